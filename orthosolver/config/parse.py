@@ -1,0 +1,123 @@
+"""Turn plain YAML or JSON values into dataclasses, checked against their annotations."""
+
+import math
+from dataclasses import MISSING, dataclass, fields, is_dataclass
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from orthosolver.support.errors import OrthoSolverError, suggest
+
+T = TypeVar("T")
+
+
+class SettingError(OrthoSolverError):
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(f"{key}: {cause}" if key else cause)
+        self.key, self.cause = key, cause
+
+
+@dataclass(frozen=True)
+class Between:
+    """Inclusive bounds on a number."""
+
+    low: float
+    high: float
+
+    def __call__(self, value: float) -> str | None:
+        if self.low <= value <= self.high:
+            return None
+        return f"must be between {self.low:,} and {self.high:,}, not {value}"
+
+
+def parse(kind: type[T], value: object) -> T:
+    """Build `kind` from `value`, or raise a SettingError with the dotted key and the cause.
+
+    `Annotated` metadata are checks: each takes the value and returns a complaint or None.
+    """
+    parsed: T = _parse(kind, value, "")
+    return parsed
+
+
+def _parse(kind: Any, value: Any, key: str) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        parsed = _parse(arguments[0], value, key)
+        for check in arguments[1:]:
+            if complaint := check(parsed):
+                raise SettingError(key, complaint)
+        return parsed
+    if origin in (Union, UnionType):
+        return _parse(_closest(arguments, value), value, key)
+    if origin is Literal:
+        if value not in arguments:
+            raise SettingError(key, f"cannot be {_show(value)}; {suggest(value, arguments)}")
+        return value
+    if origin is tuple:
+        _expect(isinstance(value, list), "a list in square brackets", value, key)
+        return tuple(_parse(arguments[0], item, f"{key}[{i}]") for i, item in enumerate(value))
+    if origin is dict:
+        _expect(isinstance(value, dict), "a mapping", value, key)
+        return {
+            _parse(arguments[0], name, _join(key, name)): _parse(
+                arguments[1], item, _join(key, name)
+            )
+            for name, item in value.items()
+        }
+    if is_dataclass(kind):
+        return _parse_dataclass(kind, value, key)
+    return _parse_scalar(kind, value, key)
+
+
+def _parse_dataclass(kind: Any, value: Any, key: str) -> Any:
+    hints = get_type_hints(kind, include_extras=True)
+    _expect(isinstance(value, dict), f"a mapping with the keys {', '.join(hints)}", value, key)
+    for name in value:
+        if name not in hints:
+            raise SettingError(_join(key, name), f"unknown key; {suggest(name, hints)}")
+    for field in fields(kind):
+        if field.name not in value and field.default is MISSING:
+            raise SettingError(_join(key, field.name), "missing")
+    parsed = {name: _parse(hints[name], item, _join(key, name)) for name, item in value.items()}
+    try:
+        return kind(**parsed)
+    except SettingError as error:  # from __post_init__, which knows only its own keys
+        raise SettingError(_join(key, error.key), error.cause) from None
+
+
+def _parse_scalar(kind: Any, value: Any, key: str) -> Any:
+    is_number = type(value) is int or (type(value) is float and math.isfinite(value))
+    if kind is float:
+        _expect(is_number, "a finite number", value, key)
+    elif kind is int:
+        # 1e3 is a count, but list items name DVC stages and folders as they are spelt.
+        whole = type(value) is int or (is_number and value % 1 == 0 and not key.endswith("]"))
+        _expect(whole, "a whole number", value, key)
+        return int(value)
+    else:
+        wanted = {bool: "true or false", str: "text", NoneType: "null"}[kind]
+        _expect(type(value) is kind, wanted, value, key)
+    return value
+
+
+def _closest(options: tuple[Any, ...], value: object) -> Any:
+    """The member of a union that has the form of `value`, else its first."""
+    form = {dict: dict, str: Literal, NoneType: NoneType}.get(type(value))
+    for option in options:
+        bare = get_args(option)[0] if get_origin(option) is Annotated else option
+        if (get_origin(bare) or bare) is form:
+            return option
+    return options[0]
+
+
+def _expect(holds: bool, wanted: str, value: object, key: str) -> None:
+    if not holds:
+        raise SettingError(key, f"must be {wanted}, not {_show(value)}")
+
+
+def _show(value: object) -> str:
+    names = {NoneType: "empty", list: "a list", dict: "a mapping"}
+    return names.get(type(value)) or repr(value)
+
+
+def _join(key: str, name: object) -> str:
+    return f"{key}.{name}" if key else str(name)

@@ -1,0 +1,208 @@
+"""Every key of params.yaml, with its type and limits. docs/parameters.md explains them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias, get_args
+
+from orthosolver.config.parse import Between, SettingError
+from orthosolver.support.errors import suggest
+
+DIMENSIONS = ("1d", "2d", "3d")
+
+
+def _is_name(name: str) -> str | None:
+    if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
+        return None
+    return f"{name!r} must start with a letter and have at most 64 letters, digits, _ and -"
+
+
+def _has_no_repeats(items: tuple[object, ...]) -> str | None:
+    return "lists an item twice" if len(set(items)) < len(items) else None
+
+
+def _is_not_empty(items: tuple[object, ...]) -> str | None:
+    return None if items else "must list at least one item"
+
+
+def _covers_dimensions(values: dict[str, int]) -> str | None:
+    missing = [name for name in DIMENSIONS if name not in values]
+    return f"must be one number, or have a value for {', '.join(missing)} too" if missing else None
+
+
+def _is_positive(value: float) -> str | None:
+    return None if value > 0 else f"must be above 0, not {value}"
+
+
+def _is_odd_or_zero(taps: int) -> str | None:
+    return None if taps % 2 or not taps else f"must be odd, or 0 for no local kernel, not {taps}"
+
+
+Name: TypeAlias = Annotated[str, _is_name]
+Count: TypeAlias = Annotated[int, Between(1, 100_000_000)]
+Seed: TypeAlias = Annotated[int, Between(0, 2**32 - 1)]
+FrameCount: TypeAlias = Annotated[int, Between(1, 10_000)]
+ModeCount: TypeAlias = Annotated[int, Between(1, 64)]
+Width: TypeAlias = Annotated[int, Between(2, 1024)]
+Positive: TypeAlias = Annotated[float, _is_positive, Between(0, 1_000_000)]
+Share: TypeAlias = Annotated[float, _is_positive, Between(0, 1)]
+PerDataset: TypeAlias = Count | Annotated[dict[str, Count], _covers_dimensions]
+Term: TypeAlias = Literal["prediction", "reconstruction", "orthogonality", "mi"]
+Terms: TypeAlias = Annotated[tuple[Term, ...], _has_no_repeats]
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+
+TERMS: tuple[Term, ...] = get_args(Term)
+
+
+def for_dataset(setting: PerDataset, dataset: str, dimensions: int) -> int:
+    """The value under the dataset's name, else under its number of space dimensions."""
+    if isinstance(setting, int):
+        return setting
+    return setting.get(dataset, setting[DIMENSIONS[dimensions - 1]])
+
+
+def active_terms(K: int, dropped: Collection[str]) -> tuple[Term, ...]:
+    """A single basis has no other to be orthogonal to, so at K = 1 that term leaves too."""
+    return tuple(t for t in TERMS if t not in dropped and (K > 1 or t != "orthogonality"))
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    path: str
+    periodic: bool | None = None
+
+
+@dataclass(frozen=True)
+class Split:
+    validation: Share
+    test: Share
+
+    def __post_init__(self) -> None:
+        if self.validation + self.test >= 1:
+            raise SettingError("test", "validation and test together leave nothing to train on")
+
+
+@dataclass(frozen=True)
+class Data:
+    source: Literal["simulate", "pdebench"]
+    local: dict[Name, LocalFile]
+    seed: Seed
+    frames_in: FrameCount
+    frames_out: FrameCount
+    split: Split
+
+
+@dataclass(frozen=True)
+class Model:
+    K: ModeCount
+
+
+@dataclass(frozen=True)
+class Loss:
+    drop: Terms
+
+
+@dataclass(frozen=True)
+class Ablate:
+    K: Annotated[tuple[ModeCount, ...], _has_no_repeats]
+    drop: Terms
+
+
+@dataclass(frozen=True)
+class Size:
+    trajectories: PerDataset
+    points: PerDataset
+
+
+@dataclass(frozen=True)
+class Network:
+    """A network's size, and the form in which it reads and predicts frames."""
+
+    frames_read: FrameCount
+    predicts: Literal["frame", "increment"]
+    coordinates: Literal["all", "nonperiodic"]
+    width: Width
+    depth: Annotated[int, Between(1, 64)]
+    fourier_modes: PerDataset
+    local_taps: Annotated[int, Between(0, 63), _is_odd_or_zero] = 0
+    dilations: Annotated[tuple[Annotated[int, Between(1, 1024)], ...], _is_not_empty] = (1,)
+
+
+@dataclass(frozen=True)
+class Train:
+    steps: PerDataset | None
+    epochs: PerDataset | None
+    batch_size: PerDataset
+    lr: Positive
+    muon_lr: Positive | None
+    weight_decay: Annotated[float, Between(0, 1)]
+    schedule: Literal["linear", "cosine"]
+    clip: Positive
+    validations: Count
+
+    def __post_init__(self) -> None:
+        if (self.steps is None) == (self.epochs is None):
+            raise SettingError("steps", "set either steps or epochs, and the other to null")
+
+
+@dataclass(frozen=True)
+class Weights:
+    prediction: Positive
+    reconstruction: Positive
+    orthogonality: Positive
+    mi: Positive
+
+
+@dataclass(frozen=True)
+class Dwa:
+    temperature: Positive
+    period: Count | Literal["epoch"]
+
+
+@dataclass(frozen=True)
+class Club:
+    width: Width
+    lr: Positive
+    steps: Annotated[int, Between(1, 1000)]
+    share_of_points: Share
+
+
+@dataclass(frozen=True)
+class Objective:
+    weights: Weights
+    scale_by_prediction: bool
+    dwa: Dwa
+    club: Club
+
+
+@dataclass(frozen=True)
+class Profile:
+    size: Size
+    networks: dict[Name, Network]
+    train: Train
+    objective: Objective
+
+
+@dataclass(frozen=True)
+class Params:
+    profile: Name
+    datasets: Annotated[tuple[Name, ...], _is_not_empty, _has_no_repeats]
+    baselines: Annotated[tuple[Name, ...], _has_no_repeats]
+    seeds: Annotated[tuple[Seed, ...], _is_not_empty, _has_no_repeats]
+    device: Device
+    data: Data
+    model: Model
+    loss: Loss
+    ablate: Ablate
+    profiles: dict[Name, Profile]
+
+    def __post_init__(self) -> None:
+        if self.profile not in self.profiles:
+            raise SettingError(
+                "profile",
+                f"no profile is named {self.profile}; {suggest(self.profile, self.profiles)}",
+            )
+
+    @property
+    def active(self) -> Profile:
+        return self.profiles[self.profile]

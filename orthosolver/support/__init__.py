@@ -1,0 +1,1 @@
+"""Errors, file writing and tensor shapes that every other part shares."""

@@ -1,0 +1,75 @@
+"""Atomic writes, checksums and versioned JSON."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from orthosolver.support.errors import OrthoSolverError
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a free path at which to build a file or folder. It becomes `target` on success."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
+    try:
+        draft = scratch / "new" / target.name
+        draft.parent.mkdir()
+        yield draft
+        if draft.is_dir() and target.is_dir():
+            target.rename(scratch / "old")  # a rename cannot replace a folder that has files
+        draft.replace(target)
+    finally:
+        shutil.rmtree(scratch)
+
+
+@contextmanager
+def atomic_folder(target: Path) -> Iterator[Path]:
+    """Yield an empty folder that becomes `target` on success."""
+    with atomic(target) as draft:
+        draft.mkdir()
+        yield draft
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, content: object) -> None:
+    write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def parse_record(text: str, version: int, origin: Path) -> dict[str, Any]:
+    """The entries of a JSON object whose `format_version` must be `version`."""
+    try:
+        record = json.loads(text)
+    except ValueError as error:
+        raise OrthoSolverError(f"{origin}: damaged, its JSON does not parse ({error})") from None
+    found = record.pop("format_version", None) if isinstance(record, dict) else None
+    if isinstance(found, int) and found > version:
+        raise OrthoSolverError(
+            f"{origin}: format version {found} is newer than this release reads ({version}); "
+            "upgrade OrthoSolver"
+        )
+    if found != version:
+        raise OrthoSolverError(f"{origin}: damaged, it has no valid format version")
+    return dict(record)
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    return parse_record(path.read_text(encoding="utf-8"), version, path)
+
+
+def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
+    write_json(path, {"format_version": version, **record})

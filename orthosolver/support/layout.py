@@ -1,0 +1,61 @@
+"""Where the stages keep their files, from the project's root. dvc.yaml names the same paths."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+PARAMS = Path("params.yaml")
+CHECKED = Path("data/checked")
+DOWNLOADS = Path("data/downloads")
+REPORTS = Path("reports")
+
+SOURCE_FILE = "source.json"
+MODEL_FILE = "model.safetensors"
+TRAINING_FILE = "training.json"
+SCORES_FILE = "scores.json"
+EXAMPLE_FILE = "example.safetensors"
+RECORD_VERSION = 1  # of the JSON files that one stage leaves for another
+
+# `main` holds OrthoSolver and the baselines.
+Group = Literal["main", "ablations"]
+
+
+@dataclass(frozen=True)
+class Run:
+    dataset: str
+    group: Group
+    name: str
+    seed: int
+
+    @property
+    def folder(self) -> Path:
+        return Path("data/models", self.dataset, self.group, f"{self.name}-{self.seed}")
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.dataset}, seed {self.seed}"
+
+
+def source_folder(dataset: str) -> Path:
+    return Path("data/raw", dataset, "source")
+
+
+def checksum_file(dataset: str) -> Path:
+    return Path("data/raw", dataset, "local.md5")
+
+
+def prepared_folder(dataset: str) -> Path:
+    return Path("data/prepared", dataset)
+
+
+def results_folder(dataset: str, group: Group) -> Path:
+    return Path("data/results", dataset, group)
+
+
+def with_modes(K: int) -> str:
+    """The name of a run in the sweep over K."""
+    return f"K{K}"
+
+
+def without(term: str) -> str:
+    """The name of a run that drops a loss term."""
+    return f"without_{term}"

@@ -1,0 +1,18 @@
+"""Progress bars with an ETA."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(label: str, total: int | None, unit: str = "trajectory") -> "tqdm[Any]":
+    return tqdm(
+        desc=label,
+        total=total,
+        unit=unit,
+        unit_scale=unit == "B",
+        mininterval=0.2 if sys.stderr.isatty() else 15,  # a log file keeps every redraw
+        maxinterval=60,
+        dynamic_ncols=True,
+    )
