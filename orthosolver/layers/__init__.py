@@ -1,0 +1,1 @@
+"""Building blocks for fields on 1D, 2D and 3D grids."""

@@ -1,0 +1,1 @@
+"""OrthoSolver: decomposition, solvers and synthesis."""

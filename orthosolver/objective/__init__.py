@@ -1,0 +1,1 @@
+"""OrthoSolver's four losses and their balance."""
