@@ -1,0 +1,1 @@
+"""Test errors and mode statistics of trained models."""

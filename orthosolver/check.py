@@ -1,0 +1,90 @@
+"""The checks of params.yaml that need more than one key, or a table of what exists."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+
+from orthosolver.config.schema import DIMENSIONS, Params, Profile, active_terms
+from orthosolver.forecast.networks import ARCHITECTURES
+from orthosolver.simulate import SIMULATORS
+from orthosolver.sources.benchmarks import BENCHMARKS
+from orthosolver.support.device import use_device
+from orthosolver.support.errors import OrthoSolverError, suggest
+from orthosolver.support.layout import PARAMS
+
+# The keys of a network's section that the forecaster around it uses.
+_FORECASTER_KEYS = ("frames_read", "predicts", "coordinates")
+
+
+def check_params(params: Params) -> None:
+    """Raise with every problem found, one a line."""
+    problems = [*_datasets(params), *_networks(params), *_terms(params)]
+    for name, profile in params.profiles.items():
+        problems += (f"profiles.{name}.{problem}" for problem in _keys(params, profile))
+    if problems:
+        raise OrthoSolverError("\n".join(f"{PARAMS}: {problem}" for problem in problems))
+    use_device(params.device)
+
+
+def _datasets(params: Params) -> Iterator[str]:
+    local = params.data.local
+    for name, file in local.items():
+        if not Path(file.path).is_file():
+            yield f"data.local.{name}.path: no such file: {file.path}"
+    for name in params.datasets:
+        if name in local:
+            continue
+        if name not in BENCHMARKS:
+            yield (
+                f"datasets: {name} is neither a benchmark nor in data.local; "
+                f"{suggest(name, [*BENCHMARKS, *local])}"
+            )
+        elif params.data.source == "simulate" and name not in SIMULATORS:
+            yield f"datasets: {name} has no simulator; use data.source: pdebench, or data.local"
+
+
+def _networks(params: Params) -> Iterator[str]:
+    baselines = [name for name in ARCHITECTURES if name != "orthosolver"]
+    for name in params.baselines:
+        if name not in baselines:
+            yield f"baselines: {name} is not a baseline to train; {suggest(name, baselines)}"
+    for name in ARCHITECTURES:
+        if name != "orthosolver" and name not in params.baselines:
+            continue
+        key, network = (
+            f"profiles.{params.profile}.networks.{name}",
+            params.active.networks.get(name),
+        )
+        if network is None:
+            yield f"{key}: missing"
+        elif network.frames_read > params.data.frames_in:
+            yield f"{key}.frames_read: is more than data.frames_in ({params.data.frames_in})"
+
+
+def _terms(params: Params) -> Iterator[str]:
+    K, dropped = params.model.K, params.loss.drop
+    if not active_terms(K, dropped):
+        yield "loss.drop: leaves no loss to train on"
+    elif not all(active_terms(count, dropped) for count in params.ablate.K):
+        yield "ablate.K: with loss.drop, K = 1 leaves no loss to train on"
+    elif not all(active_terms(K, (*dropped, term)) for term in params.ablate.drop):
+        yield "ablate.drop: with loss.drop, leaves no loss to train on"
+
+
+def _keys(params: Params, profile: Profile) -> Iterator[str]:
+    """Keys that parse, but that nothing would ever read."""
+    for name, network in profile.networks.items():
+        if name not in ARCHITECTURES:
+            yield f"networks.{name}: unknown key; {suggest(name, ARCHITECTURES)}"
+            continue
+        used = (*_FORECASTER_KEYS, *ARCHITECTURES[name].settings)
+        for field in fields(network):
+            if field.name not in used and getattr(network, field.name) != field.default:
+                yield f"networks.{name}.{field.name}: {name} has no such setting"
+    known = [*DIMENSIONS, *BENCHMARKS, *params.data.local]
+    networks = {f"networks.{name}": network for name, network in profile.networks.items()}
+    for section, settings in {"size": profile.size, "train": profile.train, **networks}.items():
+        for key, setting in vars(settings).items():
+            for name in setting if isinstance(setting, dict) else ():
+                if name not in known:
+                    yield f"{section}.{key}.{name}: unknown key; {suggest(name, known)}"

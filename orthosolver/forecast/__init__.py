@@ -1,0 +1,1 @@
+"""Any network plus scaling and rollout: what is saved and loaded."""

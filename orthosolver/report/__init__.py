@@ -1,0 +1,1 @@
+"""Metrics, tables and figures, made from stored results."""

@@ -1,0 +1,88 @@
+"""The text of report.md."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from orthosolver.config.schema import Params
+from orthosolver.report import tables
+from orthosolver.report.figures import MOST_CHANNELS
+from orthosolver.report.results import Results
+
+_HOW_TO_READ = """\
+An error is the relative L2 of a free rollout, over all of a trajectory's predicted frames and \
+channels, in physical units, averaged over trajectories. With several seeds, ± is the standard \
+deviation over seeds. Each checkpoint was chosen on validation data; choose settings by that \
+column too.
+
+**Paper (quoted)** is copied from Tables 1 and 2 of the OrthoSolver paper, and was not measured \
+here. It is for PDEBench's published files, after 200 to 500 epochs, at K = 4 unless the row says \
+otherwise. The paper does not state its protocol: 10 frames in and 10 out, at 1,024 points or \
+64 x 64, is inferred from what appears to be its authors' code. Where the data, grid or budget \
+below differ, the quoted figures are a guide and not a like-for-like score."""
+
+
+def report_text(params: Params, every: Sequence[Results]) -> str:
+    dropped = f", without {' and '.join(params.loss.drop)}" if params.loss.drop else ""
+    blocks = [
+        "# OrthoSolver report",
+        f"Made by `dvc repro` with the profile `{params.profile}`, K = {params.model.K}{dropped}. "
+        f"Seeds: {', '.join(map(str, params.seeds))}.",
+        _HOW_TO_READ,
+    ]
+    for results in every:
+        blocks += _dataset(params, results)
+    return "\n\n".join(blocks) + "\n"
+
+
+def _dataset(params: Params, results: Results) -> Iterator[str]:
+    data, training = results.data, results.training
+    counts = ", ".join(f"{count:,} {split}" for split, count in data.trajectories.items())
+    yield f"## {escape(results.dataset)}"
+    yield (
+        f"- Data: {escape(data.origin)}.\n"
+        f"- Trajectories: {counts}; {data.frames_in} frames in, {data.frames_out} out.\n"
+        f"- Grid: {_product(data.grid)} points, at stride {_product(data.strides)}; "
+        f"{'periodic' if all(data.periodic) else 'not periodic'}.\n"
+        f"- Training, for every network: {training['plan']['steps']:,} steps at batch size "
+        f"{training['plan']['batch_size']}. Hardware: {escape(training['hardware'])}."
+    )
+    yield "### Results"
+    yield _markdown(tables.results_table(results))
+    yield f"![Truth, prediction and error](figures/{results.dataset}.png)"
+    yield _caption(params, results)
+    if params.ablate.K:
+        yield "### Ablation: the number of modes"
+        yield _markdown(tables.modes_table(params, results))
+    if params.ablate.drop:
+        yield "### Ablation: dropped loss terms"
+        yield _markdown(tables.losses_table(params, results))
+    if results.ablations and len(params.seeds) == 1:
+        yield "Each row is one run, so small differences may be chance. List more `seeds` to tell."
+
+
+def _caption(params: Params, results: Results) -> str:
+    caption = (
+        f"The last predicted frame of test trajectory {results.example_index}, which has "
+        f"OrthoSolver's median error (seed {params.seeds[0]})."
+    )
+    if len(results.data.grid) == 3:
+        caption += " The slice is through the middle of the last axis."
+    if len(results.data.channels) > MOST_CHANNELS:
+        caption += f" The first {MOST_CHANNELS} channels are shown."
+    return caption
+
+
+def escape(text: str) -> str:
+    """Keep a user's text from being read as Markdown or HTML."""
+    return re.sub(r"([\\`*_\[\]<>|&$~#!@:])", r"\\\1", " ".join(text.split()))
+
+
+def _product(sizes: Sequence[int]) -> str:
+    return " x ".join(f"{size:,}" for size in sizes)
+
+
+def _markdown(table: pd.DataFrame) -> str:
+    alignment = ["left", *["right"] * (table.shape[1] - 1)]
+    return table.to_markdown(index=False, disable_numparse=True, colalign=alignment)

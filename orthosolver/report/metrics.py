@@ -1,0 +1,37 @@
+"""What DVC reads: metrics to diff, and curves to plot."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from orthosolver.report.results import Results
+
+
+def metrics(results: Results) -> dict[str, Any]:
+    """Few enough to read in `dvc metrics diff`, and nothing that depends on the clock."""
+    summary: dict[str, Any] = {name: {"rel_l2": s.rel_l2} for name, s in results.models.items()}
+    if (correlation := results.models["orthosolver"].mode_correlation) is not None:
+        summary["orthosolver"]["mode_correlation"] = correlation
+    return summary | {name: {"rel_l2": s.rel_l2} for name, s in results.ablations.items()}
+
+
+def training_curves(every: Sequence[Results], curve: str) -> pd.DataFrame:
+    """OrthoSolver's `losses` or `weights` by step, for the first seed."""
+    rows = (
+        (results.dataset, term, int(step), value)
+        for results in every
+        for step, values in results.training[curve].items()
+        for term, value in values.items()
+    )
+    return pd.DataFrame(rows, columns=["dataset", "series", "step", "value"])
+
+
+def error_curves(every: Sequence[Results]) -> pd.DataFrame:
+    rows = (
+        (results.dataset, name, frame, error)
+        for results in every
+        for name, scores in results.models.items()
+        for frame, error in enumerate(scores.by_frame, start=1)
+    )
+    return pd.DataFrame(rows, columns=["dataset", "series", "frame", "value"])

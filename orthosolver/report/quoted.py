@@ -1,0 +1,31 @@
+"""Relative L2 errors quoted from Tables 1 and 2 of the OrthoSolver paper. None is ours."""
+
+_BENCHMARKS = (
+    "advection",
+    "burgers",
+    "ns1d",
+    "diffusion_sorption",
+    "reaction1d",
+    "ns2d",
+    "reaction2d",
+)
+_ERRORS = {
+    "orthosolver": "0.0033 0.0150 0.0157 0.001372 0.0008 0.0055 0.0172",
+    "fno": "0.0051 0.0166 0.0168 0.001446 0.0038 0.0168 0.0884",
+    "without_mi": "0.0045 0.0216 0.0334 0.001530 0.0013 0.0109 0.0262",
+    "without_reconstruction": "0.0046 0.0181 0.0229 0.001474 0.0011 0.0079 0.0233",
+    "without_orthogonality": "0.0053 0.0186 0.0494 0.001413 0.0011 0.0159 0.0238",
+    "K1": "0.0117 0.0638 0.0932 0.003000 0.0040 0.0335 0.0237",
+    "K2": "0.0065 0.0321 0.0319 0.001608 0.0022 0.0087 0.0241",
+    "K3": "0.0037 0.0178 0.0208 0.001527 0.0018 0.0076 0.0247",
+    "K5": "0.0046 0.0162 0.0269 0.001398 0.0009 0.0069 0.0229",
+    "K6": "0.0050 0.0235 0.0305 0.001504 0.0012 0.0170 0.0197",
+}
+_ERRORS["K4"] = _ERRORS["orthosolver"]
+
+
+def quoted_error(dataset: str, run: str) -> str | None:
+    """The figure as the paper prints it, if the paper has one."""
+    if dataset not in _BENCHMARKS or run not in _ERRORS:
+        return None
+    return _ERRORS[run].split()[_BENCHMARKS.index(dataset)]
