@@ -1,0 +1,129 @@
+# A stage lists the code that it imports and the params that it reads, and no more.
+# In a command, ${item} becomes quoted flags, such as --dataset burgers --seed 0.
+stages:
+  check:
+    cmd: python -m stages.check
+    deps: [params.yaml, stages/check.py, orthosolver/check.py]
+    outs: [data/checked]
+
+  checksum:
+    foreach: ${data.local}
+    do:
+      cmd: python -m stages.checksum --dataset '${key}'
+      deps: [data/checked, "${item.path}"]
+      outs: ["data/raw/${key}/local.md5"]
+
+  download:
+    matrix:
+      dataset: ${datasets}
+    cmd: python -m stages.download ${item}
+    deps: [data/checked, stages/download.py, stages/common.py, orthosolver/config, orthosolver/support,
+           orthosolver/simulate, orthosolver/sources]
+    params: [data.source, data.local, data.seed, data.frames_in, data.frames_out,
+             "profiles.${profile}.size.trajectories"]
+    outs: ["data/raw/${item.dataset}/source"]
+
+  preprocess:
+    matrix:
+      dataset: ${datasets}
+    cmd: python -m stages.preprocess ${item}
+    deps: ["data/raw/${item.dataset}", stages/preprocess.py, stages/common.py, orthosolver/config,
+           orthosolver/support, orthosolver/prepared.py, orthosolver/data]
+    params: [data.frames_in, data.frames_out, data.split, "profiles.${profile}.size"]
+    outs: ["data/prepared/${item.dataset}"]
+
+  train:
+    matrix:
+      dataset: ${datasets}
+      seed: ${seeds}
+    cmd: python -m stages.train ${item}
+    deps: ["data/prepared/${item.dataset}", stages/train.py, stages/common.py, orthosolver/config,
+           orthosolver/support, orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast,
+           orthosolver/training, orthosolver/model, orthosolver/objective,
+           orthosolver/train_orthosolver.py]
+    params: [model.K, loss.drop, device, "profiles.${profile}.networks.orthosolver",
+             "profiles.${profile}.train", "profiles.${profile}.objective"]
+    outs: ["data/models/${item.dataset}/main/orthosolver-${item.seed}"]
+
+  train_baseline:
+    matrix:
+      dataset: ${datasets}
+      baseline: ${baselines}
+      seed: ${seeds}
+    cmd: python -m stages.train_baseline ${item}
+    deps: ["data/prepared/${item.dataset}", stages/train_baseline.py, stages/common.py,
+           orthosolver/config, orthosolver/support, orthosolver/prepared.py, orthosolver/layers,
+           orthosolver/forecast, orthosolver/training, "orthosolver/baselines/${item.baseline}.py"]
+    params: [device, "profiles.${profile}.networks.${item.baseline}", "profiles.${profile}.train"]
+    outs: ["data/models/${item.dataset}/main/${item.baseline}-${item.seed}"]
+
+  evaluate:
+    matrix:
+      dataset: ${datasets}
+    cmd: python -m stages.evaluate ${item}
+    deps: ["data/prepared/${item.dataset}", "data/models/${item.dataset}/main", stages/evaluate.py,
+           stages/common.py, orthosolver/config, orthosolver/support, orthosolver/prepared.py,
+           orthosolver/layers, orthosolver/forecast, orthosolver/model, orthosolver/baselines,
+           orthosolver/analysis]
+    params: [baselines, seeds, device]
+    outs: ["data/results/${item.dataset}/main"]
+
+  train_k:
+    matrix:
+      dataset: ${datasets}
+      K: ${ablate.K}
+      seed: ${seeds}
+    cmd: python -m stages.train_k ${item}
+    deps: ["data/prepared/${item.dataset}", stages/train_k.py, stages/common.py, orthosolver/config,
+           orthosolver/support, orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast,
+           orthosolver/training, orthosolver/model, orthosolver/objective,
+           orthosolver/train_orthosolver.py]
+    params: [loss.drop, device, "profiles.${profile}.networks.orthosolver",
+             "profiles.${profile}.train", "profiles.${profile}.objective"]
+    outs: ["data/models/${item.dataset}/ablations/K${item.K}-${item.seed}"]
+
+  train_without:
+    matrix:
+      dataset: ${datasets}
+      term: ${ablate.drop}
+      seed: ${seeds}
+    cmd: python -m stages.train_without ${item}
+    deps: ["data/prepared/${item.dataset}", stages/train_without.py, stages/common.py,
+           orthosolver/config, orthosolver/support, orthosolver/prepared.py, orthosolver/layers,
+           orthosolver/forecast, orthosolver/training, orthosolver/model, orthosolver/objective,
+           orthosolver/train_orthosolver.py]
+    params: [model.K, loss.drop, device, "profiles.${profile}.networks.orthosolver",
+             "profiles.${profile}.train", "profiles.${profile}.objective"]
+    outs: ["data/models/${item.dataset}/ablations/without_${item.term}-${item.seed}"]
+
+  ablate:
+    matrix:
+      dataset: ${datasets}
+    cmd: python -m stages.ablate ${item}
+    # All of the dataset's models, since the folder of ablations is absent when there are none.
+    deps: ["data/prepared/${item.dataset}", "data/models/${item.dataset}", stages/ablate.py,
+           stages/common.py, orthosolver/config, orthosolver/support, orthosolver/prepared.py,
+           orthosolver/layers, orthosolver/forecast, orthosolver/model, orthosolver/analysis]
+    params: [ablate, seeds, device]
+    outs: ["data/results/${item.dataset}/ablations"]
+
+  report:
+    cmd: python -m stages.report
+    deps: [data/results, stages/report.py, stages/common.py, orthosolver/config, orthosolver/support,
+           orthosolver/prepared.py, orthosolver/report]
+    params: [profile, datasets, seeds, model.K, loss.drop, ablate]
+    metrics:
+      - reports/metrics.json: {cache: false}
+    outs:
+      - reports/report.md: {cache: false}
+      - reports/figures: {cache: false}
+      - reports/curves: {cache: false}
+
+plots:
+  - reports/curves/loss_terms.csv:
+      {template: reports/curves.vl.json, x: step, y: value, y_label: loss, title: Loss terms}
+  - reports/curves/dwa_weights.csv:
+      {template: reports/curves.vl.json, x: step, y: value, y_label: weight, title: DWA weights}
+  - reports/curves/error_per_frame.csv:
+      {template: reports/curves.vl.json, x: frame, y: value, x_label: predicted frame,
+       y_label: relative L2, title: Test error per frame}

@@ -1,0 +1,17 @@
+"""Refuse a wrong params.yaml before anything else runs."""
+
+from orthosolver.check import check_params
+from orthosolver.config.schema import Params
+from orthosolver.support.files import write_text
+from orthosolver.support.layout import CHECKED
+from stages.common import run_stage
+
+
+def main(params: Params) -> None:
+    check_params(params)
+    # Always the same text: it puts this stage first without making any other rerun.
+    write_text(CHECKED, "params.yaml passed its checks\n")
+
+
+if __name__ == "__main__":
+    run_stage(main)

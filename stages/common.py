@@ -1,0 +1,23 @@
+"""What every stage does: read its arguments and params.yaml, and report errors in a line."""
+
+import argparse
+import inspect
+import sys
+from collections.abc import Callable
+
+from orthosolver.config.load import load_params
+from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.layout import PARAMS
+
+
+def run_stage(stage: Callable[..., None]) -> None:
+    """Call `stage(params, ...)`. Each further argument of `stage` is a required --flag."""
+    parser = argparse.ArgumentParser(description=sys.modules[stage.__module__].__doc__)
+    _, *arguments = inspect.signature(stage).parameters.values()
+    for argument in arguments:
+        parser.add_argument(f"--{argument.name}", type=argument.annotation, required=True)
+    flags = vars(parser.parse_args())
+    try:
+        stage(load_params(PARAMS), **flags)
+    except (OrthoSolverError, OSError) as error:
+        sys.exit(f"error: {error}")
