@@ -1,0 +1,108 @@
+"""Tiny settings, files and models that several test modules use."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import yaml
+
+from orthosolver.config.load import load_params
+from orthosolver.config.schema import Network
+from orthosolver.forecast.forecaster import Blueprint, Forecaster
+from orthosolver.prepared import Description, Statistics
+from stages import download, preprocess
+
+ROOT = Path(__file__).parent.parent
+
+TINY = {
+    "profile": "quick",
+    "datasets": ["waves"],
+    "baselines": ["fno"],
+    "seeds": [0],
+    "device": "cpu",
+    "data.source": "simulate",
+    "data.local": {"waves": {"path": "waves.h5", "periodic": True}},
+    "data.frames_in": 2,
+    "data.frames_out": 3,
+    "model.K": 2,
+    "loss.drop": [],
+    "ablate": {"K": [1], "drop": ["mi"]},
+    "profiles.quick.size": {"trajectories": 20, "points": 32},
+    "profiles.quick.networks.orthosolver.width": 8,
+    "profiles.quick.networks.fno.width": 8,
+    "profiles.quick.networks.fno.fourier_modes": 4,
+    "profiles.quick.train.steps": 6,
+    "profiles.quick.train.batch_size": 4,
+    "profiles.quick.train.validations": 2,
+}
+
+
+def write_params(folder, overrides=None):
+    """The project's own params.yaml, shrunk."""
+    content = yaml.safe_load((ROOT / "params.yaml").read_text())
+    for dotted, value in (TINY | (overrides or {})).items():
+        *parents, key = dotted.split(".")
+        section = content
+        for parent in parents:
+            section[parent] = dict(section[parent])  # a copy, so that TINY stays as it is
+            section = section[parent]
+        section[key] = value
+    (folder / "params.yaml").write_text(yaml.safe_dump(content))
+    return load_params(folder / "params.yaml")
+
+
+def waves(count=20, frames=5, grid=(32,), channels=1):
+    """Sines that travel a cell a frame along each axis: (count, frames, *grid, channels)."""
+    rng = np.random.default_rng(0)
+    time, *space = np.meshgrid(np.arange(frames), *map(np.arange, grid), indexing="ij")
+    angle = sum(2 * np.pi * (x - time) / n for x, n in zip(space, grid, strict=True))
+    size = (count, *[1] * angle.ndim, channels)
+    field = rng.uniform(0.5, 1, size) * np.sin(angle[..., None] + rng.uniform(0, 6.28, size))
+    return (3 + 2 * field).astype(np.float32)
+
+
+def write_groups(path, values, first=0):
+    with h5py.File(path, "w") as file:
+        for number, trajectory in enumerate(values, start=first):
+            file.create_dataset(f"{number:04}/data", data=trajectory, compression="lzf")
+
+
+def prepare_waves(params, values=None):
+    write_groups("waves.h5", waves() if values is None else values)
+    download.main(params, "waves")
+    preprocess.main(params, "waves")
+
+
+def forecaster(architecture="orthosolver", periodic=(True,), channels=2, **settings):
+    network = {
+        "frames_read": 2,
+        "predicts": "increment",
+        "coordinates": "nonperiodic",
+        "width": 6,
+        "depth": 2,
+        "fourier_modes": 3,
+    }
+    if architecture == "orthosolver":
+        network |= {"local_taps": 3, "dilations": (2, 1)}
+    data = Description(
+        origin="a test",
+        channels=tuple("uvw"[:channels]),
+        grid=(8,) * len(periodic),
+        strides=(1,) * len(periodic),
+        periodic=periodic,
+        frames_in=3,
+        frames_out=2,
+        trajectories={"train": 1, "validation": 1, "test": 1},
+        statistics=Statistics((1.0, -2, 3)[:channels], (2.0, 3, 4)[:channels], (0.5,) * channels),
+    )
+    K = 3 if architecture == "orthosolver" else None
+    return Forecaster(Blueprint(architecture, K, Network(**network | settings), data))
+
+
+def sample(name):
+    """A file from PDEBench's own generators, kept outside the repository."""
+    path = ROOT.parent / "shared" / "samples" / name
+    if not path.exists():
+        pytest.skip("the sample files are not here")
+    return path

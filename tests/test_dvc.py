@@ -1,0 +1,142 @@
+import ast
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.helpers import ROOT, waves, write_groups, write_params
+
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")} | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "DVC_NO_ANALYTICS": "1",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+}
+STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
+
+
+def run(folder, *command, fails=False):
+    result = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
+    assert bool(result.returncode) == fails, result.stdout + result.stderr
+    return result.stderr if fails else result.stdout
+
+
+def stages_run(output):
+    return set(re.findall(r"Running stage '(.+?)'", output))
+
+
+def new_repository(folder, overrides):
+    folder.mkdir()
+    for name in ("orthosolver", "stages"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    files = "dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore data/.gitignore"
+    for name in [*files.split(), "reports/curves.vl.json"]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, folder / name)
+    write_params(folder, overrides)
+    run(folder, "git", "init")
+    run(folder, "git", "config", "user.name", "tests")
+    run(folder, "git", "config", "user.email", "tests@example.invalid")
+    return folder
+
+
+def test_the_whole_pipeline_under_real_dvc(tmp_path):
+    repository = new_repository(tmp_path / "a project", {"datasets": ["burgers"], "data.local": {}})
+    metrics = repository / "reports" / "metrics.json"
+
+    def dvc(*arguments, **options):
+        return run(repository, "dvc", *arguments, **options)
+
+    dvc("remote", "add", "--default", "store", str(tmp_path / "store"))
+    everything = stages_run(dvc("repro"))
+    assert {name.split("@")[0] for name in everything} == set(STAGES) - {"checksum"}
+    run(repository, "git", "add", ".")
+    run(repository, "git", "commit", "--message", "Run the pipeline")
+    assert stages_run(dvc("repro")) == set()
+
+    # A clean tree means that dvc.lock, and so the hash of every output, is the same.
+    assert stages_run(dvc("repro", "--force")) == everything
+    assert run(repository, "git", "status", "--porcelain") == ""
+
+    dvc("push")
+    clone = tmp_path / "clone"
+    run(tmp_path, "git", "clone", str(repository), str(clone))
+    assert "burgers.orthosolver.rel_l2" in run(clone, "dvc", "metrics", "show")
+    run(clone, "dvc", "pull")
+    assert (clone / "data/models/burgers/main/orthosolver-0/model.safetensors").exists()
+    assert stages_run(run(clone, "dvc", "repro")) == set()
+
+    assert stages_run(dvc("exp", "run", "--name", "six", "-S", "model.K=6")) == {
+        "check",
+        "train@burgers-0",
+        "train_without@burgers-mi-0",
+        "evaluate@burgers",
+        "ablate@burgers",
+        "report",
+    }
+    changes = json.loads(dvc("metrics", "diff", "--json"))
+    assert {path: set(names) for path, names in changes.items()} == {
+        "reports/metrics.json": {
+            "burgers.orthosolver.rel_l2",
+            "burgers.orthosolver.mode_correlation",
+            "burgers.without_mi.rel_l2",
+        }
+    }
+    assert re.search(r"(?s)burgers.orthosolver.rel_l2.*six", dvc("exp", "show", "--csv"))
+    assert "preprocess@burgers" in dvc("dag")
+    dvc("plots", "show")
+    page = (repository / "dvc_plots" / "index.html").read_text()
+    for text in [
+        "Loss terms",
+        "DWA weights",
+        "Test error per frame",
+        "orthogonality",
+        "persistence",
+    ]:
+        assert text in page
+
+    # No stage tracks a misspelt key, so only the check can notice it.
+    before = metrics.read_text()
+    with (repository / "params.yaml").open("a") as file:
+        file.write("seedz: [1]\n")
+    assert "params.yaml: seedz: unknown key; did you mean seeds?" in dvc("repro", fails=True)
+    assert metrics.read_text() == before
+
+
+def test_dvc_notices_when_a_local_file_changes(tmp_path):
+    path = tmp_path / "my 'données' $HOME.h5"
+    repository = new_repository(tmp_path / "project", {"data.local.waves": {"path": str(path)}})
+    write_groups(path, waves())
+    assert "preprocess@waves" in stages_run(run(repository, "dvc", "repro", "preprocess"))
+    write_groups(path, 2 * waves())
+    rerun = stages_run(run(repository, "dvc", "repro", "preprocess"))
+    assert rerun == {"checksum@waves", "preprocess@waves"}
+
+
+def imported_files(path, found):
+    """The project's files that `path` imports, directly or not, and itself."""
+    found.add(path)
+    for node in ast.walk(ast.parse((ROOT / path).read_text())):
+        if isinstance(node, ast.ImportFrom):
+            module = node.module.replace(".", "/")
+            members = [f"{module}/{alias.name}.py" for alias in node.names]
+            for file in (f"{module}.py", f"{module}/__init__.py", *members):
+                if (ROOT / file).is_file() and file not in found:
+                    imported_files(file, found)
+    return found
+
+
+@pytest.mark.parametrize("name", sorted(set(STAGES) - {"check", "checksum"}))
+def test_a_stage_depends_on_the_code_it_imports_and_no_more(name):
+    dependencies = [path.replace("${item.baseline}", "fno") for path in STAGES[name]["deps"]]
+    listed = [path for path in dependencies if not path.startswith("data/")]
+    imported = imported_files(f"stages/{name}.py", set())
+    if name in ("train_baseline", "evaluate"):  # they import it by name, which the walk misses
+        imported_files("orthosolver/baselines/fno.py", imported)
+    assert [f for f in imported if not any(Path(f).is_relative_to(d) for d in listed)] == []
+    assert [d for d in listed if not any(Path(f).is_relative_to(d) for f in imported)] == []

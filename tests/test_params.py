@@ -1,0 +1,113 @@
+import re
+from pathlib import Path
+
+import pytest
+import torch
+from dvc.utils.serialize import load_yaml
+
+from orthosolver import OrthoSolverError
+from orthosolver.check import check_params
+from orthosolver.config.load import load_params
+from orthosolver.config.parse import parse
+from orthosolver.config.schema import TERMS, Params
+from tests.helpers import ROOT
+
+SHIPPED = (ROOT / "params.yaml").read_text()
+TRAIN, NETWORKS = "profiles.quick.train", "profiles.quick.networks"
+
+
+def edited(tmp_path, pattern, replacement):
+    text, count = re.subn(pattern, replacement, SHIPPED, count=1)
+    assert count
+    (tmp_path / "params.yaml").write_text(text)
+    return tmp_path / "params.yaml"
+
+
+def test_the_shipped_file_passes_and_reads_as_dvc_reads_it():
+    params = load_params(ROOT / "params.yaml")
+    check_params(params)
+    assert params == parse(Params, load_yaml(ROOT / "params.yaml"))
+
+
+@pytest.mark.parametrize("spelling", ["1e-3", "1E-3", "1.0e-03", ".001", "+0.001"])
+def test_numbers_in_any_spelling(tmp_path, spelling):
+    assert load_params(edited(tmp_path, r" lr: \S+", f" lr: {spelling}")).active.train.lr == 0.001
+
+
+@pytest.mark.parametrize("spelling", ["1000", "1e3", "1_000", "01000"])
+def test_counts_in_any_spelling_agree_with_dvc(tmp_path, spelling):
+    path = edited(tmp_path, r"validations: \d+", f"validations: {spelling}")
+    assert load_params(path).active.train.validations == 1000
+    assert load_yaml(path)["profiles"]["quick"]["train"]["validations"] == 1000
+
+
+def test_a_file_saved_on_windows(tmp_path):
+    (tmp_path / "params.yaml").write_text(SHIPPED, encoding="utf-8-sig", newline="\r\n")
+    assert load_params(tmp_path / "params.yaml") == load_params(ROOT / "params.yaml")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "message"),
+    [
+        (r"  K: \d+", "  K: 4\n  K: 5", r"key K appears twice\n.*line \d+"),
+        (r"  K: \d+", "\tK: 4", r"line \d+"),
+        (r"  K: \d+", "  K: !!python/name:os.getcwd ''", "could not determine a constructor"),
+        (r"seeds: .*", "", "seeds: missing"),
+        (r"(?s).*", "", "must be a mapping"),
+    ],
+)
+def test_a_malformed_file_is_refused(tmp_path, pattern, replacement, message):
+    with pytest.raises(OrthoSolverError, match=f"(?s)params.yaml: .*{message}"):
+        load_params(edited(tmp_path, pattern, replacement))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("model.k", 6, "model.k: unknown key; did you mean K?"),
+        ("profiles.paper.train.shedule", 1, "train.shedule: unknown key; did you mean schedule?"),
+        ("model.K", 0, "model.K: must be between 1 and 64, not 0"),
+        ("model.K", 2.5, "model.K: must be a whole number, not 2.5"),
+        ("model.K", True, "model.K: must be a whole number, not True"),
+        ("model.K", None, "model.K: must be a whole number, not empty"),
+        ("ablate.K", [1, 2.0], "ablate.K[1]: must be a whole number"),
+        (f"{TRAIN}.lr", "0,001", "train.lr: must be a finite number, not '0,001'"),
+        (f"{TRAIN}.lr", float("nan"), "train.lr: must be a finite number"),
+        (f"{TRAIN}.lr", 0, "train.lr: must be above 0"),
+        (f"{TRAIN}.epochs", 3, "train.steps: set either steps or epochs"),
+        (
+            f"{TRAIN}.steps",
+            {"1d": 5},
+            "train.steps: must be one number, or have a value for 2d, 3d",
+        ),
+        (f"{TRAIN}.steps", dict.fromkeys(["1d", "2d", "3d", "burger"], 5), "steps.burger: unknown"),
+        (f"{NETWORKS}.orthosolver.local_taps", 4, "local_taps: must be odd"),
+        (f"{NETWORKS}.fno.local_taps", 3, "fno.local_taps: fno has no such setting"),
+        (f"{NETWORKS}.fno.frames_read", 3, "fno.frames_read: is more than data.frames_in (2)"),
+        (NETWORKS, {}, "networks.orthosolver: missing"),
+        ("profile", "papr", "profile: no profile is named papr; did you mean paper?"),
+        (
+            "data.source",
+            "download",
+            "data.source: cannot be 'download'; choose from: simulate, pde",
+        ),
+        ("data.split", {"validation": 0.5, "test": 0.5}, "data.split.test: validation and test"),
+        ("data.local", {"waves": {"path": "gone.h5"}}, "data.local.waves.path: no such file"),
+        ("datasets", "burgers", "datasets: must be a list"),
+        ("datasets", [], "datasets: must list at least one"),
+        ("datasets", ["Burgers"], "did you mean burgers?"),
+        ("datasets", ["ns2d"], "ns2d has no simulator"),
+        ("datasets", ["../x; ls"], "datasets[0]: '../x; ls' must start with a letter"),
+        ("seeds", [1, 1], "seeds: lists an item twice"),
+        ("baselines", ["unet"], "baselines: unet is not a baseline"),
+        ("loss.drop", ["ortho"], "loss.drop[0]: cannot be 'ortho'"),
+        ("loss.drop", list(TERMS), "loss.drop: leaves no loss"),
+        ("loss.drop", list(TERMS[:3]), "ablate.drop: with loss.drop, leaves no loss"),
+        ("device", "cuda", "device: is cuda, but torch finds no CUDA device"),
+    ],
+)
+def test_a_wrong_value_names_the_key_and_the_cause(project, monkeypatch, key, value, message):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    Path("waves.h5").touch()
+    with pytest.raises(OrthoSolverError, match=f"params.yaml: .*{re.escape(message)}"):
+        check_params(project({key: value}))

@@ -1,0 +1,94 @@
+import json
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import orthosolver
+from orthosolver import OrthoSolverError
+from orthosolver.forecast.storage import save
+from orthosolver.prepared import read_description, read_split
+from tests.helpers import ROOT, forecaster
+
+# Written by the first release. Every later one must open them; never write them again.
+STORED = ROOT / "tests" / "stored" / "version1"
+
+
+@pytest.fixture
+def path(tmp_path):
+    path = tmp_path / "modèle 1.safetensors"
+    save(forecaster(), path)
+    return path
+
+
+def rewrite(path, change):
+    with safetensors.safe_open(path, "pt") as file:
+        record = json.loads(file.metadata()["orthosolver"])
+    tensors = safetensors.torch.load(path.read_bytes())
+    change(record, tensors)
+    path.write_bytes(safetensors.torch.save(tensors, {"orthosolver": json.dumps(record)}))
+
+
+@pytest.mark.parametrize("architecture", ["orthosolver", "fno"])
+def test_one_file_restores_a_model_exactly(tmp_path, architecture):
+    model, history = forecaster(architecture, (True, False)), torch.randn(1, 3, 6, 7, 2)
+    save(model, tmp_path / "model.safetensors")
+    (path,) = tmp_path.iterdir()
+    loaded = orthosolver.load(str(path))
+    assert loaded.blueprint == model.blueprint
+    assert torch.equal(loaded.rollout(history, 2), model.rollout(history, 2))
+
+
+@pytest.mark.parametrize("architecture", ["orthosolver", "fno"])
+def test_a_version_1_model_predicts_as_it_did(architecture):
+    frames = safetensors.torch.load_file(STORED / "rollouts.safetensors")
+    predicted = orthosolver.load(STORED / f"{architecture}.safetensors").rollout(
+        frames["history"], 2
+    )
+    torch.testing.assert_close(predicted, frames[architecture], atol=1e-4, rtol=1e-4)
+
+
+def test_version_1_prepared_data_opens_whole():
+    description = read_description(STORED / "prepared")
+    for split in ("train", "validation", "test"):
+        assert read_split(STORED / "prepared", split).shape == description.shape(split)
+    statistics = description.statistics
+    history = read_split(STORED / "prepared", "test")[:, :2] * statistics.std + statistics.mean
+    expected = safetensors.torch.load_file(STORED / "rollouts.safetensors")["history"]
+    np.testing.assert_allclose(history, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda record, _: record.update(format_version=2), "version 2 is newer"),
+        (lambda record, _: record.pop("format_version"), "no valid format version"),
+        (lambda record, _: record.update(architecture="os.system"), "no architecture named"),
+        (lambda record, _: record.update(K=10**9), "K: must be between"),
+        (lambda record, _: record["network"].update(width=1024), "do not fit"),
+        (lambda _, tensors: tensors.pop("mean"), "do not fit"),
+    ],
+)
+def test_a_changed_file_is_refused(path, change, message):
+    rewrite(path, change)
+    with pytest.raises(OrthoSolverError, match=f"modèle 1.*{message}"):
+        orthosolver.load(path)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-9]), "cannot be read"),
+        (lambda path: path.unlink(), "cannot be read"),
+        (lambda path: torch.save({}, path), "cannot be read"),
+        (
+            lambda path: safetensors.torch.save_file({"a": torch.ones(1)}, path),
+            "not an OrthoSolver",
+        ),
+    ],
+)
+def test_what_is_not_a_model_is_refused(path, damage, message):
+    damage(path)
+    with pytest.raises(OrthoSolverError, match=f"modèle 1.*{message}"):
+        orthosolver.load(path)
