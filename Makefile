@@ -24,7 +24,7 @@ test: $(READY)
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
 		$(PIP) --no-deps '$(TORCH)+cpu' 2>/dev/null \
 		|| $(PIP) --no-deps --index-url '$(TORCH_CPU_INDEX)' '$(TORCH)+cpu' \
 		|| echo "Found no CPU build of torch; installing the default build."; \

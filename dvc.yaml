@@ -3,14 +3,17 @@
 stages:
   check:
     cmd: python -m stages.check
-    deps: [params.yaml, stages/check.py, orthosolver/check.py]
+    deps: [params.yaml, stages/check.py, stages/common.py, orthosolver/config, orthosolver/support,
+           orthosolver/simulate, orthosolver/sources/benchmarks.py, orthosolver/forecast/networks.py,
+           orthosolver/check.py]
     outs: [data/checked]
 
   checksum:
     foreach: ${data.local}
     do:
       cmd: python -m stages.checksum --dataset '${key}'
-      deps: [data/checked, "${item.path}"]
+      deps: [data/checked, "${item.path}", stages/checksum.py, stages/common.py, orthosolver/config,
+             orthosolver/support]
       outs: ["data/raw/${key}/local.md5"]
 
   download:

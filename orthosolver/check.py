@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 
-from orthosolver.config.schema import DIMENSIONS, Params, Profile, active_terms
+from orthosolver.config.schema import DIMENSIONS, Params, Profile, active_terms, for_dataset
 from orthosolver.forecast.networks import ARCHITECTURES
 from orthosolver.simulate import SIMULATORS
 from orthosolver.sources.benchmarks import BENCHMARKS
 from orthosolver.support.device import use_device
 from orthosolver.support.errors import OrthoSolverError, suggest
 from orthosolver.support.layout import PARAMS
+
+MOST_SIMULATED_FRAMES = 10**7
 
 # The keys of a network's section that the forecaster around it uses.
 _FORECASTER_KEYS = ("frames_read", "predicts", "coordinates")
@@ -39,8 +41,20 @@ def _datasets(params: Params) -> Iterator[str]:
                 f"datasets: {name} is neither a benchmark nor in data.local; "
                 f"{suggest(name, [*BENCHMARKS, *local])}"
             )
-        elif params.data.source == "simulate" and name not in SIMULATORS:
-            yield f"datasets: {name} has no simulator; use data.source: pdebench, or data.local"
+        elif params.data.source == "simulate":
+            yield from _simulation(params, name)
+
+
+def _simulation(params: Params, name: str) -> Iterator[str]:
+    count = for_dataset(params.active.size.trajectories, name, BENCHMARKS[name].dimensions)
+    frames = count * (params.data.frames_in + params.data.frames_out)
+    if name not in SIMULATORS:
+        yield f"datasets: {name} has no simulator; use data.source: pdebench, or data.local"
+    elif frames > MOST_SIMULATED_FRAMES:
+        yield (
+            f"profiles.{params.profile}.size.trajectories: {frames:,} frames of {name} are past "
+            f"the limit of {MOST_SIMULATED_FRAMES:,} to simulate"
+        )
 
 
 def _networks(params: Params) -> Iterator[str]:

@@ -131,10 +131,11 @@ def imported_files(path, found):
     return found
 
 
-@pytest.mark.parametrize("name", sorted(set(STAGES) - {"check", "checksum"}))
+@pytest.mark.parametrize("name", STAGES)
 def test_a_stage_depends_on_the_code_it_imports_and_no_more(name):
-    dependencies = [path.replace("${item.baseline}", "fno") for path in STAGES[name]["deps"]]
-    listed = [path for path in dependencies if not path.startswith("data/")]
+    dependencies = STAGES[name].get("do", STAGES[name])["deps"]
+    code = [path for path in dependencies if path.startswith(("orthosolver/", "stages/"))]
+    listed = [path.replace("${item.baseline}", "fno") for path in code]
     imported = imported_files(f"stages/{name}.py", set())
     if name in ("train_baseline", "evaluate"):  # they import it by name, which the walk misses
         imported_files("orthosolver/baselines/fno.py", imported)

@@ -19,6 +19,13 @@ def test_a_rollout_is_shift_equivariant_on_a_periodic_grid(architecture, grid):
     )
 
 
+@pytest.mark.parametrize("architecture", ["orthosolver", "fno"])
+def test_a_rollout_leaves_no_tensor_on_the_cpu(architecture):
+    # The meta device stands in for a GPU: it too refuses to mix with CPU tensors.
+    model = forecaster(architecture, (True, False)).to("meta")
+    assert model.rollout(torch.randn(1, 3, 6, 7, 2), 2).device.type == "meta"
+
+
 def test_only_the_periodic_axis_is_equivariant_beside_a_wall():
     model, history = forecaster(periodic=(False, True)), torch.randn(1, 3, 6, 7, 2)
     for axis, wraps in [(2, False), (3, True)]:

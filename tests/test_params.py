@@ -41,6 +41,12 @@ def test_counts_in_any_spelling_agree_with_dvc(tmp_path, spelling):
     assert load_yaml(path)["profiles"]["quick"]["train"]["validations"] == 1000
 
 
+def test_an_endless_simulation_is_refused(tmp_path):
+    path = edited(tmp_path, r"trajectories: .*", "trajectories: 1e8")
+    with pytest.raises(OrthoSolverError, match=r"size\.trajectories: .* past the limit"):
+        check_params(load_params(path))
+
+
 def test_a_file_saved_on_windows(tmp_path):
     (tmp_path / "params.yaml").write_text(SHIPPED, encoding="utf-8-sig", newline="\r\n")
     assert load_params(tmp_path / "params.yaml") == load_params(ROOT / "params.yaml")

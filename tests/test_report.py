@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,9 @@ import torch
 from matplotlib.image import imread
 
 import orthosolver
+from orthosolver.report import findings
 from orthosolver.report.markdown import escape
+from orthosolver.report.results import Scores
 from orthosolver.support.layout import MODEL_FILE, Run
 from stages import (
     ablate,
@@ -100,6 +103,24 @@ def test_a_report_with_one_mode_no_baseline_and_no_ablation_is_whole(project):
     }
     assert "### Results" in text
     assert "Ablation" not in text
+
+
+@pytest.mark.parametrize("ours", [0.1, 0.3])
+def test_the_findings_say_when_the_papers_claims_do_not_hold(project, ours):
+    def scores(**errors):
+        return {name: Scores([{"by_trajectory": [error]}]) for name, error in errors.items()}
+
+    params = project({"ablate": {"K": [1, 2], "drop": ["mi", "orthogonality"]}})
+    results = SimpleNamespace(
+        models=scores(orthosolver=ours, fno=0.2),
+        ablations=scores(K1=0.2, K2=ours, without_mi=0.2, without_orthogonality=0.4),
+    )
+    wins = ours < 0.2
+    assert findings.best_model(results).startswith("OrthoSolver" if wins else "FNO")
+    assert ("does not hold" in findings.best_model(results)) != wins
+    assert findings.best_mode_count(params, results).startswith("K = 2" if wins else "K = 1")
+    expected = "Dropping any one" if wins else "The test error is no higher without MI. "
+    assert findings.unhelpful_terms(params, results).startswith(expected)
 
 
 def test_a_users_text_stays_text():

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from orthosolver.config.schema import Params
-from orthosolver.report import tables
+from orthosolver.report import findings, tables
 from orthosolver.report.figures import MOST_CHANNELS
 from orthosolver.report.results import Results
 
@@ -50,15 +50,18 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
     )
     yield "### Results"
     yield _markdown(tables.results_table(results))
+    yield findings.best_model(results)
     yield f"![Truth, prediction and error](figures/{results.dataset}.png)"
     yield _caption(params, results)
     if params.ablate.K:
         yield "### Ablation: the number of modes"
         yield _markdown(tables.modes_table(params, results))
+        yield findings.best_mode_count(params, results)
     if params.ablate.drop:
         yield "### Ablation: dropped loss terms"
         yield _markdown(tables.losses_table(params, results))
-    if results.ablations and len(params.seeds) == 1:
+        yield findings.unhelpful_terms(params, results)
+    if len(params.seeds) == 1:
         yield "Each row is one run, so small differences may be chance. List more `seeds` to tell."
 
 

@@ -27,9 +27,13 @@ def modes_table(params: Params, results: Results) -> pd.DataFrame:
 def losses_table(params: Params, results: Results) -> pd.DataFrame:
     rows = [("OrthoSolver", "orthosolver", results.models["orthosolver"])]
     for term in params.ablate.drop:
-        label = f"without {'MI' if term == 'mi' else term}"
-        rows.append((label, without(term), results.ablations[without(term)]))
+        name = without(term)
+        rows.append((f"without {term_title(term)}", name, results.ablations[name]))
     return _table(results, rows)
+
+
+def term_title(term: str) -> str:
+    return "MI" if term == "mi" else term
 
 
 def _table(results: Results, rows: Iterable[tuple[str, str, Scores]]) -> pd.DataFrame:
