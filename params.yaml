@@ -55,6 +55,7 @@ profiles:
       weight_decay: 0
       schedule: linear
       clip: 1
+      input_noise: 0.05
       validations: 4
     objective:
       weights: {prediction: 1, reconstruction: 0.3, orthogonality: 0.3, mi: 0.03}
@@ -92,6 +93,7 @@ profiles:
       weight_decay: 1e-5
       schedule: cosine
       clip: 1
+      input_noise: 0
       validations: 100
     objective:
       weights: {prediction: 1, reconstruction: 1, orthogonality: 0.1, mi: 0.01}

@@ -119,9 +119,17 @@ def test_an_absurdly_large_network_is_refused_before_it_is_built(project):
 
 def test_an_epoch_has_each_target_once_with_the_frames_before_it():
     split = (10 * np.arange(3)[:, None] + np.arange(6)).astype("f4")[..., None, None]
-    batches = windows(split, frames_in=4, frames_read=2, batch_size=4, seed=0)
+    batches = windows(split, frames_in=4, frames_read=2, batch_size=4, noise=np.zeros(1), seed=0)
     epoch = torch.cat([next(batches), next(batches)])[..., 0, 0]
     assert sorted(epoch.tolist()) == [[t - 2, t - 1, t] for t in (4, 5, 14, 15, 24, 25)]
+
+
+def test_noise_is_for_each_channel_and_spares_the_target_and_the_data():
+    split = np.zeros((2, 3, 5000, 2), "f4")
+    batch = next(windows(split, 2, 2, batch_size=2, noise=np.array([0.1, 3]), seed=0))
+    np.testing.assert_allclose(batch[:, :-1].std(dim=(0, 1, 2)), [0.1, 3], rtol=0.03)
+    assert not batch[:, -1].any()
+    assert not split.any()
 
 
 def test_a_dataset_name_overrides_its_dimension(project):

@@ -32,7 +32,8 @@ def score_rollouts(
         frames = relative_l2(predicted.flatten(0, 1), truth.flatten(0, 1))
         by_frame.append(frames.view(truth.shape[:2]))
     errors = torch.cat(by_frame)
-    for trajectory, frame in (~errors.isfinite()).nonzero().tolist():
+    if blown_up := (~errors.isfinite()).nonzero().tolist():
+        trajectory, frame = blown_up[0]
         raise OrthoSolverError(
             f"{label}: the error of test trajectory {trajectory} is NaN or infinite at predicted "
             f"frame {frame + 1}; the rollout blew up, so train for longer or at a lower rate"

@@ -45,6 +45,7 @@ _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.
 
 def load_params(path: Path) -> Params:
     try:
-        return parse(Params, yaml.load(path.read_bytes(), _Loader))
+        with path.open("rb") as file:
+            return parse(Params, yaml.load(file, _Loader))
     except (yaml.YAMLError, SettingError) as error:
         raise OrthoSolverError(f"{path}: {error}") from None

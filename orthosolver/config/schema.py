@@ -138,6 +138,7 @@ class Train:
     weight_decay: Annotated[float, Between(0, 1)]
     schedule: Literal["linear", "cosine"]
     clip: Positive
+    input_noise: Annotated[float, Between(0, 10)]
     validations: Count
 
     def __post_init__(self) -> None:

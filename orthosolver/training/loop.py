@@ -47,6 +47,7 @@ def fit(
         blueprint.data.frames_in,
         blueprint.network.frames_read,
         plan.batch_size,
+        settings.input_noise * (model.step / model.std).cpu().numpy(),
         seed,
     )
     optimizers = Optimizers(model.network, settings, plan.steps)

@@ -37,9 +37,14 @@ def windows(
     frames_in: int,
     frames_read: int,
     batch_size: int,
+    noise: Float[np.ndarray, "channel"],
     seed: int,
 ) -> Iterator[Frames]:
-    """Endless shuffled batches of `frames_read` true frames and, last, the target after them."""
+    """Endless shuffled batches of `frames_read` true frames and, last, the target after them.
+
+    The frames to read get Gaussian noise of deviation `noise`, so that a network learns to damp
+    the errors that a rollout feeds back to it.
+    """
     rng = np.random.default_rng(seed)
     targets = split.shape[1] - frames_in
     offsets = frames_in + np.arange(-frames_read, 1)
@@ -47,4 +52,7 @@ def windows(
         order = rng.permutation(len(split) * targets)
         for first in range(0, len(order), batch_size):
             trajectory, target = np.divmod(order[first : first + batch_size, None], targets)
-            yield torch.from_numpy(split[trajectory, target + offsets])
+            batch = split[trajectory, target + offsets]
+            if noise.any():
+                batch[:, :-1] += noise * rng.standard_normal(batch[:, :-1].shape, np.float32)
+            yield torch.from_numpy(batch)
