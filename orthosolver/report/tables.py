@@ -1,44 +1,37 @@
 """The report's tables, as frames of text."""
 
-from collections.abc import Iterable
-
 import pandas as pd
 
 from orthosolver.config.schema import Params
 from orthosolver.report.quoted import quoted_error
-from orthosolver.report.results import TITLES, Results, Scores
+from orthosolver.report.results import TITLES, Results
 from orthosolver.support.layout import with_modes, without
 
 NOT_APPLICABLE = "n/a"
 
 
 def results_table(results: Results) -> pd.DataFrame:
-    ours = ("OrthoSolver", "orthosolver", results.models["orthosolver"])
-    return _table(results, [ours])
+    return _table(results, {"orthosolver": TITLES["orthosolver"]})
 
 
 def modes_table(params: Params, results: Results) -> pd.DataFrame:
-    names = {K: with_modes(K) for K in sorted(params.ablate.K)}
-    return _table(
-        results, [(f"K = {K}", name, results.ablations[name]) for K, name in names.items()]
-    )
+    return _table(results, {with_modes(K): f"K = {K}" for K in sorted(params.ablate.K)})
 
 
 def losses_table(params: Params, results: Results) -> pd.DataFrame:
-    rows = [("OrthoSolver", "orthosolver", results.models["orthosolver"])]
-    for term in params.ablate.drop:
-        name = without(term)
-        rows.append((f"without {term_title(term)}", name, results.ablations[name]))
-    return _table(results, rows)
+    dropped = {without(term): f"without {term_title(term)}" for term in params.ablate.drop}
+    return _table(results, {"orthosolver": TITLES["orthosolver"], **dropped})
 
 
 def term_title(term: str) -> str:
     return "MI" if term == "mi" else term
 
 
-def _table(results: Results, rows: Iterable[tuple[str, str, Scores]]) -> pd.DataFrame:
-    """`rows` of (label, run's name, scores), and the baselines and persistence below them."""
-    peers = [(TITLES[n], n, scores) for n, scores in results.models.items() if n != "orthosolver"]
+def _table(results: Results, labels: dict[str, str]) -> pd.DataFrame:
+    """A row for each run that `labels` names, and the baselines and persistence below them."""
+    peers = {name: TITLES[name] for name in results.models if name != "orthosolver"}
+    runs = results.models | results.ablations
+    rows = ((label, name, runs[name]) for name, label in (labels | peers).items())
     return pd.DataFrame(
         {
             "Model": label,
@@ -50,7 +43,7 @@ def _table(results: Results, rows: Iterable[tuple[str, str, Scores]]) -> pd.Data
             "Parameters": f"{scores.parameters:,}",
             "Paper (quoted)": quoted_error(results.dataset, name) or NOT_APPLICABLE,
         }
-        for label, name, scores in (*rows, *peers)
+        for label, name, scores in rows
     )
 
 
