@@ -4,9 +4,9 @@ stages:
   check:
     cmd: python -m stages.check
     deps: [params.yaml, stages/check.py, stages/common.py, orthosolver/config, orthosolver/support,
-           orthosolver/simulate, orthosolver/sources/benchmarks.py, orthosolver/forecast/networks.py,
-           orthosolver/check.py]
-    outs: [data/checked]
+           orthosolver/simulate, orthosolver/data, orthosolver/sources/benchmarks.py,
+           orthosolver/sources/request.py, orthosolver/forecast/networks.py, orthosolver/check.py]
+    outs: [data/checked, data/requests]
 
   checksum:
     foreach: ${data.local}
@@ -20,10 +20,11 @@ stages:
     matrix:
       dataset: ${datasets}
     cmd: python -m stages.download ${item}
-    deps: [data/checked, stages/download.py, stages/common.py, orthosolver/config, orthosolver/support,
-           orthosolver/simulate, orthosolver/sources]
-    params: [data.source, data.local, data.seed, data.frames_in, data.frames_out,
-             "profiles.${profile}.size.trajectories"]
+    # The request stands for the params, and holds only those that this dataset's file depends on.
+    deps: ["data/requests/${item.dataset}.json", stages/download.py, stages/common.py,
+           orthosolver/config, orthosolver/support, orthosolver/simulate, orthosolver/sources,
+           orthosolver/data/readers.py, orthosolver/data/writers.py, orthosolver/data/split.py,
+           orthosolver/data/window.py]
     outs: ["data/raw/${item.dataset}/source"]
 
   preprocess:
@@ -32,7 +33,7 @@ stages:
     cmd: python -m stages.preprocess ${item}
     deps: ["data/raw/${item.dataset}", stages/preprocess.py, stages/common.py, orthosolver/config,
            orthosolver/support, orthosolver/prepared.py, orthosolver/data]
-    params: [data.frames_in, data.frames_out, data.split, "profiles.${profile}.size"]
+    params: [data, "profiles.${profile}.size"]
     outs: ["data/prepared/${item.dataset}"]
 
   train:
@@ -118,6 +119,7 @@ stages:
     metrics:
       - reports/metrics.json: {cache: false}
     outs:
+      - reports/detailed_metrics.json: {cache: false}
       - reports/report.md: {cache: false}
       - reports/figures: {cache: false}
       - reports/curves: {cache: false}

@@ -8,10 +8,17 @@ device: auto # CUDA when there is one, else CPU
 
 data:
   source: simulate # or pdebench
+  download: # for pdebench
+    mode: whole # or ranges, for just the frames and trajectories in use
+    mirror: null
+    folder: null # where you keep files that you already have
   local: {} # your own files, such as {mine: {path: /data/mine.h5, periodic: true}}
   seed: 0
   frames_in: 10
-  frames_out: 10
+  frames_out: 10 # or rest
+  first_frame: 0
+  time_stride: 1
+  space_stride: null # null leaves it to the profile's size.points
   split: {validation: 0.1, test: 0.2}
 
 model:
@@ -27,7 +34,7 @@ ablate:
 profiles:
   quick:
     size:
-      trajectories: {1d: 1000, 2d: 100, 3d: 100}
+      trajectories: {1d: 1000, 2d: 100, 3d: 100, diffusion_sorption: 100}
       points: {1d: 512, 2d: 64, 3d: 16}
     networks:
       orthosolver:

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 
-from orthosolver.config.schema import DIMENSIONS, Params, Profile, active_terms, for_dataset
+from orthosolver.config.schema import DIMENSIONS, Params, Profile, active_terms
+from orthosolver.data.window import Window
 from orthosolver.forecast.networks import ARCHITECTURES
-from orthosolver.simulate import SIMULATORS
+from orthosolver.simulate.run import MOST_SIMULATED_FRAMES
 from orthosolver.sources.benchmarks import BENCHMARKS
+from orthosolver.sources.request import Simulated, request_for
 from orthosolver.support.device import use_device
 from orthosolver.support.errors import OrthoSolverError, suggest
 from orthosolver.support.layout import PARAMS
-
-MOST_SIMULATED_FRAMES = 10**7
 
 # The keys of a network's section that the forecaster around it uses.
 _FORECASTER_KEYS = ("frames_read", "predicts", "coordinates")
@@ -21,6 +21,8 @@ _FORECASTER_KEYS = ("frames_read", "predicts", "coordinates")
 def check_params(params: Params) -> None:
     """Raise with every problem found, one a line."""
     problems = [*_datasets(params), *_networks(params), *_terms(params)]
+    strides = {key: getattr(params.data, key) for key in ("time_stride", "space_stride")}
+    problems += _dataset_names(params, "data", strides)
     for name, profile in params.profiles.items():
         problems += (f"profiles.{name}.{problem}" for problem in _keys(params, profile))
     if problems:
@@ -41,18 +43,29 @@ def _datasets(params: Params) -> Iterator[str]:
                 f"datasets: {name} is neither a benchmark nor in data.local; "
                 f"{suggest(name, [*BENCHMARKS, *local])}"
             )
-        elif params.data.source == "simulate":
-            yield from _simulation(params, name)
+        else:
+            yield from _benchmark(params, name)
+    folder = params.data.download.folder
+    if (
+        folder is not None
+        and params.data.source == "pdebench"
+        and not Path(folder).expanduser().is_dir()
+    ):
+        yield f"data.download.folder: no such folder: {folder}"
 
 
-def _simulation(params: Params, name: str) -> Iterator[str]:
-    count = for_dataset(params.active.size.trajectories, name, BENCHMARKS[name].dimensions)
-    frames = count * (params.data.frames_in + params.data.frames_out)
-    if name not in SIMULATORS:
-        yield f"datasets: {name} has no simulator; use data.source: pdebench, or data.local"
-    elif frames > MOST_SIMULATED_FRAMES:
+def _benchmark(params: Params, name: str) -> Iterator[str]:
+    """What would otherwise fail only after a long download or simulation."""
+    benchmark, request = BENCHMARKS[name], request_for(params, name)
+    frames = request.frames if isinstance(request, Simulated) else benchmark.frames
+    try:
+        Window.of(params.data, name, benchmark.dimensions).frames(frames, f"datasets: {name}")
+    except OrthoSolverError as error:
+        yield str(error)
+    total = request.trajectories * frames if isinstance(request, Simulated) else 0
+    if total > MOST_SIMULATED_FRAMES:
         yield (
-            f"profiles.{params.profile}.size.trajectories: {frames:,} frames of {name} are past "
+            f"profiles.{params.profile}.size.trajectories: {total:,} frames of {name} are past "
             f"the limit of {MOST_SIMULATED_FRAMES:,} to simulate"
         )
 
@@ -95,10 +108,15 @@ def _keys(params: Params, profile: Profile) -> Iterator[str]:
         for field in fields(network):
             if field.name not in used and getattr(network, field.name) != field.default:
                 yield f"networks.{name}.{field.name}: {name} has no such setting"
-    known = [*DIMENSIONS, *BENCHMARKS, *params.data.local]
     networks = {f"networks.{name}": network for name, network in profile.networks.items()}
     for section, settings in {"size": profile.size, "train": profile.train, **networks}.items():
-        for key, setting in vars(settings).items():
-            for name in setting if isinstance(setting, dict) else ():
-                if name not in known:
-                    yield f"{section}.{key}.{name}: unknown key; {suggest(name, known)}"
+        yield from _dataset_names(params, section, vars(settings))
+
+
+def _dataset_names(params: Params, section: str, settings: dict[str, object]) -> Iterator[str]:
+    """In settings that take a value for each dataset."""
+    known = [*DIMENSIONS, *BENCHMARKS, *params.data.local]
+    for key, setting in settings.items():
+        for name in setting if isinstance(setting, dict) else ():
+            if name not in known:
+                yield f"{section}.{key}.{name}: unknown key; {suggest(name, known)}"

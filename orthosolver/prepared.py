@@ -1,17 +1,19 @@
 """The stored form of prepared data: a description, and a normalized array for each split."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float
 
 from orthosolver.config.parse import SettingError, parse
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import atomic_folder, read_record, write_record
+from orthosolver.support.files import atomic_folder, read_record, require_space, write_record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION = "description.json"
 
 
@@ -35,6 +37,9 @@ class Description:
     frames_out: int
     trajectories: dict[str, int]
     statistics: Statistics
+    # Version 1 has neither, and always meant these.
+    first_frame: int = 0
+    time_stride: int = 1
 
     def shape(self, split: str) -> tuple[int, ...]:
         frames = self.frames_in + self.frames_out
@@ -48,6 +53,9 @@ def write_prepared(
 ) -> None:
     """Normalize and store the physical trajectories that `read(split)` yields."""
     mean, std = description.statistics.mean, description.statistics.std
+    require_space(
+        folder, sum(4 * math.prod(description.shape(s)) for s in description.trajectories)
+    )
     with atomic_folder(folder) as draft:
         write_record(draft / DESCRIPTION, FORMAT_VERSION, asdict(description))
         for split in description.trajectories:
@@ -66,10 +74,27 @@ def read_description(folder: Path) -> Description:
         raise OrthoSolverError(f"{path}: damaged ({error})") from None
 
 
-def read_split(folder: Path, split: str) -> Float[np.ndarray, "trajectory time *space channel"]:
-    """Normalized trajectories, mapped from disk."""
+@dataclass(frozen=True)
+class StoredSplit:
+    """Normalized (trajectory, time, *space, channel) on disk. Index it as an array, for a copy."""
+
+    path: Path
+    dtype: np.dtype[np.float32]
+    offset: int
+    shape: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, where: Any) -> Float[np.ndarray, "..."]:
+        # Mapped anew each time, since every page that a lasting map touched would stay resident.
+        return np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape)[where])
+
+
+def read_split(folder: Path, split: str) -> StoredSplit:
     path = folder / f"{split}.npy"
     try:
-        return np.lib.format.open_memmap(path, mode="r")
+        mapped = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise OrthoSolverError(f"{path}: damaged ({error})") from None
+    return StoredSplit(path, mapped.dtype, mapped.offset, mapped.shape)

@@ -46,7 +46,8 @@ def new_repository(folder, overrides):
 
 
 def test_the_whole_pipeline_under_real_dvc(tmp_path):
-    repository = new_repository(tmp_path / "a project", {"datasets": ["burgers"], "data.local": {}})
+    simulated = {"datasets": ["burgers"], "data.local": {}}
+    repository = new_repository(tmp_path / "a project", simulated)
     metrics = repository / "reports" / "metrics.json"
 
     def dvc(*arguments, **options):
@@ -99,6 +100,12 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
         "persistence",
     ]:
         assert text in page
+
+    # A dataset is simulated again only when a setting changes its file.
+    write_params(repository, simulated | {"data.space_stride": 16})
+    assert stages_run(dvc("repro", "preprocess")) == {"check", "preprocess@burgers"}
+    write_params(repository, simulated | {"data.seed": 1})
+    assert stages_run(dvc("repro", "download")) == {"check", "download@burgers"}
 
     # No stage tracks a misspelt key, so only the check can notice it.
     before = metrics.read_text()

@@ -10,6 +10,7 @@ from orthosolver.check import check_params
 from orthosolver.config.load import load_params
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import TERMS, Params
+from orthosolver.sources.request import request_for
 from tests.helpers import ROOT
 
 SHIPPED = (ROOT / "params.yaml").read_text()
@@ -45,6 +46,35 @@ def test_an_endless_simulation_is_refused(tmp_path):
     path = edited(tmp_path, r"trajectories: .*", "trajectories: 1e8")
     with pytest.raises(OrthoSolverError, match=r"size\.trajectories: .* past the limit"):
         check_params(load_params(path))
+
+
+def test_the_first_releases_file_still_reads_the_same():
+    first = load_params(ROOT / "tests/stored/version1/params.yaml")
+    check_params(first)
+    assert first.data == load_params(ROOT / "params.yaml").data
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"data.time_stride": 6}, "datasets: ns2d: has 21 frames, but needs 25"),
+        ({"data.download.folder": "gone"}, "data.download.folder: no such folder: gone"),
+    ],
+)
+def test_what_would_fail_after_a_download_is_refused_before(project, overrides, message):
+    published = {"datasets": ["ns2d"], "data.source": "pdebench", "data.local": {}}
+    with pytest.raises(OrthoSolverError, match=message):
+        check_params(project(published | overrides))
+
+
+def test_a_simulation_reaches_the_last_frame_in_use_and_minds_nothing_else(project):
+    def request(overrides):
+        return request_for(project(overrides), "burgers")
+
+    assert request({"data.first_frame": 2, "data.time_stride": 5}).frames == 23
+    assert request({"data.frames_out": "rest"}).frames == 201
+    others = {"data.local": {}, "data.space_stride": 4, "data.split.test": 0.3}
+    assert request(others) == request({}) != request({"data.seed": 1})
 
 
 def test_a_file_saved_on_windows(tmp_path):
@@ -102,7 +132,11 @@ def test_a_malformed_file_is_refused(tmp_path, pattern, replacement, message):
         ("datasets", "burgers", "datasets: must be a list"),
         ("datasets", [], "datasets: must list at least one"),
         ("datasets", ["Burgers"], "did you mean burgers?"),
-        ("datasets", ["ns2d"], "ns2d has no simulator"),
+        ("data.frames_out", "all", "data.frames_out: cannot be 'all'; choose from: rest"),
+        ("data.time_stride", 0, "data.time_stride: must be between 1"),
+        ("data.space_stride", {"1d": 1, "2d": 1, "3d": 1, "ns1": 2}, "did you mean ns1d?"),
+        ("data.download.mode", "range", "did you mean ranges?"),
+        ("data.download.mirror", "/mnt/pdebench", "mirror: must be the http:// or https://"),
         ("datasets", ["../x; ls"], "datasets[0]: '../x; ls' must start with a letter"),
         ("seeds", [1, 1], "seeds: lists an item twice"),
         ("baselines", ["unet"], "baselines: unet is not a baseline"),

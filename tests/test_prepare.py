@@ -17,7 +17,7 @@ SHARES = Split(validation=0.1, test=0.2)
 
 
 def test_the_test_split_is_the_last_fifth():
-    assert split_trajectories(10_000, SHARES, 10_000) == {
+    assert split_trajectories(10_000, SHARES, 10_000, "file") == {
         "train": range(7000),
         "validation": range(7000, 8000),
         "test": range(8000, 10_000),
@@ -26,7 +26,7 @@ def test_the_test_split_is_the_last_fifth():
 
 @given(count=st.integers(3, 500), at_most=st.integers(3, 500))
 def test_a_smaller_run_stays_inside_the_whole_files_splits(count, at_most):
-    whole, parts = (split_trajectories(count, SHARES, limit) for limit in (count, at_most))
+    whole, parts = (split_trajectories(count, SHARES, limit, "file") for limit in (count, at_most))
     assert [index for part in whole.values() for index in part] == list(range(count))
     for name, part in parts.items():
         assert part
@@ -53,8 +53,46 @@ def test_statistics_come_from_train_alone_and_undo_exactly(project):
     np.testing.assert_allclose(statistics.std, used[:14].std(axes))
     changes = used[:14, 2:] - used[:14, 1:-1]
     np.testing.assert_allclose(statistics.step, np.sqrt(np.square(changes).mean(axes)))
-    stored = np.concatenate([read_split(FOLDER, s) for s in ("train", "validation", "test")])
+    stored = np.concatenate([read_split(FOLDER, s)[:] for s in ("train", "validation", "test")])
     np.testing.assert_allclose(stored * statistics.std + statistics.mean, used, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "selection"),
+    [
+        ({"first_frame": 3, "time_stride": 2, "space_stride": 1}, np.s_[:, 3:12:2]),
+        ({"frames_out": "rest", "time_stride": 5, "space_stride": 4}, np.s_[:, ::5, ::4]),
+        ({"time_stride": {"1d": 2, "2d": 1, "3d": 1, "waves": 3}}, np.s_[:, :13:3, ::2]),
+        ({"space_stride": 5, "local": {"waves": {"path": "waves.h5"}}}, np.s_[:, :5, ::5]),
+    ],
+)
+def test_strides_and_the_first_frame_choose_the_values(project, settings, selection):
+    values = waves(frames=21, grid=(64,))
+    prepare_waves(project({f"data.{key}": value for key, value in settings.items()}), values)
+    description, frames = read_description(FOLDER), range(21)[selection[1]]
+    stored = (
+        read_split(FOLDER, "test")[:] * description.statistics.std + description.statistics.mean
+    )
+    np.testing.assert_allclose(stored, values[16:][selection], rtol=1e-5)
+    assert description.shape("test") == stored.shape
+    assert (description.first_frame, description.time_stride) == (frames.start, frames.step)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"space_stride": 5}, "space_stride 5 does not divide the periodic grid"),
+        ({"space_stride": 32}, "space_stride 32 leaves one point"),
+        ({"time_stride": 3}, "has 12 frames, but needs 13"),
+        ({"first_frame": 10, "frames_out": "rest"}, "has 12 frames, but needs 13"),
+        ({"first_frame": 1, "time_stride": 2}, "trajectory 4, frame 7 has NaN .* in v"),
+    ],
+)
+def test_settings_that_do_not_fit_the_file_are_named(project, settings, message):
+    values = waves(frames=12, channels=2)
+    values[4, 7, 9, 1] = np.nan
+    with pytest.raises(OrthoSolverError, match=f"waves.h5: .*{message}"):
+        prepare_waves(project({f"data.{key}": value for key, value in settings.items()}), values)
 
 
 @pytest.mark.parametrize("constant", [0, 0.1])

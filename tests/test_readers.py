@@ -68,6 +68,7 @@ def test_groups_are_read_in_numeric_order(path):
             "group 0001 is missing",
         ),
         ({"0000/data": np.ones((2, 3, 1)), "0001/x": 1}, (), "`0001/data` is missing"),
+        ({"0000/data": np.ones((2, 3, 1)), "0001/data": np.ones((1, 3, 1))}, (), "differ.*0001"),
         ({"0000/data": np.ones((2, 3))}, (), r"has shape \(2, 3\)"),
     ],
 )

@@ -71,7 +71,16 @@ def test_metrics_are_test_errors_in_physical_units(project, grid):
         ]
         assert metrics["waves"][name]["rel_l2"] == pytest.approx(np.mean(errors), rel=1e-4)
         assert f"{np.mean(errors):#.3g} ± " in text
-    assert text.count("| Persistence ") == text.count("| FNO ") == 3
+    assert text.count("| Persistence ") == text.count("| FNO ") == 5
+    details = json.loads(Path("reports/detailed_metrics.json").read_text())["waves"]["persistence"]
+    miss = history[:, -1:] - truth
+    rmse = np.sqrt(np.square(miss).mean(axis=tuple(range(2, miss.ndim - 1)))).mean()
+    assert details["rmse"] == pytest.approx(rmse, rel=1e-4)
+    assert f" {rmse:#.3g} |" in text
+    by_channel = relative_l2(history[:, -1:, ..., 1], truth[..., 1])
+    assert details["rel_l2_by_channel"]["v"] == pytest.approx(by_channel, rel=1e-4)
+    by_frame = relative_l2(history[:, -1], truth[:, 2])
+    assert details["rel_l2_by_frame"]["3"] == pytest.approx(by_frame, rel=1e-4)
     assert "the local file waves.h5" in text
     assert imread("reports/figures/waves.png").std() > 0.05
     assert len(pd.read_csv("reports/curves/error_per_frame.csv")) == 3 * 3
@@ -90,6 +99,14 @@ def test_simulated_data_is_named_so_and_the_papers_figures_are_quoted(project):
     errors = {name: entry["rel_l2"] for name, entry in metrics["burgers"].items()}
     assert errors["K2"] == errors["orthosolver"]
     assert errors["orthosolver"] not in (errors["K1"], errors["without_mi"])
+
+
+def test_a_channel_of_zeros_has_no_relative_error(project):
+    write_groups("waves.h5", waves(channels=2) * np.float32([1, 0]))
+    metrics, _ = run_stages(project({"ablate": {"K": [], "drop": []}}))
+    details = json.loads(Path("reports/detailed_metrics.json").read_text())["waves"]["fno"]
+    assert (details["rel_l2_by_channel"]["v"], details["nrmse"]) == (None, None)
+    assert details["rel_l2"] == metrics["waves"]["fno"]["rel_l2"] < 1
 
 
 def test_a_report_with_one_mode_no_baseline_and_no_ablation_is_whole(project):

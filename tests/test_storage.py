@@ -11,8 +11,11 @@ from orthosolver.forecast.storage import save
 from orthosolver.prepared import read_description, read_split
 from tests.helpers import ROOT, forecaster
 
-# Written by the first release. Every later one must open them; never write them again.
-STORED = ROOT / "tests" / "stored" / "version1"
+
+@pytest.fixture(params=[1, 2])
+def stored(request):
+    """Written by earlier releases. Every later one must open them; never write them again."""
+    return ROOT / "tests" / "stored" / f"version{request.param}"
 
 
 @pytest.fixture
@@ -41,28 +44,30 @@ def test_one_file_restores_a_model_exactly(tmp_path, architecture):
 
 
 @pytest.mark.parametrize("architecture", ["orthosolver", "fno"])
-def test_a_version_1_model_predicts_as_it_did(architecture):
-    frames = safetensors.torch.load_file(STORED / "rollouts.safetensors")
-    predicted = orthosolver.load(STORED / f"{architecture}.safetensors").rollout(
+def test_a_stored_model_predicts_as_it_did(stored, architecture):
+    frames = safetensors.torch.load_file(stored / "rollouts.safetensors")
+    predicted = orthosolver.load(stored / f"{architecture}.safetensors").rollout(
         frames["history"], 2
     )
     torch.testing.assert_close(predicted, frames[architecture], atol=1e-4, rtol=1e-4)
 
 
-def test_version_1_prepared_data_opens_whole():
-    description = read_description(STORED / "prepared")
+def test_stored_prepared_data_opens_whole(stored):
+    description = read_description(stored / "prepared")
     for split in ("train", "validation", "test"):
-        assert read_split(STORED / "prepared", split).shape == description.shape(split)
+        assert read_split(stored / "prepared", split).shape == description.shape(split)
+    frames = {"version1": (0, 1), "version2": (1, 2)}[stored.name]
+    assert (description.first_frame, description.time_stride) == frames
     statistics = description.statistics
-    history = read_split(STORED / "prepared", "test")[:, :2] * statistics.std + statistics.mean
-    expected = safetensors.torch.load_file(STORED / "rollouts.safetensors")["history"]
+    history = read_split(stored / "prepared", "test")[:, :2] * statistics.std + statistics.mean
+    expected = safetensors.torch.load_file(stored / "rollouts.safetensors")["history"]
     np.testing.assert_allclose(history, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record, _: record.update(format_version=2), "version 2 is newer"),
+        (lambda record, _: record.update(format_version=3), "version 3 is newer"),
         (lambda record, _: record.pop("format_version"), "no valid format version"),
         (lambda record, _: record.update(architecture="os.system"), "no architecture named"),
         (lambda record, _: record.update(K=10**9), "K: must be between"),

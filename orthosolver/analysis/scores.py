@@ -1,16 +1,19 @@
 """Errors of free rollouts on the test split, in physical units."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 import torch
 from jaxtyping import Float
+from torch import Tensor
 
 from orthosolver.analysis.modes import mode_correlation
+from orthosolver.analysis.pdebench import PdebenchMetrics
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import histories_and_truths, relative_l2
 from orthosolver.model.network import OrthoSolver
+from orthosolver.prepared import StoredSplit
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Frames
 
@@ -23,14 +26,16 @@ def persistence(history: Frames, steps: int) -> Frames:
 @torch.no_grad()
 def score_rollouts(
     rollout: Callable[[Frames, int], Frames], batches: Iterable[tuple[Frames, Frames]], label: str
-) -> dict[str, list[float]]:
-    """The relative L2 of each trajectory, and of each frame as a mean over trajectories."""
-    by_trajectory, by_frame = [], []
+) -> dict[str, Any]:
+    """The relative L2 of each trajectory; its mean for each frame and channel; and PDEBench's
+    metrics. A figure that is undefined, as for a channel of zeros, is None."""
+    by_trajectory, by_frame, by_channel, pdebench = [], [], [], PdebenchMetrics()
     for history, truth in batches:
         predicted, truth = rollout(history, truth.shape[1]).double(), truth.double()
         by_trajectory.append(relative_l2(predicted, truth))
-        frames = relative_l2(predicted.flatten(0, 1), truth.flatten(0, 1))
-        by_frame.append(frames.view(truth.shape[:2]))
+        by_frame.append(_relative_l2_along(1, predicted, truth))
+        by_channel.append(_relative_l2_along(-1, predicted, truth))
+        pdebench.add(predicted, truth)
     errors = torch.cat(by_frame)
     if blown_up := (~errors.isfinite()).nonzero().tolist():
         trajectory, frame = blown_up[0]
@@ -41,14 +46,23 @@ def score_rollouts(
     return {
         "by_trajectory": torch.cat(by_trajectory).tolist(),
         "by_frame": errors.mean(dim=0).tolist(),
+        "by_channel": [_defined(error) for error in torch.cat(by_channel).mean(dim=0).tolist()],
+        "pdebench": {name: _defined(value) for name, value in pdebench.result().items()},
     }
 
 
+def _relative_l2_along(axis: int, predicted: Frames, truth: Frames) -> Float[Tensor, "batch along"]:
+    slices = (frames.movedim(axis, 1).flatten(0, 1) for frames in (predicted, truth))
+    return relative_l2(*slices).view(len(truth), -1)
+
+
+def _defined(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
 @torch.no_grad()
-def score_model(
-    model: Forecaster, test: Float[np.ndarray, "trajectory time *space channel"], label: str
-) -> dict[str, Any]:
-    scores: dict[str, Any] = score_rollouts(model.rollout, histories_and_truths(model, test), label)
+def score_model(model: Forecaster, test: StoredSplit, label: str) -> dict[str, Any]:
+    scores = score_rollouts(model.rollout, histories_and_truths(model, test), label)
     scores["parameters"] = sum(parameter.numel() for parameter in model.parameters())
     network = model.network
     if isinstance(network, OrthoSolver) and len(network.solvers) > 1:

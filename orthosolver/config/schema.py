@@ -34,6 +34,12 @@ def _is_positive(value: float) -> str | None:
     return None if value > 0 else f"must be above 0, not {value}"
 
 
+def _is_web_address(url: str) -> str | None:
+    if re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", url):
+        return None
+    return f"must be the http:// or https:// address of a folder, not {url!r}"
+
+
 def _is_odd_or_zero(taps: int) -> str | None:
     return None if taps % 2 or not taps else f"must be odd, or 0 for no local kernel, not {taps}"
 
@@ -83,13 +89,24 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Download:
+    mode: Literal["whole", "ranges"] = "whole"
+    mirror: Annotated[str, _is_web_address] | None = None
+    folder: str | None = None
+
+
+@dataclass(frozen=True)
 class Data:
     source: Literal["simulate", "pdebench"]
     local: dict[Name, LocalFile]
     seed: Seed
     frames_in: FrameCount
-    frames_out: FrameCount
+    frames_out: FrameCount | Literal["rest"]
     split: Split
+    first_frame: Annotated[int, Between(0, 100_000_000)] = 0
+    time_stride: PerDataset = 1
+    space_stride: PerDataset | None = None
+    download: Download = Download()
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from io import RawIOBase
 from pathlib import Path
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 import h5py
 import numpy as np
@@ -14,6 +15,7 @@ from jaxtyping import Float
 from orthosolver.support.errors import OrthoSolverError
 
 Trajectory: TypeAlias = Float[np.ndarray, "time *space channel"]
+Layout: TypeAlias = Literal["tensor", "fields", "groups"]
 Selection: TypeAlias = tuple[slice, ...]  # time, then each space axis
 
 
@@ -21,6 +23,7 @@ Selection: TypeAlias = tuple[slice, ...]  # time, then each space axis
 class Trajectories:
     """An open file. `read(index, selection)` loads only the frames and points selected."""
 
+    layout: Layout
     count: int
     frames: int
     grid: tuple[int, ...]
@@ -28,30 +31,38 @@ class Trajectories:
     read: Callable[[int, Selection], Trajectory]
 
 
-@contextmanager
-def open_trajectories(path: Path) -> Iterator[Trajectories]:
+def open_trajectories(path: Path) -> AbstractContextManager[Trajectories]:
     if not path.is_file():
         raise OrthoSolverError(f"{path}: no such file")
-    try:
-        file = h5py.File(path, "r")
-    except OSError as error:
-        raise OrthoSolverError(f"{path}: not a whole HDF5 file ({error})") from None
-    with file:
-        if "tensor" in file:
-            yield _from_arrays(file, {"u": "tensor"})
-        elif "density" in file or "Vx" in file:
-            velocities = ("Vx", "Vy", "Vz")[: _dimensions(file, "density")]
-            yield _from_arrays(file, {name: name for name in ("density", "pressure", *velocities)})
-        elif any(name.isdecimal() for name in file):
-            yield _from_groups(file)
-        else:
-            raise OrthoSolverError(
-                f"{path}: not a PDEBench layout. Expected `tensor`, or `density`, `pressure` and "
-                f"`Vx`, or groups `0000`, `0001`, ...; found {list(file)[:8]}"
-            )
+    return read_layout(path, str(path))
 
 
-def _from_arrays(file: h5py.File, names: dict[str, str]) -> Trajectories:
+@contextmanager
+def read_layout(source: Path | RawIOBase, place: str) -> Iterator[Trajectories]:
+    """`place` names the source in messages."""
+    with ExitStack() as stack:
+        try:
+            trajectories = _recognize(stack.enter_context(h5py.File(source, "r")))
+        except (OSError, RuntimeError) as error:  # h5py raises either for damaged metadata
+            raise OrthoSolverError(f"{place}: not a whole HDF5 file ({error})") from None
+        yield trajectories
+
+
+def _recognize(file: h5py.File) -> Trajectories:
+    if "tensor" in file:
+        return _from_arrays(file, "tensor", {"u": "tensor"})
+    if "density" in file or "Vx" in file:
+        fields = ("density", "pressure", *("Vx", "Vy", "Vz")[: _dimensions(file, "density")])
+        return _from_arrays(file, "fields", {name: name for name in fields})
+    if any(name.isdecimal() for name in file):
+        return _from_groups(file)
+    raise OrthoSolverError(
+        f"{file.filename}: not a PDEBench layout. Expected `tensor`, or `density`, `pressure` and "
+        f"`Vx`, or groups `0000`, `0001`, ...; found {list(file)[:8]}"
+    )
+
+
+def _from_arrays(file: h5py.File, layout: Layout, names: dict[str, str]) -> Trajectories:
     """The `tensor` and `fields` layouts: an array (trajectory, time, *space) for each channel."""
     arrays = [_array(file, name) for name in names.values()]
     shape, dimensions = _common_shape(file, arrays), _dimensions(file, arrays[0].name)
@@ -68,7 +79,7 @@ def _from_arrays(file: h5py.File, names: dict[str, str]) -> Trajectories:
         return np.stack([_read(array, where) for array in arrays], axis=-1)
 
     frames, *grid = shape[len(leading) :]
-    return Trajectories(math.prod(leading), frames, tuple(grid), tuple(names), read)
+    return Trajectories(layout, math.prod(leading), frames, tuple(grid), tuple(names), read)
 
 
 def _from_groups(file: h5py.File) -> Trajectories:
@@ -77,8 +88,8 @@ def _from_groups(file: h5py.File) -> Trajectories:
     for number, name in enumerate(groups, start=int(groups[0])):
         if int(name) != number:
             raise OrthoSolverError(f"{file.filename}: trajectory group {number:04} is missing")
-    # Each array is closed again at once, since thousands of open ones would fill the memory.
-    shape = _common_shape(file, (_array(file, f"{name}/data") for name in groups))
+    first = _array(file, f"{groups[0]}/data")
+    shape = first.shape
     if not 3 <= len(shape) <= 5:
         raise OrthoSolverError(
             f"{file.filename}: {groups[0]}/data has shape {shape}; expected time, one to three "
@@ -86,10 +97,13 @@ def _from_groups(file: h5py.File) -> Trajectories:
         )
 
     def read(index: int, selection: Selection) -> Trajectory:
-        return _read(file[groups[index]]["data"], selection)
+        # Checked only now: in a remote file, each array that is opened costs several requests.
+        array = _array(file, f"{groups[index]}/data")
+        _common_shape(file, [first, array])
+        return _read(array, selection)
 
     channels = ("u", "v")[: shape[-1]] if shape[-1] <= 2 else _numbered(shape[-1])
-    return Trajectories(len(groups), shape[0], shape[1:-1], channels, read)
+    return Trajectories("groups", len(groups), shape[0], shape[1:-1], channels, read)
 
 
 def _numbered(channels: int) -> tuple[str, ...]:

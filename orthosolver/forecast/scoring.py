@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float
 
 from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.prepared import StoredSplit
 from orthosolver.support.shapes import Field, Frames, PerSample
 
 POINTS_PER_BATCH = 2**13
@@ -21,7 +22,7 @@ def relative_l2(predicted: Frames | Field, truth: Frames | Field) -> PerSample:
 
 
 def histories_and_truths(
-    model: Forecaster, split: Float[np.ndarray, "trajectory time *space channel"]
+    model: Forecaster, split: StoredSplit | Float[np.ndarray, "trajectory time *space channel"]
 ) -> Iterator[tuple[Frames, Frames]]:
     """Batches of the frames that are given and the frames to predict, in physical units."""
     data = model.blueprint.data
@@ -34,9 +35,7 @@ def histories_and_truths(
 
 
 @torch.no_grad()
-def rollout_error(
-    model: Forecaster, split: Float[np.ndarray, "trajectory time *space channel"]
-) -> float:
+def rollout_error(model: Forecaster, split: StoredSplit) -> float:
     """The mean relative L2 of free rollouts. It is not finite if any of them blew up."""
     errors = [
         relative_l2(model.rollout(history, truth.shape[1]), truth)

@@ -14,7 +14,7 @@ from orthosolver.forecast.networks import ARCHITECTURES
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.files import atomic, parse_record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it follows the description of the data, which has defaults for version 1
 # One key, since safetensors writes several in an order that changes from run to run.
 METADATA_KEY = "orthosolver"
 

@@ -42,7 +42,8 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
     yield f"## {escape(results.dataset)}"
     yield (
         f"- Data: {escape(data.origin)}.\n"
-        f"- Trajectories: {counts}; {data.frames_in} frames in, {data.frames_out} out.\n"
+        f"- Trajectories: {counts}; {data.frames_in} frames in, {data.frames_out} out, "
+        f"from frame {data.first_frame} at stride {data.time_stride}.\n"
         f"- Grid: {_product(data.grid)} points, at stride {_product(data.strides)}; "
         f"{'periodic' if all(data.periodic) else 'not periodic'}.\n"
         f"- Training, for every network: {training['plan']['steps']:,} steps at batch size "
@@ -53,6 +54,11 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
     yield findings.best_model(results)
     yield f"![Truth, prediction and error](figures/{results.dataset}.png)"
     yield _caption(params, results)
+    if len(data.channels) > 1:
+        yield "### Test error by channel"
+        yield _markdown(tables.channels_table(results))
+    yield "### PDEBench's metrics"
+    yield _markdown(tables.pdebench_table(results))
     if params.ablate.K:
         yield "### Ablation: the number of modes"
         yield _markdown(tables.modes_table(params, results))

@@ -16,6 +16,19 @@ def metrics(results: Results) -> dict[str, Any]:
     return summary | {name: {"rel_l2": s.rel_l2} for name, s in results.ablations.items()}
 
 
+def detailed_metrics(results: Results) -> dict[str, Any]:
+    """Every figure of every run. Frames count from the first one predicted."""
+    return {
+        name: {
+            "rel_l2": scores.rel_l2,
+            "rel_l2_by_channel": dict(zip(results.data.channels, scores.by_channel, strict=True)),
+            "rel_l2_by_frame": dict(enumerate(scores.by_frame, start=1)),
+            **scores.pdebench,
+        }
+        for name, scores in (results.models | results.ablations).items()
+    }
+
+
 def training_curves(every: Sequence[Results], curve: str) -> pd.DataFrame:
     """OrthoSolver's `losses` or `weights` by step, for the first seed."""
     rows = (

@@ -1,5 +1,6 @@
 """Stored scores, gathered for the report and summed up over seeds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, TypeAlias
@@ -41,6 +42,15 @@ class Scores:
         return [fmean(frame) for frame in zip(*(s["by_frame"] for s in self.seeds), strict=True)]
 
     @property
+    def by_channel(self) -> list[float | None]:
+        return [_mean(each) for each in zip(*(s["by_channel"] for s in self.seeds), strict=True)]
+
+    @property
+    def pdebench(self) -> dict[str, float | None]:
+        names = self.seeds[0]["pdebench"]
+        return {name: _mean([seed["pdebench"][name] for seed in self.seeds]) for name in names}
+
+    @property
     def validation(self) -> float | None:
         if "training" not in self.seeds[0]:
             return None
@@ -58,6 +68,10 @@ class Scores:
 
     def _errors(self) -> list[float]:
         return [fmean(seed["by_trajectory"]) for seed in self.seeds]
+
+
+def _mean(values: Sequence[Any]) -> float | None:
+    return None if None in values else fmean(values)
 
 
 @dataclass(frozen=True)

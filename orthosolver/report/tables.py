@@ -8,10 +8,33 @@ from orthosolver.report.results import TITLES, Results
 from orthosolver.support.layout import with_modes, without
 
 NOT_APPLICABLE = "n/a"
+PDEBENCH_TITLES = {
+    "rmse": "RMSE",
+    "nrmse": "nRMSE",
+    "conservation": "Conservation",
+    "maximum": "Maximum",
+    "boundary": "Boundary",
+    "fourier_low": "Fourier low",
+    "fourier_middle": "Fourier middle",
+    "fourier_high": "Fourier high",
+}
 
 
 def results_table(results: Results) -> pd.DataFrame:
     return _table(results, {"orthosolver": TITLES["orthosolver"]})
+
+
+def channels_table(results: Results) -> pd.DataFrame:
+    rows = ([TITLES[name], *map(_number, s.by_channel)] for name, s in results.models.items())
+    return pd.DataFrame(rows, columns=["Model", *results.data.channels])
+
+
+def pdebench_table(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Model": TITLES[name]}
+        | {PDEBENCH_TITLES[metric]: _number(value) for metric, value in scores.pdebench.items()}
+        for name, scores in results.models.items()
+    )
 
 
 def modes_table(params: Params, results: Results) -> pd.DataFrame:

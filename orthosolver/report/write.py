@@ -3,7 +3,7 @@
 from orthosolver.config.schema import Params
 from orthosolver.report.figures import example_figure
 from orthosolver.report.markdown import report_text
-from orthosolver.report.metrics import error_curves, metrics, training_curves
+from orthosolver.report.metrics import detailed_metrics, error_curves, metrics, training_curves
 from orthosolver.report.results import read_results
 from orthosolver.support.files import atomic_folder, write_json, write_text
 from orthosolver.support.layout import REPORTS
@@ -11,7 +11,11 @@ from orthosolver.support.layout import REPORTS
 
 def write_report(params: Params) -> None:
     every = [read_results(dataset) for dataset in params.datasets]
-    write_json(REPORTS / "metrics.json", {results.dataset: metrics(results) for results in every})
+    for file, gather in {
+        "metrics.json": metrics,
+        "detailed_metrics.json": detailed_metrics,
+    }.items():
+        write_json(REPORTS / file, {results.dataset: gather(results) for results in every})
     curves = {
         "loss_terms": training_curves(every, "losses"),
         "dwa_weights": training_curves(every, "weights"),

@@ -10,42 +10,50 @@ class Benchmark:
     file: str
     file_id: int
     md5: str
-    dimensions: int
-    periodic: bool
+    frames: int
+    dimensions: int = 1
+    periodic: bool = True
 
-    @property
-    def url(self) -> str:
-        return f"{DATAVERSE}/{self.file_id}"
+    def url(self, mirror: str | None) -> str:
+        return f"{mirror.rstrip('/')}/{self.file}" if mirror else f"{DATAVERSE}/{self.file_id}"
 
 
 BENCHMARKS = {
     "advection": Benchmark(
-        "1D_Advection_Sols_beta0.1.hdf5", 255672, "b4be2fc3383f737c76033073e6d2ccfb", 1, True
+        "1D_Advection_Sols_beta0.1.hdf5", 255672, "b4be2fc3383f737c76033073e6d2ccfb", frames=201
     ),
     "burgers": Benchmark(
-        "1D_Burgers_Sols_Nu0.001.hdf5", 268190, "44cb784d5a07aa2b1c864cabdcf625f9", 1, True
+        "1D_Burgers_Sols_Nu0.001.hdf5", 268190, "44cb784d5a07aa2b1c864cabdcf625f9", frames=201
     ),
     "ns1d": Benchmark(
         "1D_CFD_Rand_Eta0.01_Zeta0.01_periodic_Train.hdf5",
         164672,
         "2fdd00138f1d7abc794fb953021a9f43",
-        1,
-        True,
+        frames=101,
     ),
     "diffusion_sorption": Benchmark(
-        "1D_diff-sorp_NA_NA.h5", 133020, "9d466d1213065619d087319e16d9a938", 1, False
+        "1D_diff-sorp_NA_NA.h5",
+        133020,
+        "9d466d1213065619d087319e16d9a938",
+        frames=101,
+        periodic=False,
     ),
     "reaction1d": Benchmark(
-        "ReacDiff_Nu0.5_Rho1.0.hdf5", 133177, "69a429239778d529cd419ed5888ea835", 1, True
+        "ReacDiff_Nu0.5_Rho1.0.hdf5", 133177, "69a429239778d529cd419ed5888ea835", frames=101
     ),
     "ns2d": Benchmark(
         "2D_CFD_Rand_M0.1_Eta0.01_Zeta0.01_periodic_128_Train.hdf5",
         164687,
         "5b21dcccaef4d2145ca579a71153c580",
-        2,
-        True,
+        frames=21,
+        dimensions=2,
     ),
     "reaction2d": Benchmark(
-        "2D_diff-react_NA_NA.h5", 133017, "b8d0b86064193195ddc30c33be5dc949", 2, False
+        "2D_diff-react_NA_NA.h5",
+        133017,
+        "b8d0b86064193195ddc30c33be5dc949",
+        frames=101,
+        dimensions=2,
+        periodic=False,
     ),
 }

@@ -2,37 +2,40 @@
 
 from pathlib import Path
 
-from orthosolver.config.schema import Params, for_dataset
-from orthosolver.simulate import SIMULATORS
+from orthosolver.config.schema import LocalFile, Params
+from orthosolver.simulate.run import simulate
 from orthosolver.sources.benchmarks import BENCHMARKS
-from orthosolver.sources.download import download
+from orthosolver.sources.request import Published, request_for
+from orthosolver.support.device import use_device
 from orthosolver.support.files import atomic_folder, write_record
-from orthosolver.support.layout import DOWNLOADS, RECORD_VERSION, SOURCE_FILE, source_folder
+from orthosolver.support.layout import RECORD_VERSION, SOURCE_FILE, source_folder
 
 SIMULATED_FILE = "simulated.hdf5"
 
 
 def obtain(params: Params, name: str) -> None:
     """Only a simulated file enters the stage's output, so DVC never copies or deletes the rest."""
-    data, folder = params.data, source_folder(name)
+    request, folder = request_for(params, name), source_folder(name)
     periodic = name in BENCHMARKS and BENCHMARKS[name].periodic
-    with atomic_folder(folder) as draft:
-        if local := data.local.get(name):
-            path = Path(local.path)
-            origin = f"the local file {path.name}"
-            periodic = periodic if local.periodic is None else local.periodic
-        elif data.source == "pdebench":
-            benchmark = BENCHMARKS[name]
-            path = DOWNLOADS / benchmark.file
-            origin = f"PDEBench's published {benchmark.file}, MD5 {benchmark.md5}"
-            download(benchmark.url, path, benchmark.md5)
-        else:
-            path = folder / SIMULATED_FILE
-            origin = (
-                f"simulated by OrthoSolver with seed {data.seed}, not PDEBench's published file"
+    if isinstance(request, LocalFile):
+        path = Path(request.path)
+        origin = f"the local file {path.name}"
+        periodic = periodic if request.periodic is None else request.periodic
+    elif isinstance(request, Published):
+        from orthosolver.sources.published import fetch  # no other source needs `requests`
+
+        path, origin = fetch(BENCHMARKS[name], request)
+    else:
+        path = folder / SIMULATED_FILE
+        origin = f"simulated by OrthoSolver with seed {request.seed}, not PDEBench's published file"
+        with atomic_folder(folder) as draft:
+            simulate(
+                name,
+                draft / SIMULATED_FILE,
+                trajectories=request.trajectories,
+                frames=request.frames,
+                seed=request.seed,
+                device=use_device(request.device),
             )
-            count = for_dataset(params.active.size.trajectories, name, BENCHMARKS[name].dimensions)
-            frames = data.frames_in + data.frames_out
-            SIMULATORS[name](draft / SIMULATED_FILE, count, frames, data.seed)
-        record = {"path": path.as_posix(), "origin": origin, "periodic": periodic}
-        write_record(draft / SOURCE_FILE, RECORD_VERSION, record)
+    record = {"path": path.as_posix(), "origin": origin, "periodic": periodic}
+    write_record(folder / SOURCE_FILE, RECORD_VERSION, record)

@@ -8,10 +8,10 @@ import torch.utils.deterministic
 from orthosolver.support.errors import OrthoSolverError
 
 
-def use_device(choice: str) -> torch.device:
+def use_device(choice: str, setting: str = "params.yaml: device") -> torch.device:
     """`auto` is CUDA when there is one. Switches torch to deterministic algorithms."""
     if choice == "cuda" and not torch.cuda.is_available():
-        raise OrthoSolverError("params.yaml: device: is cuda, but torch finds no CUDA device")
+        raise OrthoSolverError(f"{setting}: is cuda, but torch finds no CUDA device")
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS is repeatable only so
     torch.set_deterministic_debug_mode("error")
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""Atomic writes, checksums and versioned JSON."""
+"""Atomic writes, disk space, checksums and versioned JSON."""
 
 import hashlib
 import json
@@ -45,13 +45,22 @@ def write_json(path: Path, content: object) -> None:
     write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
+def require_space(path: Path, size: int) -> None:
+    """Refuse at once, and not an hour into writing `size` bytes."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if size > (free := shutil.disk_usage(folder).free):
+        raise OrthoSolverError(
+            f"{path}: needs {size / 1e9:,.2f} GB of disk space, but {free / 1e9:,.2f} GB is free"
+        )
+
+
 def md5(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def parse_record(text: str, version: int, origin: Path) -> dict[str, Any]:
-    """The entries of a JSON object whose `format_version` must be `version`."""
+    """The entries of a JSON object whose `format_version` is from 1 to `version`."""
     try:
         record = json.loads(text)
     except ValueError as error:
@@ -62,7 +71,7 @@ def parse_record(text: str, version: int, origin: Path) -> dict[str, Any]:
             f"{origin}: format version {found} is newer than this release reads ({version}); "
             "upgrade OrthoSolver"
         )
-    if found != version:
+    if found not in range(1, version + 1):
         raise OrthoSolverError(f"{origin}: damaged, it has no valid format version")
     return dict(record)
 

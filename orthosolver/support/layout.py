@@ -6,6 +6,7 @@ from typing import Literal
 
 PARAMS = Path("params.yaml")
 CHECKED = Path("data/checked")
+REQUESTS = Path("data/requests")
 DOWNLOADS = Path("data/downloads")
 REPORTS = Path("reports")
 

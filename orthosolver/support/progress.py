@@ -6,10 +6,11 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress(label: str, total: int | None, unit: str = "trajectory") -> "tqdm[Any]":
+def progress(label: str, total: int, unit: str = "trajectory", done: int = 0) -> "tqdm[Any]":
     return tqdm(
         desc=label,
         total=total,
+        initial=done,
         unit=unit,
         unit_scale=unit == "B",
         mininterval=0.2 if sys.stderr.isatty() else 15,  # a log file keeps every redraw

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Float
 
 from orthosolver.config import schema
-from orthosolver.prepared import Description
+from orthosolver.prepared import Description, StoredSplit
 from orthosolver.support.shapes import Frames
 
 
@@ -33,7 +33,7 @@ def make_plan(settings: schema.Train, dataset: str, data: Description) -> Plan:
 
 
 def windows(
-    split: Float[np.ndarray, "trajectory time *space channel"],
+    split: StoredSplit,
     frames_in: int,
     frames_read: int,
     batch_size: int,

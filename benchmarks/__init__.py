@@ -1,0 +1,1 @@
+"""Measurements for the manual. Run them from the project's root as `python -m benchmarks.NAME`."""

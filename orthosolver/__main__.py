@@ -1,0 +1,3 @@
+from orthosolver.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""Write PDEBench's three HDF5 layouts, a block of trajectories and frames at a time."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import h5py
+import numpy as np
+from jaxtyping import Float
+
+from orthosolver.data.readers import Layout
+
+Block: TypeAlias = Float[np.ndarray, "trajectory time *space channel"]
+Write: TypeAlias = Callable[[int, int, Block], None]  # the first trajectory, the first frame
+
+
+def writer(
+    file: h5py.File,
+    layout: Layout,
+    channels: tuple[str, ...],
+    shape: tuple[int, ...],
+    *,
+    sparse: bool = False,
+) -> Write:
+    """`shape` is (trajectory, time, *space). In a `sparse` file, what is not written takes no
+    room and reads as NaN."""
+    count, frames, *grid = shape
+    if layout == "groups":
+        return _groups_writer(file, count, (frames, *grid, len(channels)))
+    storage: dict[str, Any] = {"chunks": (1, 1, *grid), "fillvalue": np.nan} if sparse else {}
+    names = ("tensor",) if layout == "tensor" else channels
+    arrays = [file.create_dataset(name, shape, np.float32, **storage) for name in names]
+
+    def write(trajectory: int, frame: int, block: Block) -> None:
+        where = np.s_[trajectory : trajectory + len(block), frame : frame + block.shape[1]]
+        for channel, array in enumerate(arrays):
+            array[where] = block[..., channel]
+
+    return write
+
+
+def _groups_writer(file: h5py.File, count: int, shape: tuple[int, ...]) -> Write:
+    for index in range(count):
+        file.create_dataset(
+            f"{index:04}/data",
+            shape,
+            np.float32,
+            chunks=(1, *shape[1:]),
+            compression="lzf",
+            fillvalue=np.nan,
+        )
+
+    def write(trajectory: int, frame: int, block: Block) -> None:
+        for index, values in enumerate(block, start=trajectory):
+            file[f"{index:04}/data"][frame : frame + len(values)] = values
+
+    return write
+
+
+def write_coordinates(
+    file: h5py.File,
+    layout: Layout,
+    axes: list[Float[np.ndarray, "points"]],
+    frames: int,
+    frame_interval: float,
+) -> None:
+    coordinates = dict(zip("xyz", axes, strict=False))
+    if layout == "groups":
+        coordinates["t"] = frame_interval * np.arange(frames)
+        places = [f"{group}/grid/{{}}" for group in file]
+    else:
+        coordinates["t"] = frame_interval * np.arange(frames + 1)  # PDEBench's has one too many
+        places = ["{}-coordinate"]
+    for place in places:
+        for name, values in coordinates.items():
+            file[place.format(name)] = values.astype(np.float32)

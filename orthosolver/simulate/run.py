@@ -1,0 +1,134 @@
+"""Run a simulator into a file, with one frame of one batch in memory at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import h5py
+import numpy as np
+import torch
+
+from orthosolver.data.readers import open_trajectories
+from orthosolver.data.writers import write_coordinates, writer
+from orthosolver.simulate import EQUATIONS
+from orthosolver.simulate.equation import Equation, Start, TooManyStepsError
+from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.files import atomic, require_space
+from orthosolver.support.progress import progress
+
+MOST_SIMULATED_FRAMES = 10**7
+POINTS_PER_CUDA_BATCH = 2**20
+
+
+def simulate(
+    name: str, path: Path, *, trajectories: int, frames: int, seed: int, device: torch.device
+) -> None:
+    """Trajectory i depends on `seed` and i alone."""
+    equation = EQUATIONS[name]
+
+    def start(index: int) -> Start:
+        return equation.random_start(seed, index)
+
+    _write(name, path, start, trajectories, frames, device, f"with seed {seed}")
+
+
+def simulate_from(
+    name: str,
+    path: Path,
+    source: Path,
+    *,
+    trajectories: int | None,
+    frames: int,
+    device: torch.device,
+) -> None:
+    """Start each trajectory from its first frame in `source`. None takes all that it has."""
+    equation = EQUATIONS[name]
+    with open_trajectories(source) as file:
+        if path.exists() and path.samefile(source):
+            raise OrthoSolverError(f"{path}: is also the file to start from; name another output")
+        if (file.grid, len(file.channels)) != (equation.grid, len(equation.channels)):
+            raise OrthoSolverError(
+                f"{source}: has the grid {file.grid} and channels {', '.join(file.channels)}; "
+                f"{name} needs {equation.grid} and {', '.join(equation.channels)}"
+            )
+        count = trajectories or file.count
+        if count > file.count:
+            raise OrthoSolverError(f"{source}: has {file.count} trajectories, not {count}")
+
+        def start(index: int) -> Start:
+            frame: Start = file.read(index, (slice(1),))[0]
+            _check_start(equation, frame, f"{source}: trajectory {index}, frame 0")
+            return frame
+
+        _write(name, path, start, count, frames, device, f"from the first frames of {source.name}")
+
+
+def _check_start(equation: Equation, frame: Start, place: str) -> None:
+    for channel, values in zip(equation.channels, np.moveaxis(frame, -1, 0), strict=True):
+        if not np.isfinite(values).all():
+            raise OrthoSolverError(f"{place} has NaN or infinite values in {channel}")
+        if channel in equation.nonnegative and values.min() < 0:
+            raise OrthoSolverError(f"{place} has negative values in {channel}")
+
+
+def _write(
+    name: str,
+    path: Path,
+    start: Callable[[int], Start],
+    count: int,
+    frames: int,
+    device: torch.device,
+    how: str,
+) -> None:
+    equation = EQUATIONS[name]
+    if count * frames > MOST_SIMULATED_FRAMES:
+        raise OrthoSolverError(
+            f"{count * frames:,} frames of {name} are past the limit of "
+            f"{MOST_SIMULATED_FRAMES:,} to simulate"
+        )
+    shape = (count, frames, *equation.grid)
+    require_space(path, 4 * math.prod(shape) * len(equation.channels))
+    batch = (
+        equation.batch if device.type == "cpu" else POINTS_PER_CUDA_BATCH // math.prod(shape[2:])
+    )
+    with (
+        atomic(path) as draft,
+        h5py.File(draft, "w") as file,
+        progress(f"simulate {name}", count * frames, "frame") as bar,
+        torch.inference_mode(),
+    ):
+        origin = f"simulated by OrthoSolver {how}, not PDEBench's published file"
+        file.attrs.update(equation.attributes, origin=origin.encode(errors="replace").decode())
+        write = writer(file, equation.layout, equation.channels, shape)
+        axes = [equation.centres] * len(equation.grid)
+        write_coordinates(file, equation.layout, axes, frames, equation.frame_interval)
+        for first in range(0, count, batch):
+            indices = range(first, min(first + batch, count))
+            states = _evolve(name, indices, start, batch, device)
+            for frame, state in enumerate(islice(states, frames)):
+                write(first, frame, state[:, None])
+                bar.update(len(indices))
+
+
+def _evolve(
+    name: str, indices: range, start: Callable[[int], Start], batch: int, device: torch.device
+) -> Iterator[np.ndarray]:
+    """Frame after frame of these trajectories, each (trajectory, *space, channel)."""
+    equation, starts = EQUATIONS[name], [start(index) for index in indices]
+    # A last batch is filled up: rounding can depend on a batch's size, and compiled steps do.
+    starts += starts[-1:] * (batch - len(starts))
+    first = torch.from_numpy(np.stack(starts)).to(device, equation.dtype)
+    try:
+        for frame, state in enumerate(chain([first], equation.evolve(first))):
+            values = state[: len(indices)].float().cpu()
+            if broken := (~values.isfinite()).flatten(1).any(dim=1).nonzero().tolist():
+                raise OrthoSolverError(
+                    f"{name}: trajectory {indices[broken[0][0]]} turned NaN or infinite by frame "
+                    f"{frame}; its start is outside the range that the scheme can follow"
+                )
+            yield values.numpy()
+    except TooManyStepsError as error:
+        raise OrthoSolverError(
+            f"{name}: trajectories {indices[0]} to {indices[-1]}: {error}"
+        ) from None

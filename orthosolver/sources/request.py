@@ -1,0 +1,53 @@
+"""All that decides a dataset's file, and no more. DVC obtains it again only when this changes."""
+
+from dataclasses import asdict, dataclass
+
+from orthosolver.config.schema import Device, LocalFile, Params, Split, for_dataset
+from orthosolver.data.window import Window
+from orthosolver.sources.benchmarks import BENCHMARKS
+from orthosolver.support.files import atomic_folder, write_json
+from orthosolver.support.layout import REQUESTS
+
+
+@dataclass(frozen=True)
+class Simulated:
+    trajectories: int
+    frames: int
+    seed: int
+    device: Device
+
+
+@dataclass(frozen=True)
+class Part:
+    """The trajectories and frames of a file that a run uses."""
+
+    trajectories: int
+    split: Split
+    window: Window
+
+
+@dataclass(frozen=True)
+class Published:
+    mirror: str | None
+    folder: str | None
+    part: Part | None  # None for the whole file
+
+
+def request_for(params: Params, name: str) -> LocalFile | Simulated | Published:
+    data = params.data
+    if name in data.local:
+        return data.local[name]
+    benchmark = BENCHMARKS[name]
+    count = for_dataset(params.active.size.trajectories, name, benchmark.dimensions)
+    window = Window.of(data, name, benchmark.dimensions)
+    if data.source == "simulate":
+        frames = benchmark.frames if window.frames_out == "rest" else window.frames_needed
+        return Simulated(count, frames, data.seed, params.device)
+    part = Part(count, data.split, window) if data.download.mode == "ranges" else None
+    return Published(data.download.mirror, data.download.folder, part)
+
+
+def write_requests(params: Params) -> None:
+    with atomic_folder(REQUESTS) as draft:
+        for name in params.datasets:
+            write_json(draft / f"{name}.json", asdict(request_for(params, name)))

@@ -1,0 +1,102 @@
+# docs/parameters.md explains every key. Try a change with: dvc exp run -S model.K=6
+
+profile: quick # or paper
+datasets: [burgers]
+baselines: [fno] # persistence is always shown
+seeds: [0]
+device: auto # CUDA when there is one, else CPU
+
+data:
+  source: simulate # or pdebench
+  local: {} # your own files, such as {mine: {path: /data/mine.h5, periodic: true}}
+  seed: 0
+  frames_in: 10
+  frames_out: 10
+  split: {validation: 0.1, test: 0.2}
+
+model:
+  K: 4
+
+loss:
+  drop: [] # any of prediction, reconstruction, orthogonality, mi
+
+ablate:
+  K: [1, 2, 3, 4, 5, 6]
+  drop: [mi, reconstruction, orthogonality]
+
+profiles:
+  quick:
+    size:
+      trajectories: {1d: 1000, 2d: 100, 3d: 100}
+      points: {1d: 512, 2d: 64, 3d: 16}
+    networks:
+      orthosolver:
+        frames_read: 1
+        predicts: increment
+        coordinates: nonperiodic
+        width: 16
+        depth: 1
+        fourier_modes: 12
+        local_taps: 7
+        dilations: [8, 4, 2, 1]
+      fno:
+        frames_read: 1
+        predicts: increment
+        coordinates: nonperiodic
+        width: 32
+        depth: 4
+        fourier_modes: {1d: 256, 2d: 12, 3d: 4}
+    train:
+      steps: 1000
+      epochs: null
+      batch_size: {1d: 8, 2d: 1, 3d: 1}
+      lr: 0.002
+      muon_lr: 0.01
+      weight_decay: 0
+      schedule: linear
+      clip: 1
+      input_noise: 0.05
+      validations: 4
+    objective:
+      weights: {prediction: 1, reconstruction: 0.3, orthogonality: 0.3, mi: 0.03}
+      scale_by_prediction: true
+      dwa: {temperature: 1, period: 40}
+      club: {width: 32, lr: 0.001, steps: 1, share_of_points: 0.125}
+
+  paper:
+    size:
+      trajectories: {1d: 10000, 2d: 1000, 3d: 1000}
+      points: {1d: 1024, 2d: 64, 3d: 32}
+    networks:
+      orthosolver:
+        frames_read: 10
+        predicts: frame
+        coordinates: all
+        width: 64
+        depth: 2
+        fourier_modes: 12
+        local_taps: 0
+        dilations: [1]
+      fno:
+        frames_read: 10
+        predicts: frame
+        coordinates: all
+        width: 64
+        depth: 8
+        fourier_modes: 12
+    train:
+      steps: null
+      epochs: {1d: 500, 2d: 200, 3d: 200}
+      batch_size: {1d: 96, 2d: 8, 3d: 1, advection: 16, reaction2d: 1}
+      lr: 0.001
+      muon_lr: null
+      weight_decay: 1e-5
+      schedule: cosine
+      clip: 1
+      input_noise: 0
+      validations: 100
+    objective:
+      weights: {prediction: 1, reconstruction: 1, orthogonality: 0.1, mi: 0.01}
+      scale_by_prediction: false
+      dwa: {temperature: 1, period: epoch}
+      club: {width: 64, lr: 0.001, steps: 5, share_of_points: 0.1}
