@@ -5,14 +5,20 @@ from pathlib import Path
 from orthosolver.config.schema import Params
 from orthosolver.data.prepare import prepare
 from orthosolver.support.files import read_record
-from orthosolver.support.layout import RECORD_VERSION, SOURCE_FILE, prepared_folder, source_folder
+from orthosolver.support.layout import (
+    RECORD_VERSION,
+    SOURCE_FILE,
+    locate,
+    prepared_folder,
+    source_folder,
+)
 from stages.common import run_stage
 
 
 def main(params: Params, dataset: str) -> None:
     source = read_record(source_folder(dataset) / SOURCE_FILE, RECORD_VERSION)
     prepare(
-        Path(source["path"]),
+        locate(Path(source["path"])),
         prepared_folder(dataset),
         name=dataset,
         origin=source["origin"],

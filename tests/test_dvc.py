@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 import yaml
 
+from orthosolver.support.files import md5
 from tests.helpers import ROOT, waves, write_groups, write_params
 
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")} | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "DVC_NO_ANALYTICS": "1",
+    "no_proxy": "127.0.0.1",
     "GIT_CONFIG_GLOBAL": os.devnull,
 }
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
@@ -123,6 +125,19 @@ def test_dvc_notices_when_a_local_file_changes(tmp_path):
     write_groups(path, 2 * waves())
     rerun = stages_run(run(repository, "dvc", "repro", "preprocess"))
     assert rerun == {"checksum@waves", "preprocess@waves"}
+
+
+def test_an_experiment_in_a_temporary_copy_keeps_its_download(tmp_path, server):
+    write_groups("published.h5", waves())
+    settings = {"datasets": ["burgers"], "data.local": {}, "data.source": "pdebench"}
+    download = {"data.download": {"mode": "ranges", "mirror": server.url}}
+    repository = new_repository(tmp_path / "project", settings | download)
+    run(repository, "git", "add", ".")
+    run(repository, "git", "commit", "--message", "Start")
+    run(repository, "dvc", "exp", "run", "--temp", "preprocess")
+    (kept,) = repository.glob("data/downloads/*.h5")
+    assert not list(repository.glob(f".dvc/cache/files/md5/*/{md5(kept)[2:]}"))
+    assert list(repository.glob(".dvc/cache/files/md5/*/*"))
 
 
 def imported_files(path, found):

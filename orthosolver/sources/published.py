@@ -4,6 +4,7 @@ import hashlib
 import json
 import sys
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,31 +16,31 @@ from orthosolver.sources.remote import Remote
 from orthosolver.sources.request import Part, Published
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.files import md5
-from orthosolver.support.layout import DOWNLOADS
+from orthosolver.support.layout import DOWNLOADS, locate
 
 
 def fetch(benchmark: Benchmark, request: Published) -> tuple[Path, str]:
     """The file to read, and where it came from in words. A whole file on disk is always used."""
     origin = f"PDEBench's published {benchmark.file}"
-    DOWNLOADS.mkdir(parents=True, exist_ok=True)
+    locate(DOWNLOADS).mkdir(parents=True, exist_ok=True)
     with _lock(benchmark), Remote(benchmark.url(request.mirror)) as remote:
         path = _find(benchmark, request.folder)
         if path is None and request.part:
             path = DOWNLOADS / _name_of_part(benchmark, request, request.part)
-            if not path.exists():
-                extract(remote, path, request.part)
+            if not locate(path).exists():
+                extract(remote, locate(path), request.part)
                 _report(benchmark, remote)
             return path, f"part of {origin}, read by range requests with no MD5 check"
         if path is None:
             path = DOWNLOADS / benchmark.file
-            download(remote, path, benchmark.md5)
+            download(remote, locate(path), benchmark.md5)
             _report(benchmark, remote)
     return path, f"{origin}, MD5 {benchmark.md5}"
 
 
 def _lock(benchmark: Benchmark) -> FileLock:
     """Two runs must not append to one partial file. A kill frees the lock."""
-    lock = FileLock(DOWNLOADS / f".{benchmark.file}.lock")
+    lock = FileLock(locate(DOWNLOADS) / f".{benchmark.file}.lock")
     try:
         with lock.acquire(blocking=False):
             pass
@@ -50,9 +51,10 @@ def _lock(benchmark: Benchmark) -> FileLock:
 
 def _find(benchmark: Benchmark, folder: str | None) -> Path | None:
     # PDEBench's own script saves into subfolders, such as 1D/Burgers/Train.
-    theirs = sorted(Path(folder).expanduser().rglob(benchmark.file)) if folder else []
-    path = next((p for p in (*theirs, DOWNLOADS / benchmark.file) if p.is_file()), None)
-    if path and (found := md5(path)) != benchmark.md5:
+    theirs = Path(folder).expanduser().rglob(benchmark.file) if folder else []
+    places = chain(theirs, [DOWNLOADS / benchmark.file])
+    path = next((place for place in places if locate(place).is_file()), None)
+    if path and (found := md5(locate(path))) != benchmark.md5:
         raise OrthoSolverError(
             f"{path}: has MD5 {found}, not the published {benchmark.md5}, so it is cut short, "
             "corrupt or another version; delete or move it, or name it in data.local to use it"

@@ -1,5 +1,6 @@
 """Where the stages keep their files, from the project's root. dvc.yaml names the same paths."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -34,6 +35,11 @@ class Run:
 
     def __str__(self) -> str:
         return f"{self.name} on {self.dataset}, seed {self.seed}"
+
+
+def locate(path: Path) -> Path:
+    """Downloads stay in the project, even for an experiment that DVC runs in a copy and deletes."""
+    return Path(os.environ.get("DVC_ROOT", ""), path) if path.is_relative_to(DOWNLOADS) else path
 
 
 def source_folder(dataset: str) -> Path:
