@@ -13,7 +13,6 @@ from orthosolver.data.writers import writer
 from orthosolver.sources.range_file import RangeFile
 from orthosolver.sources.remote import Remote
 from orthosolver.sources.request import Part
-from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.files import atomic, require_space
 from orthosolver.support.progress import progress
 
@@ -21,10 +20,6 @@ from orthosolver.support.progress import progress
 def extract(remote: Remote, path: Path, part: Part) -> None:
     """The copy has the remote file's layout and shape, with NaN for all that was left out. So it
     splits as that file does, and a message names a trajectory by its published number."""
-    if remote.size and not remote.serves_ranges:
-        raise OrthoSolverError(
-            f"{remote.url}: the server ignores range requests; set data.download.mode to whole"
-        )
     # A kill can ruin an open HDF5 file, so trajectories gather in a plain one first.
     partial = path.with_name(f"{path.name}.part")
     with RangeFile(remote) as stream, read_layout(stream, remote.url) as source:

@@ -4,6 +4,7 @@ import io
 from typing import TYPE_CHECKING
 
 from orthosolver.sources.remote import Remote
+from orthosolver.support.errors import OrthoSolverError
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -40,6 +41,10 @@ class RangeFile(io.RawIOBase):
         return stop - start
 
     def _fetch(self, start: int, stop: int) -> None:
+        if not self._remote.serves_ranges:  # each read would start from byte 0
+            raise OrthoSolverError(
+                f"{self!r}: the server ignores range requests; set data.download.mode to whole"
+            )
         held_stop = self._held_start + len(self._held)
         if not self._held_start <= start <= held_stop + SMALLEST_FETCH_BYTES:
             self._run_start, self._held = start, b""
