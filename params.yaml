@@ -1,8 +1,8 @@
 # docs/parameters.md explains every key. Try a change with: dvc exp run -S model.K=6
 
-profile: quick # or paper
+profile: quick # or full, or paper
 datasets: [burgers]
-baselines: [fno] # persistence is always shown
+baselines: [fno, ffno] # persistence is always shown
 seeds: [0]
 device: auto # CUDA when there is one, else CPU
 
@@ -35,40 +35,140 @@ profiles:
   quick:
     size:
       trajectories: {1d: 1000, 2d: 100, 3d: 100, diffusion_sorption: 100}
-      points: {1d: 512, 2d: 64, 3d: 16}
+      points: {1d: 1024, 2d: 64, 3d: 16}
     networks:
       orthosolver:
         frames_read: 1
         predicts: increment
         coordinates: nonperiodic
-        width: 16
+        log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
+        patch: {1d: 8, 2d: 4, 3d: 2}
+        width: 40
         depth: 1
-        fourier_modes: 12
-        local_taps: 7
-        dilations: [8, 4, 2, 1]
+        fourier_modes: 0
+        local_taps: 3
+        dilations: [4, 2, 1, 1]
+        stencil: dense
+        bounded: coefficient
+        solver_width: 8
+        solver_depth: 1
       fno:
         frames_read: 1
         predicts: increment
         coordinates: nonperiodic
+        log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
+        patch: {1d: 8, 2d: 4, 3d: 2}
         width: 32
         depth: 4
-        fourier_modes: {1d: 256, 2d: 12, 3d: 4}
+        fourier_modes: {1d: 65, 2d: 8, 3d: 4}
+      ffno:
+        frames_read: 1
+        predicts: increment
+        coordinates: nonperiodic
+        log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
+        patch: {1d: 8, 2d: 4, 3d: 2}
+        width: 40
+        depth: 4
+        fourier_modes: 2
+        local_taps: 3
+        dilations: [4, 2, 1, 1]
+        stencil: dense
     train:
       steps: 1000
       epochs: null
-      batch_size: {1d: 8, 2d: 1, 3d: 1}
-      lr: 0.002
-      muon_lr: 0.01
+      batch_size: {1d: 8, 2d: 4, 3d: 1}
+      optimizer: soap
+      lr: 0.006
+      muon_lr: null
       weight_decay: 0
       schedule: linear
+      warmup: 0.03
       clip: 1
-      input_noise: 0.05
-      validations: 4
+      error: {ns1d: balanced, ns2d: balanced}
+      input_noise: 0
+      symmetries: []
+      velocity: []
+      validations: 2
+      precision: float32
+      compile: false
+      processes: 1
     objective:
-      weights: {prediction: 1, reconstruction: 0.3, orthogonality: 0.3, mi: 0.03}
+      weights: {prediction: 1, reconstruction: 0.1, orthogonality: 0.1, mi: 0.01}
       scale_by_prediction: true
       dwa: {temperature: 1, period: 40}
-      club: {width: 32, lr: 0.001, steps: 1, share_of_points: 0.125}
+      club: {width: 32, lr: 0.001, steps: 1, share_of_points: 0.0625}
+
+  full:
+    size:
+      trajectories: {1d: 5000, 2d: 500, 3d: 500, ns1d: 2000, diffusion_sorption: 500}
+      points: {1d: 1024, 2d: 64, 3d: 16}
+    networks:
+      orthosolver:
+        frames_read: 1
+        predicts: increment
+        coordinates: nonperiodic
+        log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
+        patch: {1d: 8, 2d: 4, 3d: 2}
+        width: 40
+        depth: 1
+        fourier_modes: 0
+        local_taps: 3
+        dilations: [4, 2, 1, 1]
+        stencil: dense
+        bounded: coefficient
+        solver_width: 8
+        solver_depth: 1
+      fno:
+        frames_read: 1
+        predicts: increment
+        coordinates: nonperiodic
+        log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
+        patch: {1d: 8, 2d: 4, 3d: 2}
+        width: 32
+        depth: 4
+        fourier_modes: {1d: 65, 2d: 8, 3d: 4}
+      ffno:
+        frames_read: 1
+        predicts: increment
+        coordinates: nonperiodic
+        log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
+        patch: {1d: 8, 2d: 4, 3d: 2}
+        width: 40
+        depth: 4
+        fourier_modes: 2
+        local_taps: 3
+        dilations: [4, 2, 1, 1]
+        stencil: dense
+    train:
+      steps: 1000
+      epochs: null
+      batch_size: {1d: 8, 2d: 4, 3d: 1}
+      optimizer: soap
+      lr: 0.006
+      muon_lr: null
+      weight_decay: 0
+      schedule: linear
+      warmup: 0.03
+      clip: 1
+      error: {ns1d: balanced, ns2d: balanced}
+      input_noise: 0
+      symmetries:
+        advection: [shift]
+        burgers: [shift, mirror]
+        ns1d: [shift, mirror]
+        reaction1d: [shift, mirror]
+        ns2d: [shift, mirror, swap]
+        reaction2d: [swap]
+      velocity: {burgers: [u], ns1d: [Vx], ns2d: [Vx, Vy]}
+      validations: 2
+      precision: float32
+      compile: false
+      processes: 1
+    objective:
+      weights: {prediction: 1, reconstruction: 0.1, orthogonality: 0.1, mi: 0.01}
+      scale_by_prediction: true
+      dwa: {temperature: 1, period: 40}
+      club: {width: 32, lr: 0.001, steps: 1, share_of_points: 0.0625}
 
   paper:
     size:
@@ -91,6 +191,13 @@ profiles:
         width: 64
         depth: 8
         fourier_modes: 12
+      ffno:
+        frames_read: 10
+        predicts: frame
+        coordinates: all
+        width: 64
+        depth: 8
+        fourier_modes: 12
     train:
       steps: null
       epochs: {1d: 500, 2d: 200, 3d: 200}
@@ -102,6 +209,9 @@ profiles:
       clip: 1
       input_noise: 0
       validations: 100
+      precision: float32
+      compile: false
+      processes: 1
     objective:
       weights: {prediction: 1, reconstruction: 1, orthogonality: 0.1, mi: 0.01}
       scale_by_prediction: false

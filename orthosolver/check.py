@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 
-from orthosolver.config.schema import DIMENSIONS, Params, Profile, active_terms
+from orthosolver.config.by_dataset import DIMENSIONS
+from orthosolver.config.schema import Network, Params, Profile, active_terms
 from orthosolver.data.window import Window
 from orthosolver.forecast.networks import ARCHITECTURES
 from orthosolver.simulate.run import MOST_SIMULATED_FRAMES
@@ -15,7 +16,7 @@ from orthosolver.support.errors import OrthoSolverError, suggest
 from orthosolver.support.layout import PARAMS
 
 # The keys of a network's section that the forecaster around it uses.
-_FORECASTER_KEYS = ("frames_read", "predicts", "coordinates")
+_FORECASTER_KEYS = ("frames_read", "predicts", "coordinates", "patch", "log_channels")
 
 
 def check_params(params: Params) -> None:
@@ -84,7 +85,7 @@ def _networks(params: Params) -> Iterator[str]:
         )
         if network is None:
             yield f"{key}: missing"
-        elif network.frames_read > params.data.frames_in:
+        elif max(network.choices("frames_read")) > params.data.frames_in:
             yield f"{key}.frames_read: is more than data.frames_in ({params.data.frames_in})"
 
 
@@ -105,12 +106,13 @@ def _keys(params: Params, profile: Profile) -> Iterator[str]:
             yield f"networks.{name}: unknown key; {suggest(name, ARCHITECTURES)}"
             continue
         used = (*_FORECASTER_KEYS, *ARCHITECTURES[name].settings)
-        for field in fields(network):
-            if field.name not in used and getattr(network, field.name) != field.default:
+        for field in fields(Network):
+            if field.name not in used and set(network.choices(field.name)) - {field.default}:
                 yield f"networks.{name}.{field.name}: {name} has no such setting"
-    networks = {f"networks.{name}": network for name, network in profile.networks.items()}
-    for section, settings in {"size": profile.size, "train": profile.train, **networks}.items():
-        yield from _dataset_names(params, section, vars(settings))
+    sections = {"size": vars(profile.size), "train": profile.train.values}
+    sections |= {f"networks.{name}": each.values for name, each in profile.networks.items()}
+    for section, settings in sections.items():
+        yield from _dataset_names(params, section, settings)
 
 
 def _dataset_names(params: Params, section: str, settings: dict[str, object]) -> Iterator[str]:

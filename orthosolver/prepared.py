@@ -1,7 +1,7 @@
 """The stored form of prepared data: a description, and a normalized array for each split."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from orthosolver.config.parse import SettingError, parse
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.config.parse import parse
+from orthosolver.support.errors import OrthoSolverError, SettingError, suggest
 from orthosolver.support.files import atomic_folder, read_record, require_space, write_record
 
 FORMAT_VERSION = 2
@@ -44,6 +44,32 @@ class Description:
     def shape(self, split: str) -> tuple[int, ...]:
         frames = self.frames_in + self.frames_out
         return (self.trajectories[split], frames, *self.grid, len(self.channels))
+
+    def channel_indices(self, names: Sequence[str], key: str) -> list[int]:
+        """Where the channels are that the setting `key` names."""
+        for name in names:
+            if name not in self.channels:
+                raise SettingError(
+                    key, f"no channel is named {name}; {suggest(name, self.channels)}"
+                )
+        return [self.channels.index(name) for name in names]
+
+
+def measure(
+    trajectories: Iterable[Float[np.ndarray, "time *space channel"]], frames_in: int
+) -> Statistics:
+    """Per channel: mean, standard deviation, and RMS change into each predicted frame."""
+    moments = []
+    for trajectory in trajectories:
+        axes = tuple(range(trajectory.ndim - 1))
+        change = np.diff(trajectory[frames_in - 1 :], axis=0)
+        moments.append([trajectory.mean(axes), trajectory.var(axes), np.square(change).mean(axes)])
+    means, variances, changes = np.stack(moments, axis=1)
+    mean, std = means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0))
+    # A constant channel's deviation is only rounding, which must not be magnified.
+    std = np.where(std > 1e-12 * np.abs(mean), std, 1.0)
+    step = np.maximum(np.sqrt(changes.mean(axis=0)), 1e-6 * std)
+    return Statistics(*(tuple(values.tolist()) for values in (mean, std, step)))
 
 
 def write_prepared(

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 
 from orthosolver.config.load import load_params
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.errors import exit_on_user_error
 from orthosolver.support.layout import PARAMS
 
 
@@ -17,7 +17,5 @@ def run_stage(stage: Callable[..., None]) -> None:
     for argument in arguments:
         parser.add_argument(f"--{argument.name}", type=argument.annotation, required=True)
     flags = vars(parser.parse_args())
-    try:
+    with exit_on_user_error():
         stage(load_params(PARAMS), **flags)
-    except (OrthoSolverError, OSError) as error:
-        sys.exit(f"error: {error}")

@@ -55,7 +55,9 @@ def _score_runs(
 
     def score(run: Run) -> dict[str, Any]:
         training = read_record(run.folder / layout.TRAINING_FILE, layout.RECORD_VERSION)
-        return {**score_model(_load(params, run), test, str(run)), "training": training}
+        model = _load(params, run)
+        scores = score_model(model, histories_and_truths(model, test), str(run))
+        return {**scores, "training": training}
 
     return {name: [score(Run(dataset, group, name, s)) for s in params.seeds] for name in names}
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from jaxtyping import Float
@@ -11,11 +11,12 @@ from torch import Tensor
 from orthosolver.analysis.modes import mode_correlation
 from orthosolver.analysis.pdebench import PdebenchMetrics
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import histories_and_truths, relative_l2
+from orthosolver.forecast.scoring import relative_l2
 from orthosolver.model.network import OrthoSolver
-from orthosolver.prepared import StoredSplit
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Frames
+
+Pairs: TypeAlias = Iterable[tuple[Frames, Frames]]  # batches of frames given and frames to predict
 
 
 def persistence(history: Frames, steps: int) -> Frames:
@@ -25,12 +26,12 @@ def persistence(history: Frames, steps: int) -> Frames:
 
 @torch.no_grad()
 def score_rollouts(
-    rollout: Callable[[Frames, int], Frames], batches: Iterable[tuple[Frames, Frames]], label: str
+    rollout: Callable[[Frames, int], Frames], pairs: Pairs, label: str
 ) -> dict[str, Any]:
     """The relative L2 of each trajectory; its mean for each frame and channel; and PDEBench's
     metrics. A figure that is undefined, as for a channel of zeros, is None."""
     by_trajectory, by_frame, by_channel, pdebench = [], [], [], PdebenchMetrics()
-    for history, truth in batches:
+    for history, truth in pairs:
         predicted, truth = rollout(history, truth.shape[1]).double(), truth.double()
         by_trajectory.append(relative_l2(predicted, truth))
         by_frame.append(_relative_l2_along(1, predicted, truth))
@@ -60,15 +61,21 @@ def _defined(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-@torch.no_grad()
-def score_model(model: Forecaster, test: StoredSplit, label: str) -> dict[str, Any]:
-    scores = score_rollouts(model.rollout, histories_and_truths(model, test), label)
+def score_model(model: Forecaster, pairs: Pairs, label: str) -> dict[str, Any]:
+    network, correlations = model.network, []
+
+    def rollout(history: Frames, steps: int) -> Frames:
+        try:
+            predicted = model.rollout(history, steps)
+        except OrthoSolverError as error:
+            raise OrthoSolverError(f"{label}: {error}") from None
+        if isinstance(network, OrthoSolver) and len(network.solvers) > 1:
+            modes = network.decompose(model.features(model.normalize(history)))
+            correlations.append(mode_correlation(modes.bases))
+        return predicted
+
+    scores = score_rollouts(rollout, pairs, label)
     scores["parameters"] = sum(parameter.numel() for parameter in model.parameters())
-    network = model.network
-    if isinstance(network, OrthoSolver) and len(network.solvers) > 1:
-        correlations = [
-            mode_correlation(network.decompose(model.features(model.normalize(history))).bases)
-            for history, _ in histories_and_truths(model, test)
-        ]
+    if correlations:
         scores["mode_correlation"] = torch.cat(correlations).mean().item()
     return scores

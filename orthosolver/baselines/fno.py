@@ -28,7 +28,7 @@ class SpectralConv(nn.Module):
         index = torch.meshgrid(
             *(torch.arange(low, high + 1, device=field.device) for low, high in kept), indexing="ij"
         )
-        spectrum = torch.fft.rfftn(field, dim=axes)
+        spectrum = torch.fft.rfftn(field.to(self.weight.dtype), dim=axes)  # it has no bfloat16
         mixed = torch.zeros_like(spectrum)
         weight = torch.view_as_complex(self.weight[index])
         lowest: tuple[slice | torch.Tensor, ...] = (slice(None), *index)

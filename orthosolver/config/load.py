@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from orthosolver.config.parse import SettingError, parse
+from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.errors import OrthoSolverError, SettingError
 
 # DVC reads YAML 1.2. PyYAML's 1.1 takes 1e-3 for text, 010 for 8 and `no` for false.
 _YAML_1_2_SCALARS = {

@@ -5,15 +5,10 @@ from dataclasses import MISSING, dataclass, fields, is_dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from orthosolver.support.errors import OrthoSolverError, suggest
+from orthosolver.config.by_dataset import DIMENSIONS, ByDataset, covers_dimensions
+from orthosolver.support.errors import SettingError, suggest
 
 T = TypeVar("T")
-
-
-class SettingError(OrthoSolverError):
-    def __init__(self, key: str, cause: str) -> None:
-        super().__init__(f"{key}: {cause}" if key else cause)
-        self.key, self.cause = key, cause
 
 
 @dataclass(frozen=True)
@@ -63,12 +58,15 @@ def _parse(kind: Any, value: Any, key: str) -> Any:
             )
             for name, item in value.items()
         }
+    if origin is ByDataset:
+        return _parse_by_dataset(arguments[0], value, key)
     if is_dataclass(kind):
         return _parse_dataclass(kind, value, key)
     return _parse_scalar(kind, value, key)
 
 
-def _parse_dataclass(kind: Any, value: Any, key: str) -> Any:
+def _fields(kind: Any, value: Any, key: str) -> dict[str, Any]:
+    """The annotation of each field of a dataclass, once `value` is known to have the right keys."""
     hints = get_type_hints(kind, include_extras=True)
     _expect(isinstance(value, dict), f"a mapping with the keys {', '.join(hints)}", value, key)
     for name in value:
@@ -77,11 +75,34 @@ def _parse_dataclass(kind: Any, value: Any, key: str) -> Any:
     for field in fields(kind):
         if field.name not in value and field.default is MISSING:
             raise SettingError(_join(key, field.name), "missing")
+    return hints
+
+
+def _parse_dataclass(kind: Any, value: Any, key: str) -> Any:
+    hints = _fields(kind, value, key)
     parsed = {name: _parse(hints[name], item, _join(key, name)) for name, item in value.items()}
     try:
         return kind(**parsed)
     except SettingError as error:  # from __post_init__, which knows only its own keys
         raise SettingError(_join(key, error.key), error.cause) from None
+
+
+def _parse_by_dataset(kind: Any, value: Any, key: str) -> ByDataset[Any]:
+    hints, parsed = _fields(kind, value, key), {}
+    for name, item in value.items():
+        place = _join(key, name)
+        if not isinstance(item, dict):
+            parsed[name] = _parse(hints[name], item, place)
+            continue
+        defaults = dict.fromkeys(DIMENSIONS, getattr(kind, name)) if hasattr(kind, name) else {}
+        given = {of: _parse(hints[name], each, _join(place, of)) for of, each in item.items()}
+        parsed[name] = defaults | given
+        if complaint := covers_dimensions(parsed[name]):
+            raise SettingError(place, complaint)
+    section = ByDataset(kind, key, parsed)
+    for dimensions, name in enumerate(DIMENSIONS, start=1):
+        section.resolve(name, dimensions)  # for the checks across keys
+    return section
 
 
 def _parse_scalar(kind: Any, value: Any, key: str) -> Any:

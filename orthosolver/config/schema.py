@@ -5,10 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias, get_args
 
-from orthosolver.config.parse import Between, SettingError
-from orthosolver.support.errors import suggest
-
-DIMENSIONS = ("1d", "2d", "3d")
+from orthosolver.config.by_dataset import ByDataset, covers_dimensions
+from orthosolver.config.parse import Between
+from orthosolver.support.errors import SettingError, suggest
 
 
 def _is_name(name: str) -> str | None:
@@ -23,11 +22,6 @@ def _has_no_repeats(items: tuple[object, ...]) -> str | None:
 
 def _is_not_empty(items: tuple[object, ...]) -> str | None:
     return None if items else "must list at least one item"
-
-
-def _covers_dimensions(values: dict[str, int]) -> str | None:
-    missing = [name for name in DIMENSIONS if name not in values]
-    return f"must be one number, or have a value for {', '.join(missing)} too" if missing else None
 
 
 def _is_positive(value: float) -> str | None:
@@ -50,21 +44,17 @@ Seed: TypeAlias = Annotated[int, Between(0, 2**32 - 1)]
 FrameCount: TypeAlias = Annotated[int, Between(1, 10_000)]
 ModeCount: TypeAlias = Annotated[int, Between(1, 64)]
 Width: TypeAlias = Annotated[int, Between(2, 1024)]
+Depth: TypeAlias = Annotated[int, Between(1, 64)]
+Channels: TypeAlias = Annotated[tuple[str, ...], _has_no_repeats]
+Symmetry: TypeAlias = Literal["shift", "mirror", "swap"]
 Positive: TypeAlias = Annotated[float, _is_positive, Between(0, 1_000_000)]
 Share: TypeAlias = Annotated[float, _is_positive, Between(0, 1)]
-PerDataset: TypeAlias = Count | Annotated[dict[str, Count], _covers_dimensions]
+PerDataset: TypeAlias = Count | Annotated[dict[str, Count], covers_dimensions]
 Term: TypeAlias = Literal["prediction", "reconstruction", "orthogonality", "mi"]
 Terms: TypeAlias = Annotated[tuple[Term, ...], _has_no_repeats]
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
 TERMS: tuple[Term, ...] = get_args(Term)
-
-
-def for_dataset(setting: PerDataset, dataset: str, dimensions: int) -> int:
-    """The value under the dataset's name, else under its number of space dimensions."""
-    if isinstance(setting, int):
-        return setting
-    return setting.get(dataset, setting[DIMENSIONS[dimensions - 1]])
 
 
 def active_terms(K: int, dropped: Collection[str]) -> tuple[Term, ...]:
@@ -139,17 +129,27 @@ class Network:
     predicts: Literal["frame", "increment"]
     coordinates: Literal["all", "nonperiodic"]
     width: Width
-    depth: Annotated[int, Between(1, 64)]
-    fourier_modes: PerDataset
+    depth: Depth
+    fourier_modes: Annotated[int, Between(0, 100_000_000)]
     local_taps: Annotated[int, Between(0, 63), _is_odd_or_zero] = 0
     dilations: Annotated[tuple[Annotated[int, Between(1, 1024)], ...], _is_not_empty] = (1,)
+    stencil: Literal["depthwise", "dense"] = "depthwise"
+    bounded: Literal["basis", "coefficient"] = "basis"
+    solver_width: Width | None = None
+    solver_depth: Depth | None = None
+    patch: Annotated[int, Between(1, 64)] = 1
+    log_channels: Channels = ()
+
+    def __post_init__(self) -> None:
+        if not (self.fourier_modes or self.local_taps):
+            raise SettingError("fourier_modes", "can be 0 only beside a local kernel")
 
 
 @dataclass(frozen=True)
 class Train:
-    steps: PerDataset | None
-    epochs: PerDataset | None
-    batch_size: PerDataset
+    steps: Count | None
+    epochs: Count | None
+    batch_size: Count
     lr: Positive
     muon_lr: Positive | None
     weight_decay: Annotated[float, Between(0, 1)]
@@ -157,10 +157,22 @@ class Train:
     clip: Positive
     input_noise: Annotated[float, Between(0, 10)]
     validations: Count
+    optimizer: Literal["adamw", "soap"] = "adamw"
+    warmup: Annotated[float, Between(0, 0.5)] = 0
+    error: Literal["relative", "balanced"] = "relative"
+    symmetries: Annotated[tuple[Symmetry, ...], _has_no_repeats] = ()
+    velocity: Channels = ()
+    precision: Literal["float32", "bfloat16"] = "float32"
+    compile: bool = False
+    processes: Annotated[int, Between(1, 1024)] = 1
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.epochs is None):
             raise SettingError("steps", "set either steps or epochs, and the other to null")
+        if self.batch_size % self.processes:
+            raise SettingError(
+                "batch_size", f"{self.batch_size} does not split among {self.processes} processes"
+            )
 
 
 @dataclass(frozen=True)
@@ -196,8 +208,8 @@ class Objective:
 @dataclass(frozen=True)
 class Profile:
     size: Size
-    networks: dict[Name, Network]
-    train: Train
+    networks: dict[Name, ByDataset[Network]]
+    train: ByDataset[Train]
     objective: Objective
 
 

@@ -1,16 +1,17 @@
 """Split a file, and normalize it with the statistics of its training trajectories."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from orthosolver.config.schema import Data, Size, for_dataset
+from orthosolver.config.by_dataset import for_dataset
+from orthosolver.config.schema import Data, Size
 from orthosolver.data.readers import Trajectory, open_trajectories
 from orthosolver.data.split import split_trajectories, stride_for
 from orthosolver.data.window import Window
-from orthosolver.prepared import Description, Statistics, write_prepared
+from orthosolver.prepared import Description, measure, write_prepared
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.progress import progress
 
@@ -42,7 +43,7 @@ def prepare(
                 for index in parts[part]:
                     trajectory = file.read(index, selection)
                     place = f"{path}: trajectory {index}"
-                    _check_values(trajectory, frames, data.frames_in, file.channels, place)
+                    check_values(trajectory, frames, data.frames_in, file.channels, place)
                     yield trajectory
                     bar.update()
 
@@ -60,21 +61,6 @@ def prepare(
                 time_stride=frames.step,
             )
             write_prepared(folder, description, read)
-
-
-def measure(trajectories: Iterable[Trajectory], frames_in: int) -> Statistics:
-    """Per channel: mean, standard deviation, and RMS change into each predicted frame."""
-    moments = []
-    for trajectory in trajectories:
-        axes = tuple(range(trajectory.ndim - 1))
-        change = np.diff(trajectory[frames_in - 1 :], axis=0)
-        moments.append([trajectory.mean(axes), trajectory.var(axes), np.square(change).mean(axes)])
-    means, variances, changes = np.stack(moments, axis=1)
-    mean, std = means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0))
-    # A constant channel's deviation is only rounding, which must not be magnified.
-    std = np.where(std > 1e-12 * np.abs(mean), std, 1.0)
-    step = np.maximum(np.sqrt(changes.mean(axis=0)), 1e-6 * std)
-    return Statistics(*(tuple(values.tolist()) for values in (mean, std, step)))
 
 
 def _strides(
@@ -107,7 +93,7 @@ def _check_size(path: Path, values: int) -> None:
         )
 
 
-def _check_values(
+def check_values(
     trajectory: Trajectory, frames: range, frames_in: int, channels: tuple[str, ...], place: str
 ) -> None:
     """Messages number the frames as the file does."""

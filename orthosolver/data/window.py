@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from orthosolver.config.schema import Data, for_dataset
+from orthosolver.config.by_dataset import for_dataset
+from orthosolver.config.schema import Data
 from orthosolver.support.errors import OrthoSolverError
 
 

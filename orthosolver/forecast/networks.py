@@ -9,6 +9,7 @@ from torch import nn
 from orthosolver.config import schema
 
 _SIZE = ("width", "depth", "fourier_modes")
+_LAYERS = (*_SIZE, "local_taps", "dilations", "stencil")
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,12 @@ class Architecture:
 
 ARCHITECTURES = {
     "orthosolver": Architecture(
-        "orthosolver.model.network", "OrthoSolver", (*_SIZE, "local_taps", "dilations")
+        "orthosolver.model.network",
+        "OrthoSolver",
+        (*_LAYERS, "bounded", "solver_width", "solver_depth"),
     ),
     "fno": Architecture("orthosolver.baselines.fno", "FNO", _SIZE),
+    "ffno": Architecture("orthosolver.baselines.ffno", "FFNO", _LAYERS),
 }
 
 

@@ -11,7 +11,7 @@ from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.prepared import StoredSplit
 from orthosolver.support.shapes import Field, Frames, PerSample
 
-POINTS_PER_BATCH = 2**13
+PATCHES_PER_BATCH = {"cpu": 2**12, "cuda": 2**17}  # on a CPU, few enough to stay in the cache
 
 
 def relative_l2(predicted: Frames | Field, truth: Frames | Field) -> PerSample:
@@ -21,16 +21,20 @@ def relative_l2(predicted: Frames | Field, truth: Frames | Field) -> PerSample:
     return ratio
 
 
+def rollout_batch_size(model: Forecaster) -> int:
+    patches = math.prod(model.blueprint.data.grid) // math.prod(model.patch)
+    return max(1, PATCHES_PER_BATCH[model.mean.device.type] // patches)
+
+
 def histories_and_truths(
     model: Forecaster, split: StoredSplit | Float[np.ndarray, "trajectory time *space channel"]
 ) -> Iterator[tuple[Frames, Frames]]:
     """Batches of the frames that are given and the frames to predict, in physical units."""
     data = model.blueprint.data
-    size = max(1, POINTS_PER_BATCH // math.prod(data.grid))
+    mean, std = model.mean.new_tensor([data.statistics.mean, data.statistics.std])
+    size = rollout_batch_size(model)
     for first in range(0, len(split), size):
-        frames = model.to_physical(
-            torch.tensor(split[first : first + size], device=model.mean.device)
-        )
+        frames = torch.tensor(split[first : first + size], device=mean.device) * std + mean
         yield frames[:, : data.frames_in], frames[:, data.frames_in :]
 
 

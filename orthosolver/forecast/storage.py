@@ -8,13 +8,13 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from orthosolver.config.parse import SettingError, parse
+from orthosolver.config.parse import parse
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
 from orthosolver.forecast.networks import ARCHITECTURES
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.errors import OrthoSolverError, SettingError
 from orthosolver.support.files import atomic, parse_record
 
-FORMAT_VERSION = 2  # it follows the description of the data, which has defaults for version 1
+FORMAT_VERSION = 3  # what earlier versions lack has a default in the blueprint
 # One key, since safetensors writes several in an order that changes from run to run.
 METADATA_KEY = "orthosolver"
 
@@ -26,9 +26,8 @@ def save(model: Forecaster, path: Path) -> None:
         draft.write_bytes(safetensors.torch.save(tensors, {METADATA_KEY: record}))
 
 
-def load(path: str | os.PathLike[str]) -> Forecaster:
-    """Open a trained model on the CPU. No code from the file is run."""
-    path = Path(path)
+def read_tensors(path: Path) -> tuple[str, dict[str, torch.Tensor]]:
+    """The JSON record of one of our safetensors files, and its tensors."""
     try:
         with safetensors.safe_open(path, "pt") as file:
             record = (file.metadata() or {}).get(METADATA_KEY)
@@ -38,6 +37,13 @@ def load(path: str | os.PathLike[str]) -> Forecaster:
         raise OrthoSolverError(f"{path}: cannot be read as a safetensors file ({error})") from None
     if record is None:
         raise OrthoSolverError(f"{path}: a safetensors file, but not an OrthoSolver model")
+    return record, tensors
+
+
+def load(path: str | os.PathLike[str]) -> Forecaster:
+    """Open a trained model on the CPU. No code from the file is run."""
+    path = Path(path)
+    record, tensors = read_tensors(path)
     try:
         blueprint = parse(Blueprint, parse_record(record, FORMAT_VERSION, path))
         if blueprint.architecture not in ARCHITECTURES:

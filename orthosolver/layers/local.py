@@ -41,3 +41,21 @@ class LocalConv(nn.Module):
         result = functional.conv2d(folded.permute(0, 3, 1, 2), stencil, groups=width)
         unfolded = result.permute(0, 2, 3, 1).reshape(len(lines), rows * self.dilation, -1)
         return unfolded[:, :points].reshape(field.shape)
+
+
+def neighbours(field: Field, taps: int, dilation: int, periodic: Sequence[bool]) -> list[Field]:
+    """`field` as seen from each tap but the middle one, along each axis."""
+    return [
+        _shifted(field, axis, tap * dilation, wraps)
+        for axis, wraps in enumerate(periodic, start=1)
+        for tap in range(-(taps // 2), taps // 2 + 1)
+        if tap
+    ]
+
+
+def _shifted(field: Field, axis: int, offset: int, wraps: bool) -> Field:
+    if wraps:
+        return field.roll(-offset, axis)
+    points = field.shape[axis]
+    index = torch.arange(offset, points + offset, device=field.device)
+    return field.index_select(axis, index.clamp(0, points - 1))

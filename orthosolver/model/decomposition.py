@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from orthosolver.layers.pointwise import mlp
+from orthosolver.model.bounds import Bounded, squash, unit_rms
 from orthosolver.support.shapes import Field
 
 
@@ -13,29 +14,35 @@ from orthosolver.support.shapes import Field
 class Modes:
     """residuals[0] equals residuals[-1] plus the sum of coefficients[k] * bases[k]."""
 
-    bases: list[Field]  # K of (batch, *space, width), each with unit RMS per sample
+    bases: list[Field]  # K of (batch, *space, width)
     coefficients: list[Field]  # K of (batch, *space, 1)
     residuals: list[Field]  # K + 1 of (batch, *space, width), the input first
 
 
 class Decomposition(nn.Module):
-    def __init__(self, width: int, basis_operators: Iterable[nn.Module]) -> None:
+    def __init__(
+        self, width: int, basis_operators: Iterable[nn.Module], hidden: int, bounded: Bounded
+    ) -> None:
         super().__init__()
+        self._bounded = bounded
         self.bases = nn.ModuleList(basis_operators)
-        self.coefficients = nn.ModuleList(mlp(width, width, 1) for _ in self.bases)
+        coefficients = [mlp(width, hidden, 1) for _ in self.bases]
+        self.coefficients = nn.ModuleList(coefficients)
+        if bounded == "coefficient":
+            for *_, read_out in coefficients:
+                nn.init.ones_(read_out.get_parameter("bias"))  # at 0, a basis gets no gradient
 
     def forward(self, field: Field) -> Modes:
         modes = Modes(bases=[], coefficients=[], residuals=[field])
         for find_basis, find_coefficient in zip(self.bases, self.coefficients, strict=True):
             residual = modes.residuals[-1]
-            basis, coefficient = _unit_rms(find_basis(residual)), find_coefficient(residual)
+            basis, coefficient = find_basis(residual), find_coefficient(residual)
+            if self._bounded == "basis":
+                basis = unit_rms(basis)
+            else:
+                # Without the operator's skip connection, the bases start out nearly orthogonal.
+                basis, coefficient = basis - residual, squash(coefficient)
             modes.bases.append(basis)
             modes.coefficients.append(coefficient)
             modes.residuals.append(residual - coefficient * basis)
         return modes
-
-
-def _unit_rms(basis: Field) -> Field:
-    # Unbounded, the product of basis and coefficient runs away in a rollout.
-    mean_square = (basis * basis).mean(dim=tuple(range(1, basis.ndim)), keepdim=True)
-    return basis * (mean_square + 1e-12).rsqrt()

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from torch import nn
 
-from orthosolver.layers.ffno import FFNOLayer
+from orthosolver.layers.ffno import FFNOLayer, Stencil
 from orthosolver.layers.pointwise import mlp
+from orthosolver.model.bounds import Bounded
 from orthosolver.model.decomposition import Decomposition, Modes
 from orthosolver.model.solver import ModeSolver
 from orthosolver.support.shapes import Field
@@ -15,7 +16,8 @@ class OrthoSolver(nn.Module):
     """(batch, *space, in_channels) -> (batch, *space, out_channels), on a grid of any size.
 
     `periodic` has one entry for each space axis. Mode k's basis takes `dilations[k]` for its
-    local kernel, and the list repeats if it is shorter than K.
+    local kernel, and the list repeats if it is shorter than K. The solvers are as wide and deep
+    as the basis operators, unless given a size of their own.
     """
 
     def __init__(
@@ -30,22 +32,29 @@ class OrthoSolver(nn.Module):
         fourier_modes: int,
         local_taps: int = 0,
         dilations: Sequence[int] = (1,),
+        stencil: Stencil = "depthwise",
+        bounded: Bounded = "basis",
+        solver_width: int | None = None,
+        solver_depth: int | None = None,
     ) -> None:
         super().__init__()
 
-        def ffno(dilation: int) -> nn.Module:
+        def ffno(channels: int, layers: int, dilation: int) -> nn.Module:
             return nn.Sequential(
                 *(
-                    FFNOLayer(width, fourier_modes, periodic, local_taps, dilation)
-                    for _ in range(depth)
+                    FFNOLayer(channels, fourier_modes, periodic, local_taps, dilation, stencil)
+                    for _ in range(layers)
                 )
             )
 
         self.lift = nn.Linear(in_channels, width)
-        self.decomposition = Decomposition(
-            width, [ffno(dilations[k % len(dilations)]) for k in range(K)]
+        hidden = solver_width or width
+        operators = [ffno(width, depth, dilations[k % len(dilations)]) for k in range(K)]
+        self.decomposition = Decomposition(width, operators, hidden, bounded)
+        self.solvers = nn.ModuleList(
+            ModeSolver(width, ffno(hidden, solver_depth or depth, 1), hidden, bounded)
+            for _ in range(K)
         )
-        self.solvers = nn.ModuleList(ModeSolver(width, ffno(1)) for _ in range(K))
         self.project = mlp(width, 2 * width, out_channels)
 
     def forward(self, features: Field) -> Field:

@@ -3,18 +3,22 @@
 import torch
 from torch import nn
 
+from orthosolver.model.bounds import Bounded, squash
 from orthosolver.support.shapes import Field
 
 
 class ModeSolver(nn.Module):
-    def __init__(self, width: int, operator: nn.Module) -> None:
+    def __init__(self, width: int, operator: nn.Module, hidden: int, bounded: Bounded) -> None:
         super().__init__()
-        self.merge = nn.Linear(1 + width, width)
+        self._bounded = bounded
+        self.merge = nn.Linear(1 + width, hidden)
         self.operator = operator
-        self.read_out = nn.Linear(width, 1)
+        self.read_out = nn.Linear(hidden, 1)
+        if bounded == "coefficient":
+            nn.init.ones_(self.read_out.bias)
 
     def forward(self, coefficient: Field, basis: Field) -> Field:
         """(batch, *space, 1) and (batch, *space, width) -> (batch, *space, 1)."""
         state = self.merge(torch.cat([coefficient, basis], dim=-1))
         evolved: Field = self.read_out(self.operator(state))
-        return evolved
+        return squash(evolved) if self._bounded == "coefficient" else evolved

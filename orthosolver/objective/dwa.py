@@ -1,42 +1,39 @@
 """Dynamic Weight Averaging (Liu et al., 2019; Eq. 33 and 34 of the paper)."""
 
-import math
-from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+PerTerm: TypeAlias = Float[Tensor, "term"]
 
 # CLUB can be zero or negative, so a ratio is taken between magnitudes, and capped.
 SMALLEST_LOSS = 1e-12
 LARGEST_RATIO = 2.0
 
 
-class DynamicWeights:
-    """Weights that sum to 1 and favour the terms that fall most slowly."""
+class DynamicWeights(nn.Module):
+    """Weights that sum to 1 and favour the terms that fall most slowly. All stays on the device."""
 
-    def __init__(self, terms: Sequence[str], temperature: float, period: int) -> None:
-        self.weights = dict.fromkeys(terms, 1 / len(terms))
+    weights: PerTerm
+    sums: PerTerm
+    previous: PerTerm
+
+    def __init__(self, terms: int, temperature: float, period: int) -> None:
+        super().__init__()
         self._temperature, self._period = temperature, period
-        self._steps = 0
-        self._sums = dict.fromkeys(terms, 0.0)
-        self._previous: dict[str, float] = {}
+        self.register_buffer("weights", torch.full((terms,), 1 / terms))
+        self.register_buffer("sums", torch.zeros(terms))
+        self.register_buffer("previous", torch.zeros(terms))
 
-    def observe(self, losses: Mapping[str, float]) -> None:
-        """Count one step. After each period from the second on, update the weights."""
-        for term in self._sums:
-            self._sums[term] += losses[term]
-        self._steps += 1
-        if self._steps % self._period:
+    def observe(self, losses: PerTerm, step: int) -> None:
+        """Steps count from 1. After each period from the second on, update the weights."""
+        self.sums += losses
+        if step % self._period:
             return
-        latest = {
-            term: max(abs(total) / self._period, SMALLEST_LOSS)
-            for term, total in self._sums.items()
-        }
-        if self._previous:
-            self.weights = self._softmax(
-                {term: min(latest[term] / self._previous[term], LARGEST_RATIO) for term in latest}
-            )
-        self._previous, self._sums = latest, dict.fromkeys(latest, 0.0)
-
-    def _softmax(self, ratios: Mapping[str, float]) -> dict[str, float]:
-        top = max(ratios.values())
-        scores = {term: math.exp((r - top) / self._temperature) for term, r in ratios.items()}
-        total = sum(scores.values())
-        return {term: score / total for term, score in scores.items()}
+        latest = (self.sums.abs() / self._period).clamp_min(SMALLEST_LOSS)
+        if step > self._period:
+            ratios = (latest / self.previous).clamp_max(LARGEST_RATIO)
+            self.weights = torch.softmax((ratios - ratios.max()) / self._temperature, dim=0)
+        self.previous, self.sums = latest, torch.zeros_like(latest)

@@ -17,7 +17,8 @@ def orthogonality_loss(bases: Sequence[Field]) -> Scalar:
     """Eq. 17: the squared Frobenius norm of Gram - I, per sample, on unit-norm bases."""
     vectors = torch.stack([basis.flatten(1) for basis in bases], dim=1)
     gram = vectors @ vectors.mT
-    inverse_norms = gram.diagonal(dim1=1, dim2=2).clamp_min(1e-12).rsqrt()
-    cosines = gram * inverse_norms[:, :, None] * inverse_norms[:, None, :]
     identity = torch.eye(len(bases), device=gram.device)
+    # Not `gram.diagonal`, whose gradient torch.compile 2.13 gets wrong here on a CPU.
+    inverse_norms = (gram * identity).sum(dim=2).clamp_min(1e-12).rsqrt()
+    cosines = gram * inverse_norms[:, :, None] * inverse_norms[:, None, :]
     return (cosines - identity).square().sum(dim=(1, 2)).mean()

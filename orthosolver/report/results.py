@@ -14,7 +14,7 @@ from orthosolver.prepared import Description
 from orthosolver.support import layout
 from orthosolver.support.files import read_record
 
-TITLES = {"orthosolver": "OrthoSolver", "fno": "FNO", "persistence": "Persistence"}
+TITLES = {"orthosolver": "OrthoSolver", "fno": "FNO", "ffno": "F-FNO", "persistence": "Persistence"}
 
 Example: TypeAlias = dict[str, Float[np.ndarray, "time *space channel"]]
 

@@ -12,7 +12,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from orthosolver.simulate.finite_volumes import Faces, around_faces, march
-from orthosolver.simulate.fusion import fused
+from orthosolver.support.fusion import fused
 from orthosolver.support.shapes import Field, PerSample
 
 # Primitive: density, pressure, then velocities. Conserved: density, energy, then momenta.

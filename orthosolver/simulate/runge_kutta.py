@@ -14,7 +14,7 @@ from jaxtyping import Bool
 from torch import Tensor
 
 from orthosolver.simulate.equation import MOST_STEPS_PER_FRAME, TooManyStepsError
-from orthosolver.simulate.fusion import fused
+from orthosolver.support.fusion import fused
 from orthosolver.support.shapes import Field, PerSample, Scalar
 
 Rate: TypeAlias = Callable[[Field], Field]

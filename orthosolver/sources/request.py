@@ -2,7 +2,8 @@
 
 from dataclasses import asdict, dataclass
 
-from orthosolver.config.schema import Device, LocalFile, Params, Split, for_dataset
+from orthosolver.config.by_dataset import for_dataset
+from orthosolver.config.schema import Device, LocalFile, Params, Split
 from orthosolver.data.window import Window
 from orthosolver.sources.benchmarks import BENCHMARKS
 from orthosolver.support.files import atomic_folder, write_json

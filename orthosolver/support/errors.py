@@ -1,11 +1,28 @@
 """The one exception that users meet, and help with wording it."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class OrthoSolverError(Exception):
     """A problem that the user can mend. The message names the file or key, and the cause."""
+
+
+class SettingError(OrthoSolverError):
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(f"{key}: {cause}" if key else cause)
+        self.key, self.cause = key, cause
+
+
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    """End a command with one line, and no traceback, for a problem that is not a bug."""
+    try:
+        yield
+    except (OrthoSolverError, OSError) as error:
+        sys.exit(f"error: {error}")
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ PARAMS = Path("params.yaml")
 CHECKED = Path("data/checked")
 REQUESTS = Path("data/requests")
 DOWNLOADS = Path("data/downloads")
+CHECKPOINTS = Path("data/checkpoints")
 REPORTS = Path("reports")
 
 SOURCE_FILE = "source.json"
@@ -38,8 +39,9 @@ class Run:
 
 
 def locate(path: Path) -> Path:
-    """Downloads stay in the project, even for an experiment that DVC runs in a copy and deletes."""
-    return Path(os.environ.get("DVC_ROOT", ""), path) if path.is_relative_to(DOWNLOADS) else path
+    """Some files stay in the project, even when DVC runs an experiment in a copy and deletes it."""
+    stays = path.is_relative_to(DOWNLOADS) or path.is_relative_to(CHECKPOINTS)
+    return Path(os.environ.get("DVC_ROOT", ""), path) if stays else path
 
 
 def source_folder(dataset: str) -> Path:

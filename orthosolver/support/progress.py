@@ -6,7 +6,9 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress(label: str, total: int, unit: str = "trajectory", done: int = 0) -> "tqdm[Any]":
+def progress(
+    label: str, total: int, unit: str = "trajectory", done: int = 0, shown: bool = True
+) -> "tqdm[Any]":
     return tqdm(
         desc=label,
         total=total,
@@ -16,4 +18,5 @@ def progress(label: str, total: int, unit: str = "trajectory", done: int = 0) ->
         mininterval=0.2 if sys.stderr.isatty() else 15,  # a log file keeps every redraw
         maxinterval=60,
         dynamic_ncols=True,
+        disable=not shown,
     )

@@ -1,106 +1,92 @@
-"""Teacher-forced training. The weights that are kept have the best validation rollout."""
+"""The training loop. It resumes from a checkpoint, and keeps the weights that validate best."""
 
 import copy
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from statistics import fmean
+import time
+from dataclasses import asdict
+from typing import Any
 
-from orthosolver.config import schema
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import relative_l2, rollout_error
-from orthosolver.prepared import read_split
+from orthosolver.forecast.scoring import rollout_error
+from orthosolver.prepared import StoredSplit
+from orthosolver.support import processes
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.progress import progress
-from orthosolver.support.shapes import Field, Frames, Scalar
-from orthosolver.training.objective import Objective
-from orthosolver.training.optimizers import Optimizers
-from orthosolver.training.plan import Plan, windows
+from orthosolver.training.batches import Batches
+from orthosolver.training.checkpoint import Checkpoint
+from orthosolver.training.history import ADVICE, History, LossLog
+from orthosolver.training.trainer import Trainer
 
 CURVE_POINTS = 50
-_ADVICE = "try a lower train.lr or train.muon_lr in the profile"
+READ_BACK_STEPS = 100
+CHECKPOINT_SECONDS = 30
 
 
-@dataclass
-class History:
-    """Curves by step. A loss is the mean since the point before."""
+class Loop:
+    def __init__(self, model: Forecaster, trainer: Trainer, steps: int, label: str) -> None:
+        self._model, self._trainer, self._steps, self._label = model, trainer, steps, label
+        self._history, self._log = History(), LossLog(label, steps)
+        self._best_weights: dict[str, Any] = {}
 
-    losses: dict[int, dict[str, float]] = field(default_factory=dict)
-    weights: dict[int, dict[str, float]] = field(default_factory=dict)
-    validation: dict[int, float] = field(default_factory=dict)
-    best_step: int = 0
+    def fit(
+        self, batches: Batches, validation: StoredSplit, validations: int, checkpoint: Checkpoint
+    ) -> History:
+        done, saved_at, leads = self._resume(checkpoint), time.monotonic(), processes.rank() == 0
+        label = f"{self._label}, resumed after step {done}" if done else self._label
+        with progress(label, self._steps, "step", done, shown=leads) as bar:
+            for step in range(done + 1, self._steps + 1):
+                losses, gradient_norm = self._trainer.step(step, *batches.draw(step))
+                self._log.note(step, losses, gradient_norm)
+                bar.update()
+                plots, validates = self._is_due(step, CURVE_POINTS), self._is_due(step, validations)
+                if not (plots or validates or step % READ_BACK_STEPS == 0):
+                    continue
+                self._log.read_back()
+                if plots:
+                    self._log.add_point(self._history, step, losses)
+                if validates:
+                    error = self._validate(step, validation)
+                    bar.set_postfix_str(f"validation {error:.4g}", refresh=False)
+                if leads and (validates or time.monotonic() - saved_at > CHECKPOINT_SECONDS):
+                    checkpoint.write(self._state(step))
+                    saved_at = time.monotonic()
+        if not self._best_weights:
+            raise OrthoSolverError(
+                f"{self._label}: every validation rollout turned NaN or infinite; {ADVICE}"
+            )
+        self._model.load_state_dict(self._best_weights)
+        return self._history
 
+    def _is_due(self, step: int, times: int) -> bool:
+        """True at `times` evenly spaced steps, of which one is the last."""
+        return step * times // self._steps > (step - 1) * times // self._steps
 
-def fit(
-    model: Forecaster,
-    objective: Objective,
-    prepared: Path,
-    settings: schema.Train,
-    plan: Plan,
-    seed: int,
-    label: str,
-) -> History:
-    blueprint, validation = model.blueprint, read_split(prepared, "validation")
-    batches = windows(
-        read_split(prepared, "train"),
-        blueprint.data.frames_in,
-        blueprint.network.frames_read,
-        plan.batch_size,
-        settings.input_noise * (model.step / model.std).cpu().numpy(),
-        seed,
-    )
-    optimizers = Optimizers(model.network, settings, plan.steps)
-    history, recent, best_weights = History(), [], None
-    with progress(label, plan.steps, "step") as bar:
-        for step in range(1, plan.steps + 1):
-            total, terms = _losses(model, objective, next(batches).to(model.mean.device))
-            losses = {term: loss.item() for term, loss in terms.items()}
-            place = f"{label}, step {step} of {plan.steps}"
-            _require_finite({f"{term} loss": loss for term, loss in losses.items()}, place)
-            _require_finite({"gradient": optimizers.step(total)}, place)
-            weights = objective.observe(losses)
+    def _validate(self, step: int, validation: StoredSplit) -> float:
+        history, error = self._history, rollout_error(self._model.eval(), validation)
+        self._model.train()
+        # Early weights can blow up in a rollout and still train well; they are passed over.
+        if error < history.validation.get(history.best_step, math.inf):
+            history.best_step, self._best_weights = step, copy.deepcopy(self._model.state_dict())
+        if math.isfinite(error):
+            history.validation[step] = error
+        return error
 
-            recent.append(losses)
-            if _is_due(step, plan.steps, CURVE_POINTS):
-                history.losses[step] = {term: fmean(r[term] for r in recent) for term in losses}
-                history.weights[step] = dict(weights)
-                recent.clear()
-            if _is_due(step, plan.steps, settings.validations):
-                error = rollout_error(model.eval(), validation)
-                model.train()
-                bar.set_postfix_str(f"validation {error:.4g}", refresh=False)
-                # Early weights can blow up in a rollout and still train well; they are passed over.
-                if error < history.validation.get(history.best_step, math.inf):
-                    history.best_step, best_weights = step, copy.deepcopy(model.state_dict())
-                if math.isfinite(error):
-                    history.validation[step] = error
-            bar.update()
-    if best_weights is None:
-        raise OrthoSolverError(
-            f"{label}: every validation rollout turned NaN or infinite; {_ADVICE}"
-        )
-    model.load_state_dict(best_weights)
-    return history
+    def _state(self, step: int) -> dict[str, Any]:
+        return {
+            "step": step,
+            "parts": {name: part.state_dict() for name, part in self._trainer.parts.items()},
+            "best_weights": self._best_weights,
+            "history": asdict(self._history),
+            "loss_sums": self._log.sums,
+        }
 
-
-def _losses(
-    model: Forecaster, objective: Objective, window: Frames
-) -> tuple[Scalar, dict[str, Scalar]]:
-    given, truth = window[:, :-1], model.to_physical(window[:, -1])
-
-    def prediction_loss(output: Field) -> Scalar:
-        return relative_l2(model.to_physical(model.next_frame(given, output)), truth).mean()
-
-    return objective(model.features(given), prediction_loss)
-
-
-def _is_due(step: int, steps: int, times: int) -> bool:
-    """True at `times` evenly spaced steps, of which one is the last."""
-    return step * times // steps > (step - 1) * times // steps
-
-
-def _require_finite(values: Mapping[str, float], place: str) -> None:
-    for name, value in values.items():
-        if not math.isfinite(value):
-            raise OrthoSolverError(f"{place}: the {name} is {value}; {_ADVICE}")
+    def _resume(self, checkpoint: Checkpoint) -> int:
+        """The number of steps already taken."""
+        state = checkpoint.read()
+        if state is None:
+            return 0
+        for name, part in self._trainer.parts.items():
+            part.load_state_dict(state["parts"][name])
+        self._best_weights, self._history = state["best_weights"], History(**state["history"])
+        self._log.sums = state["loss_sums"]
+        return int(state["step"])

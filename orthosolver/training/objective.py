@@ -1,32 +1,39 @@
-"""What the loop asks of an objective, and the one that any network can use."""
+"""The objective that any network can use, and the base of those with more terms."""
 
-from collections.abc import Callable, Mapping
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
+import torch
 from torch import nn
 
+from orthosolver.support import processes
 from orthosolver.support.shapes import Field, Scalar
 
 
-class Objective(Protocol):
-    def __call__(
-        self, features: Field, prediction_loss: Callable[[Field], Scalar]
-    ) -> tuple[Scalar, dict[str, Scalar]]:
-        """Run the network, and return the loss to minimize and its unweighted terms."""
-
-    def observe(self, losses: Mapping[str, float]) -> Mapping[str, float]:
-        """Take note of a step's terms, and return the dynamic weights that the step used."""
+@dataclass(frozen=True)
+class Losses:
+    total: Scalar  # to minimize, on this process's part of the batch
+    terms: dict[str, Scalar]  # unweighted, over the whole batch
+    weights: dict[str, Scalar]  # the dynamic ones that `total` used
 
 
-class PredictionOnly:
+class Objective:
+    """The prediction loss alone."""
+
     def __init__(self, network: nn.Module) -> None:
-        self._network = network
+        # The pass through the network. It has no side effects, so the trainer may compile it.
+        self.run: Callable[[Field], Any] = network
+        # What a checkpoint must match, and what it must hold.
+        self.settings: object = None
+        self.parts: dict[str, nn.Module | torch.optim.Optimizer] = {}
 
     def __call__(
-        self, features: Field, prediction_loss: Callable[[Field], Scalar]
-    ) -> tuple[Scalar, dict[str, Scalar]]:
-        loss = prediction_loss(self._network(features))
-        return loss, {"prediction": loss}
-
-    def observe(self, losses: Mapping[str, float]) -> Mapping[str, float]:
-        return {}
+        self,
+        features: Field,
+        prediction_loss: Callable[[Field], Scalar],
+        step: int,
+        generator: torch.Generator,
+    ) -> Losses:
+        loss = prediction_loss(self.run(features))
+        return Losses(loss, {"prediction": processes.mean(loss)}, {})

@@ -1,4 +1,4 @@
-"""AdamW, with Muon on the hidden matrices if asked, on a schedule that decays to zero."""
+"""Which optimizer trains which weights, on a schedule that ends at zero."""
 
 import math
 
@@ -6,6 +6,8 @@ import torch
 from torch import nn
 
 from orthosolver.config import schema
+from orthosolver.support.shapes import Scalar
+from orthosolver.training import soap
 from orthosolver.training.muon import Muon
 
 # Muon orthogonalizes an update, which suits only matrices between hidden layers.
@@ -14,40 +16,48 @@ _OUTER_LAYERS = ("lift.", "project.2.")
 
 class Optimizers:
     def __init__(self, network: nn.Module, settings: schema.Train, steps: int) -> None:
-        self._parameters, self._settings, self._steps = list(network.parameters()), settings, steps
-        hidden: list[nn.Parameter] = []
-        others: list[nn.Parameter] = []
+        self._settings, self._steps = settings, steps
+        self._parameters = list(network.parameters())
+        shares: dict[str, list[nn.Parameter]] = {}
         for name, parameter in network.named_parameters():
-            is_hidden = (
-                parameter.ndim == 2
-                and min(parameter.shape) > 1
-                and not name.startswith(_OUTER_LAYERS)
-            )
-            (hidden if is_hidden and settings.muon_lr else others).append(parameter)
-        decay = settings.weight_decay
-        self._optimizers: list[torch.optim.Optimizer] = [
-            torch.optim.AdamW(others, lr=settings.lr, weight_decay=decay, fused=True)
-        ]
-        if settings.muon_lr:
-            self._optimizers.append(Muon(hidden, settings.muon_lr, decay))
-        self._schedules = [
-            torch.optim.lr_scheduler.LambdaLR(optimizer, self._rate)
-            for optimizer in self._optimizers
-        ]
+            shares.setdefault(self._choose(name, parameter), []).append(parameter)
+        self.parts = {name: self._make(name, share) for name, share in shares.items()}
 
-    def step(self, loss: torch.Tensor) -> float:
-        """Descend on `loss`, and return the norm that its gradient had before clipping."""
-        for optimizer in self._optimizers:
-            optimizer.zero_grad()
+    def descend(self, loss: Scalar, step: int) -> Scalar:
+        """Take step `step`, from 1, and return the norm that the gradient had before clipping."""
+        for parameter in self._parameters:
+            parameter.grad = None
         torch.autograd.backward(loss)
         norm = nn.utils.clip_grad_norm_(self._parameters, self._settings.clip, foreach=True)
-        for optimizer, schedule in zip(self._optimizers, self._schedules, strict=True):
+        rate = schedule(self._settings, step, self._steps)
+        for optimizer in self.parts.values():
+            for group in optimizer.param_groups:
+                group["lr"] = optimizer.defaults["lr"] * rate
             optimizer.step()
-            schedule.step()
-        return norm.item()
+        return norm
 
-    def _rate(self, step: int) -> float:
-        done = step / self._steps
-        return (
-            1 - done if self._settings.schedule == "linear" else (1 + math.cos(math.pi * done)) / 2
-        )
+    def _choose(self, name: str, parameter: nn.Parameter) -> str:
+        if parameter.ndim != 2 or min(parameter.shape) == 1:
+            return "adamw"
+        if self._settings.muon_lr and not name.startswith(_OUTER_LAYERS):
+            return "muon"
+        return self._settings.optimizer
+
+    def _make(self, name: str, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
+        lr, muon_lr, decay = self._settings.lr, self._settings.muon_lr, self._settings.weight_decay
+        if name == "muon" and muon_lr:
+            return Muon(parameters, muon_lr, decay)
+        if name == "soap":
+            return soap.Soap(parameters, lr, decay)
+        if self._settings.optimizer == "soap":
+            return torch.optim.AdamW(parameters, lr, soap.BETAS, soap.EPSILON, decay, fused=True)
+        return torch.optim.AdamW(parameters, lr, weight_decay=decay, fused=True)
+
+
+def schedule(settings: schema.Train, step: int, steps: int) -> float:
+    """The share of the learning rate at step `step`, from 1."""
+    rising = round(settings.warmup * steps)
+    if step <= rising:
+        return step / rising
+    done = (step - 1 - rising) / (steps - rising)
+    return 1 - done if settings.schedule == "linear" else (1 + math.cos(math.pi * done)) / 2

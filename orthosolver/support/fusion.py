@@ -1,4 +1,4 @@
-"""Fuse a time step's many small operations into a few loops, where a compiler is at hand."""
+"""Fuse a step's many small operations into a few loops, where a compiler is at hand."""
 
 import functools
 import warnings
@@ -24,9 +24,7 @@ def fused(step: Callable[P, R]) -> Callable[P, R]:
             return chosen(*args, **kwargs)
         except torch._dynamo.exc.BackendCompilerFailed as error:
             cause = str(error).splitlines()[0]
-            warnings.warn(
-                f"simulating without torch.compile, so more slowly: {cause}", stacklevel=1
-            )
+            warnings.warn(f"running without torch.compile, so more slowly: {cause}", stacklevel=1)
             chosen = step
             return step(*args, **kwargs)
 

@@ -1,0 +1,31 @@
+"""The scales of channels that a model takes the logarithm of."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.prepared import StoredSplit, measure
+from orthosolver.support.errors import SettingError
+
+
+def fit_scales(model: Forecaster, train: StoredSplit) -> None:
+    """The prepared data's statistics are of plain values, so they are measured again."""
+    data, logarithmic = model.blueprint.data, model.logarithmic
+    if not logarithmic:
+        return
+
+    def trajectories() -> Iterator[np.ndarray]:
+        for index in range(len(train)):
+            values = train[index] * data.statistics.std + data.statistics.mean
+            for channel in logarithmic:
+                if (lowest := values[..., channel].min()) <= 0:
+                    raise SettingError(
+                        f"networks.{model.blueprint.architecture}.log_channels",
+                        f"{data.channels[channel]} must stay above 0, but reaches {lowest:.3g} in "
+                        f"training trajectory {index}",
+                    )
+                values[..., channel] = np.log(values[..., channel])
+            yield values
+
+    model.set_scales(measure(trajectories(), data.frames_in))
