@@ -101,54 +101,70 @@ profiles:
   full:
     size:
       trajectories: {1d: 5000, 2d: 500, 3d: 500, ns1d: 2000, diffusion_sorption: 500}
-      points: {1d: 1024, 2d: 64, 3d: 16}
+      points: {1d: 1024, 2d: 64, 3d: 32}
     networks:
       orthosolver:
-        frames_read: 1
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 8, 2d: 4, 3d: 2}
-        width: 40
-        depth: 1
+        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
+        width: {1d: 48, 2d: 56, 3d: 48, advection: 32, burgers: 40, reaction2d: 32}
+        depth: {1d: 1, 2d: 1, 3d: 1, burgers: 2, ns1d: 2, ns2d: 2}
         fourier_modes: 0
         local_taps: 3
-        dilations: [4, 2, 1, 1]
+        dilations:
+          advection: [1]
+          burgers: [4, 2, 2, 1]
+          ns1d: [1, 2, 2, 1]
+          diffusion_sorption: [1, 2, 4, 1]
+          reaction1d: [1, 2, 4, 8]
+          ns2d: [1, 2, 2, 1]
         stencil: dense
         bounded: coefficient
         solver_width: 8
         solver_depth: 1
       fno:
-        frames_read: 1
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 8, 2d: 4, 3d: 2}
+        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
         width: 32
         depth: 4
-        fourier_modes: {1d: 65, 2d: 8, 3d: 4}
+        fourier_modes: {1d: 33, 2d: 8, 3d: 4, advection: 65, burgers: 129}
       ffno:
-        frames_read: 1
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 8, 2d: 4, 3d: 2}
-        width: 40
-        depth: 4
+        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
+        width: {1d: 48, 2d: 56, 3d: 48, advection: 32, burgers: 40, reaction2d: 32}
+        depth: {1d: 4, 2d: 4, 3d: 4, burgers: 8, ns1d: 8, ns2d: 8}
         fourier_modes: 2
         local_taps: 3
-        dilations: [4, 2, 1, 1]
+        dilations:
+          advection: [1]
+          burgers: [4, 4, 2, 2, 2, 2, 1, 1]
+          ns1d: [1, 1, 2, 2, 2, 2, 1, 1]
+          diffusion_sorption: [1, 2, 4, 1]
+          reaction1d: [1, 2, 4, 8]
+          ns2d: [1, 1, 2, 2, 2, 2, 1, 1]
         stencil: dense
     train:
-      steps: 1000
+      steps:
+        1d: 10000
+        2d: 10000
+        3d: 10000
+        burgers: 20000
       epochs: null
-      batch_size: {1d: 8, 2d: 4, 3d: 1}
+      batch_size: {1d: 16, 2d: 4, 3d: 1, reaction2d: 1}
       optimizer: soap
-      lr: 0.006
+      lr: 0.004
       muon_lr: null
       weight_decay: 0
       schedule: linear
-      warmup: 0.03
+      warmup: 0.02
       clip: 1
       error: {ns1d: balanced, ns2d: balanced}
       input_noise: 0
@@ -160,9 +176,9 @@ profiles:
         ns2d: [shift, mirror, swap]
         reaction2d: [swap]
       velocity: {burgers: [u], ns1d: [Vx], ns2d: [Vx, Vy]}
-      validations: 2
+      validations: 5
       precision: float32
-      compile: false
+      compile: true
       processes: 1
     objective:
       weights: {prediction: 1, reconstruction: 0.1, orthogonality: 0.1, mi: 0.01}
