@@ -167,7 +167,7 @@ profiles:
       warmup: 0.02
       clip: 1
       error: {ns1d: balanced, ns2d: balanced}
-      input_noise: 0
+      input_noise: {1d: 0, 2d: 0, 3d: 0, burgers: 0.003}
       symmetries:
         advection: [shift]
         burgers: [shift, mirror]

@@ -106,9 +106,11 @@ def train(params: Params, dataset: str, architecture: str = "orthosolver") -> Tr
         note = run.folder / "study.json"
         if not note.exists():
             resumed = any(layout.CHECKPOINTS.glob(f"{dataset}-{run.folder.name}-*"))
-            record, began = provenance(), time.perf_counter()
+            record, began, spent = provenance(), time.perf_counter(), time.process_time()
             _train(params, run, architecture)
-            record["seconds"] = None if resumed else round(time.perf_counter() - began)
+            if not resumed:
+                record["seconds"] = round(time.perf_counter() - began)
+                record["cpu_seconds"] = round(time.process_time() - spent)
             training = read_record(run.folder / layout.TRAINING_FILE, layout.RECORD_VERSION)
             model = load(run.folder / layout.MODEL_FILE)
             record |= {"hardware": training["hardware"], "parameters": count_parameters(model)}
