@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-from orthosolver.config.by_dataset import DIMENSIONS
+from orthosolver.config.by_dataset import DIMENSIONS, ByDataset
 from orthosolver.config.schema import Network, Params, Profile, active_terms
 from orthosolver.data.window import Window
 from orthosolver.forecast.networks import ARCHITECTURES
@@ -21,7 +22,7 @@ _FORECASTER_KEYS = ("frames_read", "predicts", "coordinates", "patch", "log_chan
 
 def check_params(params: Params) -> None:
     """Raise with every problem found, one a line."""
-    problems = [*_datasets(params), *_networks(params), *_terms(params)]
+    problems = [*_datasets(params), *_networks(params), *_terms(params), *_across_keys(params)]
     strides = {key: getattr(params.data, key) for key in ("time_stride", "space_stride")}
     problems += _dataset_names(params, "data", strides)
     for name, profile in params.profiles.items():
@@ -97,6 +98,21 @@ def _terms(params: Params) -> Iterator[str]:
         yield "ablate.K: with loss.drop, K = 1 leaves no loss to train on"
     elif not all(active_terms(K, (*dropped, term)) for term in params.ablate.drop):
         yield "ablate.drop: with loss.drop, leaves no loss to train on"
+
+
+def _across_keys(params: Params) -> Iterator[str]:
+    """Checks that hold for each dimension, as parsing saw to, but not for a dataset by name."""
+    sections: list[ByDataset[Any]] = [params.active.train, *params.active.networks.values()]
+    for section in sections:
+        for name in params.datasets:
+            # A local file's dimension is not known yet, so it is enough that one would do.
+            known = name in BENCHMARKS and name not in params.data.local
+            problems = [
+                section.problem(name, dimensions)
+                for dimensions in ([BENCHMARKS[name].dimensions] if known else [1, 2, 3])
+            ]
+            if all(problems):
+                yield f"{problems[0]}, for {name}"
 
 
 def _keys(params: Params, profile: Profile) -> Iterator[str]:

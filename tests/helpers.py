@@ -30,12 +30,18 @@ TINY = {
     "ablate": {"K": [1], "drop": ["mi"]},
     "profiles.quick.size": {"trajectories": 20, "points": 32},
     "profiles.quick.networks.orthosolver.width": 8,
+    "profiles.quick.networks.orthosolver.patch": 2,
+    "profiles.quick.networks.fno.patch": 2,
     "profiles.quick.networks.fno.width": 8,
     "profiles.quick.networks.fno.fourier_modes": 4,
     "profiles.quick.train.steps": 6,
     "profiles.quick.train.batch_size": 4,
     "profiles.quick.train.validations": 2,
 }
+
+
+# The forms of a network that the `full` profile uses.
+TUNED = {"stencil": "dense", "bounded": "coefficient", "solver_width": 4, "solver_depth": 1}
 
 
 def write_params(folder, overrides=None):
@@ -83,7 +89,7 @@ def forecaster(architecture="orthosolver", periodic=(True,), channels=2, **setti
         "depth": 2,
         "fourier_modes": 3,
     }
-    if architecture == "orthosolver":
+    if architecture != "fno":
         network |= {"local_taps": 3, "dilations": (2, 1)}
     data = Description(
         origin="a test",

@@ -1,10 +1,6 @@
 import ast
 import json
-import os
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,39 +8,13 @@ import yaml
 
 from orthosolver.support.files import md5
 from tests.helpers import ROOT, waves, write_groups, write_params
+from tests.repository import new_repository, run
 
-ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")} | {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    "DVC_NO_ANALYTICS": "1",
-    "no_proxy": "127.0.0.1",
-    "GIT_CONFIG_GLOBAL": os.devnull,
-}
 STAGES = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
-
-
-def run(folder, *command, fails=False):
-    result = subprocess.run(command, cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
-    assert bool(result.returncode) == fails, result.stdout + result.stderr
-    return result.stderr if fails else result.stdout
 
 
 def stages_run(output):
     return set(re.findall(r"Running stage '(.+?)'", output))
-
-
-def new_repository(folder, overrides):
-    folder.mkdir()
-    for name in ("orthosolver", "stages"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    files = "dvc.yaml .dvcignore .gitignore .dvc/config .dvc/.gitignore data/.gitignore"
-    for name in [*files.split(), "reports/curves.vl.json"]:
-        (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copy(ROOT / name, folder / name)
-    write_params(folder, overrides)
-    run(folder, "git", "init")
-    run(folder, "git", "config", "user.name", "tests")
-    run(folder, "git", "config", "user.email", "tests@example.invalid")
-    return folder
 
 
 def test_the_whole_pipeline_under_real_dvc(tmp_path):
@@ -161,5 +131,7 @@ def test_a_stage_depends_on_the_code_it_imports_and_no_more(name):
     imported = imported_files(f"stages/{name}.py", set())
     if name in ("train_baseline", "evaluate"):  # they import it by name, which the walk misses
         imported_files("orthosolver/baselines/fno.py", imported)
+        imported_files("orthosolver/baselines/ffno.py", imported)
+        listed += [path.replace("${item.baseline}", "ffno") for path in code]
     assert [f for f in imported if not any(Path(f).is_relative_to(d) for d in listed)] == []
     assert [d for d in listed if not any(Path(f).is_relative_to(d) for f in imported)] == []

@@ -5,7 +5,7 @@ import torch
 from orthosolver import OrthoSolverError
 from orthosolver.analysis.scores import persistence, score_rollouts
 from orthosolver.forecast.scoring import histories_and_truths, relative_l2
-from tests.helpers import forecaster
+from tests.helpers import TUNED, forecaster
 
 
 @pytest.mark.parametrize("architecture", ["orthosolver", "fno"])
@@ -17,6 +17,33 @@ def test_a_rollout_is_shift_equivariant_on_a_periodic_grid(architecture, grid):
     torch.testing.assert_close(
         model.rollout(history.roll(shifts, axes), 3), model.rollout(history, 3).roll(shifts, axes)
     )
+
+
+@pytest.mark.parametrize("architecture", ["orthosolver", "fno", "ffno"])
+@pytest.mark.parametrize("grid", [(16,), (6, 10), (4, 6, 8)])
+def test_with_patches_it_commutes_with_shifts_by_a_whole_patch(architecture, grid):
+    form = {"orthosolver": TUNED, "ffno": {"stencil": "dense"}, "fno": {}}[architecture]
+    model = forecaster(architecture, (True,) * len(grid), patch=2, **form).double()
+    history = torch.randn(2, 3, *grid, 2, dtype=torch.float64)
+    for shift, commutes in [(2, True), (1, False)]:
+        moved, expected = model.rollout(history.roll(shift, -2), 2), model.rollout(history, 2)
+        assert torch.allclose(moved, expected.roll(shift, -2)) == commutes
+
+
+def test_a_grid_that_the_patches_do_not_divide_is_refused():
+    with pytest.raises(OrthoSolverError, match=r"grid \(10,\), which .* patches of \(4,\)"):
+        forecaster(patch=4).rollout(torch.ones(1, 3, 10, 2), 1)
+
+
+def test_an_increment_of_a_logarithmic_channel_is_a_factor():
+    model, history = forecaster(log_channels=("v",)), torch.rand(1, 3, 8, 2) + 0.1
+    torch.nn.init.zeros_(model.network.project[2].weight)
+    torch.nn.init.ones_(model.network.project[2].bias)
+    u, v = history[:, -1].unbind(-1)
+    expected = torch.stack([u + 0.5, v * np.exp(0.5)], dim=-1)
+    torch.testing.assert_close(model.rollout(history, 1)[:, 0], expected)
+    with pytest.raises(OrthoSolverError, match="has v at or below 0"):
+        model.rollout(-history, 1)
 
 
 @pytest.mark.parametrize("architecture", ["orthosolver", "fno"])

@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orthosolver.baselines.fno import SpectralConv
+from orthosolver.layers.ffno import FFNOLayer
 from orthosolver.layers.local import LocalConv
+from orthosolver.layers.patches import fold, patch_shape, unfold
 from orthosolver.layers.spectral import FactorizedSpectralConv
 
 grids = st.lists(st.integers(1, 9), min_size=1, max_size=3)
@@ -77,3 +79,27 @@ def test_local_conv_is_a_stencil_that_wraps_or_repeats_the_edge(grid, taps, dila
         shifted = field.numpy().take(index, axis + 1, mode="wrap" if periodic[axis] else "clip")
         expected += shifted * layer.weight[axis, :, tap].detach().numpy()
     np.testing.assert_allclose(layer(field).detach(), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(("wraps", "padding"), [(True, "circular"), (False, "replicate")])
+def test_a_dense_stencil_is_a_convolution(wraps, padding):
+    layer, field = FFNOLayer(4, 0, [wraps], 5, 2, "dense"), torch.randn(2, 11, 4)
+    first, activation, second = layer.feed_forward
+    convolution = torch.nn.Conv1d(4, 4, 5, dilation=2, padding=4, padding_mode=padding)
+    # The layer has the middle tap first.
+    convolution.weight.data = first.weight.view(4, 5, 4)[:, [1, 2, 0, 3, 4]].mT
+    convolution.bias.data = first.bias
+    expected = field + second(activation(convolution(field.mT).mT))
+    torch.testing.assert_close(layer(field), expected)
+
+
+@pytest.mark.parametrize(
+    ("grid", "patch"), [((12,), (4,)), ((6, 7), (3, 1)), ((4, 6, 10), (4, 3, 2))]
+)
+def test_patches_are_blocks_that_unfold_again(grid, patch):
+    assert patch_shape(grid, 4) == patch
+    field = torch.randn(2, *grid, 3)
+    folded = fold(field, patch)
+    last_block = field[(slice(None), *(slice(-side, None) for side in patch))]
+    assert torch.equal(folded.flatten(1, -2)[:, -1], last_block.flatten(1))
+    assert torch.equal(unfold(folded, patch), field)

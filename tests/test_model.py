@@ -1,22 +1,30 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 
 from orthosolver.analysis.modes import mode_correlation
 from orthosolver.model.network import OrthoSolver, synthesize
+from tests.helpers import TUNED
 
 GRIDS = [(16,), (6, 9), (4, 5, 6)]
 
 
-def network(grid, K=3):
+def build(grid, K=3, **form):
     return OrthoSolver(
-        2, 3, [True] * len(grid), K=K, width=8, depth=2, fourier_modes=3, local_taps=3
+        2, 3, [True] * len(grid), K=K, width=8, depth=2, fourier_modes=3, local_taps=3, **form
     )
+
+
+@pytest.fixture(params=[{}, TUNED], ids=["paper", "tuned"])
+def network(request):
+    return partial(build, **request.param)
 
 
 @pytest.mark.parametrize("grid", GRIDS)
 @pytest.mark.parametrize("K", [1, 4])
-def test_residual_plus_modes_is_the_lifted_input(grid, K):
+def test_residual_plus_modes_is_the_lifted_input(network, grid, K):
     model, features = network(grid, K), torch.randn(2, *grid, 2)
     modes = model.decompose(features)
     assert [a.shape for a in modes.coefficients] == [(2, *grid, 1)] * K
@@ -26,22 +34,28 @@ def test_residual_plus_modes_is_the_lifted_input(grid, K):
 
 def test_each_basis_has_unit_rms_however_large_the_input():
     features = torch.randn(2, 16, 2) * torch.tensor([1, 1e4])[:, None, None]
-    for basis in network((16,)).decompose(features).bases:
+    for basis in build((16,)).decompose(features).bases:
         torch.testing.assert_close(basis.square().mean(dim=(1, 2)), torch.ones(2))
 
 
+def test_with_bounded_coefficients_the_output_grows_no_faster_than_the_input():
+    model, features = build((16,), **TUNED), torch.randn(2, 16, 2)
+    assert max(a.abs().max() for a in model.decompose(1e4 * features).coefficients) <= 2
+    assert model(1e6 * features).norm() < 2e2 * model(1e4 * features).norm()
+
+
 @pytest.mark.parametrize("grid", GRIDS)
-def test_the_same_weights_run_on_another_grid(grid):
+def test_the_same_weights_run_on_another_grid(network, grid):
     other = [2 * points + 1 for points in grid]
     assert network(grid)(torch.randn(1, *other, 2)).shape == (1, *other, 3)
 
 
-def test_samples_of_a_batch_do_not_affect_each_other():
+def test_samples_of_a_batch_do_not_affect_each_other(network):
     model, features = network((6, 9)), torch.randn(3, 6, 9, 2)
     torch.testing.assert_close(model(features)[1:2], model(features[1:2]))
 
 
-def test_the_prediction_comes_only_through_the_evolved_coefficients():
+def test_the_prediction_comes_only_through_the_evolved_coefficients(network):
     model = network((16,))
     for solver in model.solvers:
         torch.nn.init.zeros_(solver.read_out.weight)
@@ -50,7 +64,7 @@ def test_the_prediction_comes_only_through_the_evolved_coefficients():
     torch.testing.assert_close(output, model.project(torch.zeros(2, 16, 8)))
 
 
-def test_every_weight_gets_a_gradient():
+def test_every_weight_gets_a_gradient(network):
     model = network((6, 9))
     model(torch.randn(2, 6, 9, 2)).square().sum().backward()
     assert [name for name, p in model.named_parameters() if not p.grad.abs().sum() > 0] == []

@@ -32,13 +32,16 @@ def test_the_shipped_file_passes_and_reads_as_dvc_reads_it():
 
 @pytest.mark.parametrize("spelling", ["1e-3", "1E-3", "1.0e-03", ".001", "+0.001"])
 def test_numbers_in_any_spelling(tmp_path, spelling):
-    assert load_params(edited(tmp_path, r" lr: \S+", f" lr: {spelling}")).active.train.lr == 0.001
+    assert (
+        load_params(edited(tmp_path, r" lr: \S+", f" lr: {spelling}")).active.train.values["lr"]
+        == 0.001
+    )
 
 
 @pytest.mark.parametrize("spelling", ["1000", "1e3", "1_000", "01000"])
 def test_counts_in_any_spelling_agree_with_dvc(tmp_path, spelling):
     path = edited(tmp_path, r"validations: \d+", f"validations: {spelling}")
-    assert load_params(path).active.train.validations == 1000
+    assert load_params(path).active.train.values["validations"] == 1000
     assert load_yaml(path)["profiles"]["quick"]["train"]["validations"] == 1000
 
 
@@ -75,6 +78,13 @@ def test_a_simulation_reaches_the_last_frame_in_use_and_minds_nothing_else(proje
     assert request({"data.frames_out": "rest"}).frames == 201
     others = {"data.local": {}, "data.space_stride": 4, "data.split.test": 0.3}
     assert request(others) == request({}) != request({"data.seed": 1})
+
+
+def test_a_name_wins_over_its_dimension_and_a_default_fills_the_rest(project):
+    steps, warmup = {"1d": 5, "2d": 6, "3d": 7, "waves": 9}, {"2d": 0.25}
+    train = project({f"{TRAIN}.steps": steps, f"{TRAIN}.warmup": warmup}).active.train
+    resolved = [train.resolve(*where) for where in [("waves", 1), ("other", 1), ("other", 2)]]
+    assert [(each.steps, each.warmup) for each in resolved] == [(9, 0), (5, 0), (6, 0.25)]
 
 
 def test_a_file_saved_on_windows(tmp_path):
@@ -114,12 +124,18 @@ def test_a_malformed_file_is_refused(tmp_path, pattern, replacement, message):
         (
             f"{TRAIN}.steps",
             {"1d": 5},
-            "train.steps: must be one number, or have a value for 2d, 3d",
+            "train.steps: must be one value, or have a value for 2d, 3d",
         ),
         (f"{TRAIN}.steps", dict.fromkeys(["1d", "2d", "3d", "burger"], 5), "steps.burger: unknown"),
         (f"{NETWORKS}.orthosolver.local_taps", 4, "local_taps: must be odd"),
         (f"{NETWORKS}.fno.local_taps", 3, "fno.local_taps: fno has no such setting"),
         (f"{NETWORKS}.fno.frames_read", 3, "fno.frames_read: is more than data.frames_in (2)"),
+        (f"{NETWORKS}.fno.fourier_modes", 0, "fno.fourier_modes: can be 0 only beside a local"),
+        (f"{NETWORKS}.fno.stencil", {"waves": "dense"}, "fno.stencil: fno has no such setting"),
+        (f"{NETWORKS}.fno.patch", {"ns1": 2}, "fno.patch.ns1: unknown key; did you mean ns1d?"),
+        (f"{TRAIN}.error", {"waves": "balance"}, "train.error.waves: cannot be 'balance'"),
+        (f"{TRAIN}.processes", 3, "train.batch_size: 4 does not split among 3 processes"),
+        (f"{TRAIN}.processes", {"waves": 3}, "train.batch_size: 4 does not split among 3"),
         (NETWORKS, {}, "networks.orthosolver: missing"),
         ("profile", "papr", "profile: no profile is named papr; did you mean paper?"),
         (

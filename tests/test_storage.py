@@ -12,7 +12,7 @@ from orthosolver.prepared import read_description, read_split
 from tests.helpers import ROOT, forecaster
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 2, 3])
 def stored(request):
     """Written by earlier releases. Every later one must open them; never write them again."""
     return ROOT / "tests" / "stored" / f"version{request.param}"
@@ -33,7 +33,7 @@ def rewrite(path, change):
     path.write_bytes(safetensors.torch.save(tensors, {"orthosolver": json.dumps(record)}))
 
 
-@pytest.mark.parametrize("architecture", ["orthosolver", "fno"])
+@pytest.mark.parametrize("architecture", ["orthosolver", "fno", "ffno"])
 def test_one_file_restores_a_model_exactly(tmp_path, architecture):
     model, history = forecaster(architecture, (True, False)), torch.randn(1, 3, 6, 7, 2)
     save(model, tmp_path / "model.safetensors")
@@ -43,20 +43,20 @@ def test_one_file_restores_a_model_exactly(tmp_path, architecture):
     assert torch.equal(loaded.rollout(history, 2), model.rollout(history, 2))
 
 
-@pytest.mark.parametrize("architecture", ["orthosolver", "fno"])
-def test_a_stored_model_predicts_as_it_did(stored, architecture):
+def test_the_stored_models_predict_as_they_did(stored):
     frames = safetensors.torch.load_file(stored / "rollouts.safetensors")
-    predicted = orthosolver.load(stored / f"{architecture}.safetensors").rollout(
-        frames["history"], 2
-    )
-    torch.testing.assert_close(predicted, frames[architecture], atol=1e-4, rtol=1e-4)
+    history = frames.pop("history")
+    assert {"orthosolver", "fno"} <= set(frames)
+    for architecture, expected in frames.items():
+        predicted = orthosolver.load(stored / f"{architecture}.safetensors").rollout(history, 2)
+        torch.testing.assert_close(predicted, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_stored_prepared_data_opens_whole(stored):
     description = read_description(stored / "prepared")
     for split in ("train", "validation", "test"):
         assert read_split(stored / "prepared", split).shape == description.shape(split)
-    frames = {"version1": (0, 1), "version2": (1, 2)}[stored.name]
+    frames = {"version1": (0, 1), "version2": (1, 2), "version3": (0, 1)}[stored.name]
     assert (description.first_frame, description.time_stride) == frames
     statistics = description.statistics
     history = read_split(stored / "prepared", "test")[:, :2] * statistics.std + statistics.mean
@@ -67,7 +67,7 @@ def test_stored_prepared_data_opens_whole(stored):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record, _: record.update(format_version=3), "version 3 is newer"),
+        (lambda record, _: record.update(format_version=4), "version 4 is newer"),
         (lambda record, _: record.pop("format_version"), "no valid format version"),
         (lambda record, _: record.update(architecture="os.system"), "no architecture named"),
         (lambda record, _: record.update(K=10**9), "K: must be between"),

@@ -11,14 +11,13 @@ from orthosolver import OrthoSolverError
 from orthosolver.config.schema import TERMS, Dwa
 from orthosolver.forecast.scoring import rollout_error
 from orthosolver.objective import total
-from orthosolver.prepared import read_description, read_split
+from orthosolver.prepared import read_split
 from orthosolver.support.layout import MODEL_FILE, TRAINING_FILE, Run, prepared_folder
 from orthosolver.train_orthosolver import dwa_period
 from orthosolver.training import loop
-from orthosolver.training.muon import Muon
-from orthosolver.training.plan import Plan, make_plan, windows
+from orthosolver.training.plan import Plan
 from stages import train, train_baseline
-from tests.helpers import prepare_waves
+from tests.helpers import prepare_waves, waves
 
 RUN = Run("waves", "main", "orthosolver", 0)
 PREPARED = prepared_folder("waves")
@@ -33,25 +32,65 @@ def trained(params):
 
 
 def test_a_real_run_learns_and_moves_the_dwa_weights(project):
-    record = trained(project({"profiles.quick.train.steps": 150}))
+    # Bounded so, the bases start out alike, and the orthogonality loss has work to do.
+    form = {"profiles.quick.networks.orthosolver.bounded": "basis"}
+    record = trained(project({"profiles.quick.train.steps": 150} | form))
     assert min(record["validation"].values()) < PERSISTENCE / 4
     first, *_, last = record["losses"].values()
     assert last["orthogonality"] < first["orthogonality"] / 4
     assert last["reconstruction"] < first["reconstruction"] / 2
 
     weights = np.array([[step[term] for term in TERMS] for step in record["weights"].values()])
-    np.testing.assert_allclose(weights.sum(axis=1), 1)
+    np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-6)
     assert (weights[0] == 0.25).all()
     assert len(np.unique(weights, axis=0)) >= 20
     assert (np.ptp(weights, axis=0) > 0.02).all()
 
 
-def test_fno_learns_through_the_same_loop(project):
+@pytest.mark.parametrize("baseline", ["fno", "ffno"])
+def test_a_baseline_learns_through_the_same_loop(project, baseline):
     params = project({"profiles.quick.train.steps": 150})
     prepare_waves(params)
-    train_baseline.main(params, "waves", "fno", 0)
-    model = orthosolver.load(Run("waves", "main", "fno", 0).folder / MODEL_FILE)
+    train_baseline.main(params, "waves", baseline, 0)
+    model = orthosolver.load(Run("waves", "main", baseline, 0).folder / MODEL_FILE)
     assert rollout_error(model, read_split(PREPARED, "test")) < PERSISTENCE / 4
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"precision": "bfloat16"}, {"optimizer": "adamw", "muon_lr": 0.01}, {"error": "balanced"}],
+)
+def test_other_recipes_learn_too(project, settings):
+    overrides = {f"profiles.quick.train.{k}": v for k, v in (settings | {"steps": 100}).items()}
+    assert min(trained(project(overrides))["validation"].values()) < PERSISTENCE / 3
+
+
+def test_a_logarithmic_channel_is_scaled_by_its_logarithm_and_learnt(project):
+    network, values = "profiles.quick.networks.orthosolver", waves(channels=2)
+    params = project({f"{network}.log_channels": ["v"], "profiles.quick.train.steps": 100})
+    prepare_waves(params, values)
+    train.main(params, "waves", 0)
+    model = orthosolver.load(RUN.folder / MODEL_FILE)
+    u, v = np.moveaxis(values[:14], -1, 0)
+    np.testing.assert_allclose(model.mean, [u.mean(), np.log(v).mean()], rtol=1e-4)
+    np.testing.assert_allclose(model.std, [u.std(), np.log(v).std()], rtol=1e-4)
+    assert rollout_error(model, read_split(PREPARED, "test")) < PERSISTENCE / 3
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("networks.orthosolver.log_channels", ["u"], "u must stay above 0, but reaches -"),
+        ("networks.orthosolver.log_channels", ["U"], "no channel is named U; did you mean u"),
+        ("train.velocity", ["u"], "must name one channel for each of 2 axes"),
+        ("train.symmetries", ["swap"], "swap needs axes that are alike"),
+    ],
+)
+def test_a_setting_that_does_not_suit_the_data_is_refused(project, key, value, message):
+    params = project({f"profiles.quick.{key}": value})
+    prepare_waves(params, waves(grid=(6, 8)) - 3)
+    with pytest.raises(OrthoSolverError, match=f"params.yaml: for waves, {key}: {message}"):
+        train.main(params, "waves", 0)
 
 
 def test_the_paper_profile_trains(project):
@@ -117,47 +156,9 @@ def test_an_absurdly_large_network_is_refused_before_it_is_built(project):
         trained(project({"profiles.quick.networks.orthosolver.fourier_modes": 10**8}))
 
 
-def test_an_epoch_has_each_target_once_with_the_frames_before_it():
-    split = (10 * np.arange(3)[:, None] + np.arange(6)).astype("f4")[..., None, None]
-    batches = windows(split, frames_in=4, frames_read=2, batch_size=4, noise=np.zeros(1), seed=0)
-    epoch = torch.cat([next(batches), next(batches)])[..., 0, 0]
-    assert sorted(epoch.tolist()) == [[t - 2, t - 1, t] for t in (4, 5, 14, 15, 24, 25)]
-
-
-def test_noise_is_for_each_channel_and_spares_the_target_and_the_data():
-    split = np.zeros((2, 3, 5000, 2), "f4")
-    batch = next(windows(split, 2, 2, batch_size=2, noise=np.array([0.1, 3]), seed=0))
-    np.testing.assert_allclose(batch[:, :-1].std(dim=(0, 1, 2)), [0.1, 3], rtol=0.03)
-    assert not batch[:, -1].any()
-    assert not split.any()
-
-
-def test_a_dataset_name_overrides_its_dimension(project):
-    params = project({"profiles.quick.train.steps": {"1d": 5, "2d": 6, "3d": 7, "waves": 9}})
-    prepare_waves(params)
-    steps = [
-        make_plan(params.active.train, n, read_description(PREPARED)).steps for n in ("waves", "x")
-    ]
-    assert steps == [9, 5]
-
-
 @pytest.mark.parametrize(
     ("period", "steps", "expected"),
     [("epoch", 5000, 70), ("epoch", 210, 10), (40, 5000, 40), (40, 6, 1)],
 )
 def test_the_dwa_period_shrinks_in_a_short_run(period, steps, expected):
     assert dwa_period(Dwa(1, period), Plan(steps, steps_per_epoch=70, batch_size=8)) == expected
-
-
-def test_muon_follows_torchs_to_within_its_bfloat16():
-    start = [torch.randn(shape) for shape in [(16, 8), (16, 8), (8, 16), (8, 9)]]
-    ours, theirs = ([matrix.clone().requires_grad_() for matrix in start] for _ in range(2))
-    optimizers = [Muon(ours, 0.1, 0.1), torch.optim.Muon(theirs, 0.1, 0.1)]
-    for _ in range(5):
-        for a, b in zip(ours, theirs, strict=True):
-            a.grad = torch.randn_like(a)
-            b.grad = a.grad.clone()
-        for optimizer in optimizers:
-            optimizer.step()
-    for a, b, origin in zip(ours, theirs, start, strict=True):
-        assert (a - b).norm() < 0.03 * (b - origin).norm()

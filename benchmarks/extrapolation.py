@@ -1,0 +1,86 @@
+"""The pretrained Burgers and advection models in long rollouts, and on other grids."""
+
+from itertools import islice
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks import study
+from orthosolver.analysis.intervals import interval_95
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.scoring import relative_l2
+from orthosolver.forecast.storage import load
+from orthosolver.simulate import EQUATIONS
+from orthosolver.support.shapes import Frames
+
+SEED = 1  # the models were trained and chosen on seed 0
+TRAJECTORIES = 100
+HORIZONS = (10, 50, 90)
+
+
+def simulate(name: str, frames: int, points: int) -> Frames:
+    """The same starts on any grid: drawn on the benchmark's, and resampled."""
+    equation = EQUATIONS[name]
+    starts = np.stack([equation.random_start(SEED, index) for index in range(TRAJECTORIES)])
+    start = resample(torch.from_numpy(starts).float()[:, None], points)[:, 0]
+    return torch.stack([start, *islice(equation.evolve(start), frames - 1)], dim=1)
+
+
+def resample(frames: Frames, points: int) -> Frames:
+    """Cubic interpolation between the cell centres of periodic 1D grids."""
+    given = frames.shape[2]
+    position = (torch.arange(points) + 0.5) * given / points - 0.5
+    left, t = position.floor().long(), (position % 1)[:, None]
+    a, b, c, d = (frames[:, :, (left + offset) % given] for offset in (-1, 0, 1, 2))
+    inner = (t + 1) * (t - 2) * (b * (t - 1) - c * t) / 2
+    return inner + t * (t - 1) * (d * (t + 1) - a * (t - 2)) / 6
+
+
+def errors(predicted: Frames, truth: Frames) -> dict[str, Any]:
+    each = relative_l2(predicted.double(), truth.double()).tolist()
+    return {"rel_l2": fmean(each), "rel_l2_interval": interval_95(each), "rel_l2_worst": max(each)}
+
+
+def long_rollouts(model: Forecaster, name: str) -> dict[int, Any]:
+    data = model.blueprint.data
+    frames = simulate(name, data.frames_in + max(HORIZONS), data.grid[0])
+    history, truth = frames.tensor_split([data.frames_in], dim=1)
+    predicted = model.rollout(history, max(HORIZONS))
+    return {
+        n: {
+            "all_frames": errors(predicted[:, :n], truth[:, :n]),
+            "last_frame": errors(predicted[:, n - 1], truth[:, n - 1]),
+        }
+        for n in HORIZONS
+    }
+
+
+def other_grid(model: Forecaster, name: str, points: int) -> dict[str, Any]:
+    data = model.blueprint.data
+    frames = simulate(name, data.frames_in + data.frames_out, points)
+    history, truth = frames.tensor_split([data.frames_in], dim=1)
+    on_own_grid = model.rollout(resample(history, data.grid[0]), data.frames_out)
+    return {
+        "as_it_is": errors(model.rollout(history, data.frames_out), truth),
+        "resampled": errors(resample(on_own_grid, points), truth),
+    }
+
+
+@torch.no_grad()
+def main() -> None:
+    for name in ("burgers", "advection"):
+        model = load(study.PRETRAINED / f"{name}.safetensors")
+        (points,) = model.blueprint.data.grid
+        record = {
+            **study.provenance(),
+            "params": {"seed": SEED, "trajectories": TRAJECTORIES},
+            "by_frames_predicted": long_rollouts(model, name),
+            "by_points": {n: other_grid(model, name, n) for n in (points // 2, 2 * points)},
+        }
+        study.keep("extrapolation", name, record)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,155 @@
+"""OrthoSolver's cost beside its untuned form, the `neuraloperator` FNO and the simulators.
+
+It needs Linux, and `pip install -e '.[benchmarks]'`. It runs on the CPU.
+"""
+
+import re
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks import study
+from benchmarks.contenders import PEER, build
+from orthosolver.forecast.scoring import rollout_error
+from orthosolver.forecast.storage import load
+from orthosolver.prepared import Statistics, read_description, read_split
+from orthosolver.simulate import EQUATIONS
+from orthosolver.support.device import describe
+from orthosolver.training.batches import Batches
+from orthosolver.training.scales import fit_scales
+
+# The costliest networks of the `full` profile, and a grid of ten times the points for each.
+LARGER_GRIDS = {"burgers": (10_240,), "ns2d": (160, 256)}
+FORMS: dict[str, tuple[str, dict[str, Any]]] = {
+    PEER: (PEER, {"optimizer": "adamw"}),  # its usual optimizer, and the cheapest
+    "full": ("full", {}),
+    "full, not compiled": ("full", {"compile": False}),
+    "paper": ("paper", {}),
+}
+SECONDS_PER_TIMING = 3
+RACE_SECONDS = 60
+RACE_TRAJECTORIES = 24
+
+
+def seconds_each(job: Callable[[], object], together: int = 1) -> float:
+    """The median of at least three timings after a warm-up, each of `together` calls."""
+    job()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < SECONDS_PER_TIMING:
+        began = time.perf_counter()
+        for _ in range(together):
+            job()
+        times.append(time.perf_counter() - began)
+    return median(times) / together
+
+
+def cost(
+    dataset: str, form: str, K: int = 4, grid: tuple[int, ...] | None = None
+) -> dict[str, float]:
+    """On random fields of the benchmark's shape, with all four losses."""
+    data = load(study.PRETRAINED / f"{dataset}.safetensors").blueprint.data
+    data, (name, changes) = replace(data, grid=grid or data.grid), FORMS[form]
+    contender = build(name, dataset, data, 10**6, K, **changes)
+    model, steps, generator = contender.model, count(11), torch.Generator()
+    model.set_scales(Statistics(*[(1.0,) * len(data.channels)] * 3))
+    frames = model.blueprint.network.frames_read + 1
+    window = torch.rand(contender.settings.batch_size, frames, *data.grid, len(data.channels)) + 1
+
+    def step() -> None:
+        contender.trainer.step(next(steps), window, generator)
+
+    # SOAP refreshes its basis at each of its first ten steps, and then at every tenth.
+    together = 10 if contender.settings.optimizer == "soap" else 1
+    for _ in range(together):
+        step()
+    step_seconds = seconds_each(step, together)
+    with torch.no_grad():
+        rollout_seconds = seconds_each(lambda: model.rollout(window, data.frames_out))
+    (peak_kib,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return {
+        "step_ms": 1e3 * step_seconds,
+        "rollout_ms": 1e3 * rollout_seconds,
+        "peak_mb": int(peak_kib) * 1024 / 1e6,
+        "parameters": study.count_parameters(model),
+        "batch_size": len(window),
+    }
+
+
+def race(dataset: str, costs: dict[str, Any]) -> dict[str, Any]:
+    """The peer and the untuned form get a minute. Ours doubles its steps until it is as good."""
+    with study.workspace(study.full_profile(), dataset) as prepared:
+        data, train = read_description(prepared), read_split(prepared, "train")
+        validation = read_split(prepared, "validation")
+    validation = replace(validation, shape=(RACE_TRAJECTORIES, *validation.shape[1:]))
+
+    def run(name: str, steps: int) -> dict[str, float]:
+        contender = build(name, dataset, data, steps, compile=False)
+        fit_scales(contender.model, train)
+        batches, began = Batches(train, contender.model, contender.settings, 0), time.perf_counter()
+        for step in range(1, steps + 1):
+            contender.trainer.step(step, *batches.draw(step))
+        seconds = time.perf_counter() - began
+        error = rollout_error(contender.model, validation)
+        return {"steps": steps, "seconds": seconds, "validation": error}
+
+    results = {
+        name: run(name, round(1e3 * RACE_SECONDS / costs[name]["step_ms"]))
+        for name in (PEER, "paper")
+    }
+    for steps in (25 * 2**doubling for doubling in range(7)):
+        results["full, not compiled"] = run("full", steps)
+        if results["full, not compiled"]["validation"] <= results[PEER]["validation"]:
+            break
+    return results
+
+
+@torch.no_grad()
+def against_simulator(dataset: str) -> dict[str, float]:
+    """Milliseconds for a trajectory's predicted frames, at the simulator's own batch size."""
+    equation, model = EQUATIONS[dataset], load(study.PRETRAINED / f"{dataset}.safetensors")
+    data = model.blueprint.data
+    starts = np.stack([equation.random_start(1, index) for index in range(equation.batch)])
+    given = list(
+        islice(equation.evolve(torch.tensor(starts, dtype=equation.dtype)), data.frames_in)
+    )
+    thinned = tuple(slice(0, None, stride) for stride in (1, 1, *data.strides))
+    history = torch.stack(given, dim=1)[thinned]
+    jobs = {
+        "simulator_ms": lambda: list(islice(equation.evolve(given[-1]), data.frames_out)),
+        "rollout_ms": lambda: model.rollout(history, data.frames_out),
+    }
+    return {name: 1e3 * seconds_each(job) / len(starts) for name, job in jobs.items()}
+
+
+def main() -> None:
+    record: dict[str, Any] = study.provenance() | {"hardware": describe(torch.device("cpu"))}
+    # A new process for each, so that the peak memory is its own.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for dataset, grid in LARGER_GRIDS.items():
+            costs = {form: pool.submit(cost, dataset, form).result() for form in FORMS}
+            for form, measured in costs.items():
+                ratios = {key: measured[key] / costs[PEER][key] for key in list(measured)[:3]}
+                print(dataset, form, *(f"{key} x{ratio:.3f}" for key, ratio in ratios.items()))
+            growth = {
+                "ten times the points": pool.submit(cost, dataset, "full, not compiled", 4, grid),
+                "ten times K": pool.submit(cost, dataset, "full, not compiled", 40),
+            }
+            record[dataset] = {
+                "cost": costs,
+                "growth": {name: job.result() for name, job in growth.items()},
+                "race": race(dataset, costs),
+            }
+    record["against_simulator"] = {dataset: against_simulator(dataset) for dataset in EQUATIONS}
+    study.keep("speed", "cpu", record)
+
+
+if __name__ == "__main__":
+    main()

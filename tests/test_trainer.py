@@ -1,0 +1,100 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from orthosolver.config.schema import TERMS
+from orthosolver.forecast.forecaster import Blueprint, Forecaster
+from orthosolver.objective.total import OrthoObjective
+from orthosolver.prepared import read_description, read_split
+from orthosolver.support.device import use_device
+from orthosolver.support.layout import prepared_folder
+from orthosolver.training.batches import Batches
+from orthosolver.training.trainer import Trainer
+from tests.helpers import prepare_waves, waves
+
+# Operations whose result, or whose check of it, makes the host wait for a GPU.
+WAITING = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "eigh", "check_errors")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+def stepper(params, device="cpu", **changes):
+    """A new model, and a function that takes one step with it."""
+    folder, profile = prepared_folder("waves"), params.active
+    data = read_description(folder)
+    settings = replace(profile.train.resolve("waves", len(data.grid)), **changes)
+    network = profile.networks["orthosolver"].resolve("waves", len(data.grid))
+    torch.manual_seed(0)
+    model = Forecaster(Blueprint("orthosolver", 2, network, data)).to(use_device(device))
+    objective = OrthoObjective(model.network, TERMS, profile.objective, dwa_period=2)
+    trainer = Trainer(model, objective, settings, steps=20)
+    batches = Batches(read_split(folder, "train"), model, settings, seed=0)
+    return model, lambda step: trainer.step(step, *batches.draw(step))
+
+
+def first_gradient(params, **changes):
+    model, step = stepper(params, **changes)
+    step(1)
+    return torch.cat([p.grad.flatten().cpu() for p in model.parameters()])
+
+
+@pytest.fixture
+def params(project):
+    params = project({"profiles.quick.objective.club.share_of_points": 1})
+    prepare_waves(params, waves(grid=(6, 9), channels=2))
+    return params
+
+
+class Operations(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.names = set()
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.names.add(func.__name__)
+        return func(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("muon_lr", [None, 0.01])
+def test_a_step_reads_no_value_back(params, muon_lr):
+    _, step = stepper(params, muon_lr=muon_lr, input_noise=0.1, symmetries=("shift", "mirror"))
+    with Operations() as seen:
+        for number in range(1, 13):
+            step(number)
+    assert {"linalg_qr.default", "_softmax.default"} <= seen.names  # SOAP and DWA both acted
+    assert [name for name in seen.names if any(word in name for word in WAITING)] == []
+
+
+def test_the_compiled_gradient_is_the_plain_one(params):
+    plain, compiled = (first_gradient(params, compile=flag) for flag in (False, True))
+    assert (compiled - plain).norm() < 1e-5 * plain.norm()
+
+
+def test_bfloat16_rounds_the_gradient_but_keeps_its_direction(params):
+    plain, rounded = (first_gradient(params, precision=p) for p in ("float32", "bfloat16"))
+    assert rounded.dtype == torch.float32
+    assert 1e-5 < (rounded - plain).norm() / plain.norm() < 0.1
+
+
+@needs_cuda
+@pytest.mark.parametrize("compiled", [False, True])
+def test_cuda_agrees_with_the_cpu(params, compiled):
+    on_cpu, on_cuda = (
+        first_gradient(params),
+        first_gradient(params, device="cuda", compile=compiled),
+    )
+    assert (on_cuda - on_cpu).norm() < 1e-3 * on_cpu.norm()
+
+
+@needs_cuda
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_step_on_cuda_never_waits_for_the_device(params, precision):
+    _, step = stepper(params, "cuda", precision=precision, input_noise=0.1, symmetries=("shift",))
+    step(1)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        losses = [step(number)[0].total for number in range(2, 13)]
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.stack(losses).isfinite().all()
