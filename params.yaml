@@ -104,12 +104,12 @@ profiles:
       points: {1d: 1024, 2d: 64, 3d: 32}
     networks:
       orthosolver:
-        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, ns2d: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
-        width: {1d: 48, 2d: 56, 3d: 48, advection: 32, burgers: 40, reaction2d: 32}
+        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 1}
+        width: {1d: 48, 2d: 48, 3d: 48, advection: 32, burgers: 40, reaction2d: 16}
         depth: {1d: 1, 2d: 1, 3d: 1, burgers: 2, ns1d: 2, ns2d: 2}
         fourier_modes: 0
         local_taps: 3
@@ -120,26 +120,27 @@ profiles:
           diffusion_sorption: [1, 2, 4, 1]
           reaction1d: [1, 2, 4, 8]
           ns2d: [1, 2, 2, 1]
+          reaction2d: [2, 1, 1, 1]
         stencil: dense
         bounded: coefficient
         solver_width: 8
         solver_depth: 1
       fno:
-        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, ns2d: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
-        width: 32
+        patch: {1d: 8, 2d: 2, 3d: 2, burgers: 2, reaction2d: 4}
+        width: {1d: 32, 2d: 32, 3d: 32, reaction2d: 48}
         depth: 4
-        fourier_modes: {1d: 33, 2d: 8, 3d: 4, advection: 65, burgers: 129}
+        fourier_modes: {1d: 65, 2d: 6, 3d: 4, burgers: 257, reaction2d: 9}
       ffno:
-        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, ns2d: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
-        width: {1d: 48, 2d: 56, 3d: 48, advection: 32, burgers: 40, reaction2d: 32}
+        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 1}
+        width: {1d: 48, 2d: 48, 3d: 48, advection: 32, burgers: 40, reaction2d: 16}
         depth: {1d: 4, 2d: 4, 3d: 4, burgers: 8, ns1d: 8, ns2d: 8}
         fourier_modes: 2
         local_taps: 3
@@ -150,13 +151,18 @@ profiles:
           diffusion_sorption: [1, 2, 4, 1]
           reaction1d: [1, 2, 4, 8]
           ns2d: [1, 1, 2, 2, 2, 2, 1, 1]
+          reaction2d: [2, 1, 1, 1]
         stencil: dense
     train:
       steps:
         1d: 10000
         2d: 10000
         3d: 10000
+        advection: 8000
         burgers: 20000
+        diffusion_sorption: 4000
+        reaction1d: 5000
+        ns2d: 16000
       epochs: null
       batch_size: {1d: 16, 2d: 4, 3d: 1, reaction2d: 1}
       optimizer: soap

@@ -29,25 +29,14 @@ class PeerFNO(nn.Module):
 
         super().__init__()
         self.fno = FNO((22,) * dimensions, in_channels, out_channels, 64, n_layers=8)
-        # Views that let our optimizers train it: SOAP takes matrices, and fused AdamW real numbers.
+        # SOAP takes matrices, and these pointwise layers hold theirs as kernels of length 1.
         for module in list(self.fno.modules()):
-            for name, weight in list(module.named_parameters(recurse=False)):
-                if weight.is_complex():
-                    register_parametrization(module, name, _AsComplex(), unsafe=True)
-                elif isinstance(module, nn.Conv1d) and name == "weight":
-                    register_parametrization(module, name, _AsKernel(), unsafe=True)
+            if isinstance(module, nn.Conv1d):
+                register_parametrization(module, "weight", _AsKernel(), unsafe=True)
 
     def forward(self, features: Field) -> Field:
         output: Field = self.fno(features.movedim(-1, 1).contiguous()).movedim(1, -1)
         return output
-
-
-class _AsComplex(nn.Module):
-    def forward(self, pairs: Tensor) -> Tensor:
-        return torch.view_as_complex(pairs)
-
-    def right_inverse(self, weight: Tensor) -> tuple[Tensor]:
-        return (torch.view_as_real(weight).clone(),)  # only in a tuple may the type change
 
 
 class _AsKernel(nn.Module):

@@ -26,7 +26,8 @@ from orthosolver.support.device import describe
 from orthosolver.training.batches import Batches
 from orthosolver.training.scales import fit_scales
 
-# The costliest networks of the `full` profile, and a grid of ten times the points for each.
+TIMED = ("burgers", "ns2d", "reaction2d")  # the costliest 1D network, and both in 2D
+# The benchmarks that also race and grow, each with a grid of ten times the points.
 LARGER_GRIDS = {"burgers": (10_240,), "ns2d": (160, 256)}
 FORMS: dict[str, tuple[str, dict[str, Any]]] = {
     PEER: (PEER, {"optimizer": "adamw"}),  # its usual optimizer, and the cheapest
@@ -133,20 +134,19 @@ def main() -> None:
     record: dict[str, Any] = study.provenance() | {"hardware": describe(torch.device("cpu"))}
     # A new process for each, so that the peak memory is its own.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        for dataset, grid in LARGER_GRIDS.items():
+        for dataset in TIMED:
             costs = {form: pool.submit(cost, dataset, form).result() for form in FORMS}
             for form, measured in costs.items():
                 ratios = {key: measured[key] / costs[PEER][key] for key in list(measured)[:3]}
                 print(dataset, form, *(f"{key} x{ratio:.3f}" for key, ratio in ratios.items()))
+            record[dataset] = {"cost": costs}
+        for dataset, grid in LARGER_GRIDS.items():
             growth = {
                 "ten times the points": pool.submit(cost, dataset, "full, not compiled", 4, grid),
                 "ten times K": pool.submit(cost, dataset, "full, not compiled", 40),
             }
-            record[dataset] = {
-                "cost": costs,
-                "growth": {name: job.result() for name, job in growth.items()},
-                "race": race(dataset, costs),
-            }
+            record[dataset]["growth"] = {name: job.result() for name, job in growth.items()}
+            record[dataset]["race"] = race(dataset, record[dataset]["cost"])
     record["against_simulator"] = {dataset: against_simulator(dataset) for dataset in EQUATIONS}
     study.keep("speed", "cpu", record)
 

@@ -49,9 +49,10 @@ class Optimizers:
             return Muon(parameters, muon_lr, decay)
         if name == "soap":
             return soap.Soap(parameters, lr, decay)
+        fused = not any(parameter.is_complex() for parameter in parameters)
         if self._settings.optimizer == "soap":
-            return torch.optim.AdamW(parameters, lr, soap.BETAS, soap.EPSILON, decay, fused=True)
-        return torch.optim.AdamW(parameters, lr, weight_decay=decay, fused=True)
+            return torch.optim.AdamW(parameters, lr, soap.BETAS, soap.EPSILON, decay, fused=fused)
+        return torch.optim.AdamW(parameters, lr, weight_decay=decay, fused=fused)
 
 
 def schedule(settings: schema.Train, step: int, steps: int) -> float:
