@@ -45,7 +45,7 @@ profiles:
         patch: {1d: 8, 2d: 4, 3d: 2}
         width: 40
         depth: 1
-        fourier_modes: 0
+        fourier_modes: 4
         local_taps: 3
         dilations: [4, 2, 1, 1]
         stencil: dense
@@ -57,10 +57,10 @@ profiles:
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 8, 2d: 4, 3d: 2}
+        patch: {1d: 2, 2d: 2, 3d: 2}
         width: 32
         depth: 4
-        fourier_modes: {1d: 65, 2d: 8, 3d: 4}
+        fourier_modes: {1d: 257, 2d: 6, 3d: 4}
       ffno:
         frames_read: 1
         predicts: increment
@@ -69,7 +69,7 @@ profiles:
         patch: {1d: 8, 2d: 4, 3d: 2}
         width: 40
         depth: 4
-        fourier_modes: 2
+        fourier_modes: 4
         local_taps: 3
         dilations: [4, 2, 1, 1]
         stencil: dense
@@ -85,7 +85,7 @@ profiles:
       warmup: 0.03
       clip: 1
       error: {ns1d: balanced, ns2d: balanced}
-      input_noise: 0
+      input_noise: 0.01
       symmetries: []
       velocity: []
       validations: 2

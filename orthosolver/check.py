@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
-from orthosolver.config.by_dataset import DIMENSIONS, ByDataset
+from orthosolver.config.by_dataset import DIMENSIONS
 from orthosolver.config.schema import Network, Params, Profile, active_terms
 from orthosolver.data.window import Window
 from orthosolver.forecast.networks import ARCHITECTURES
-from orthosolver.simulate.run import MOST_SIMULATED_FRAMES
+from orthosolver.simulate.run import too_many
 from orthosolver.sources.benchmarks import BENCHMARKS
 from orthosolver.sources.request import Simulated, request_for
 from orthosolver.support.device import use_device
-from orthosolver.support.errors import OrthoSolverError, suggest
+from orthosolver.support.errors import OrthoSolverError, SettingError, suggest
 from orthosolver.support.layout import PARAMS
 
 # The keys of a network's section that the forecaster around it uses.
@@ -22,7 +21,7 @@ _FORECASTER_KEYS = ("frames_read", "predicts", "coordinates", "patch", "log_chan
 
 def check_params(params: Params) -> None:
     """Raise with every problem found, one a line."""
-    problems = [*_datasets(params), *_networks(params), *_terms(params), *_across_keys(params)]
+    problems = [*_datasets(params), *_networks(params), *_terms(params), *_by_dataset(params)]
     strides = {key: getattr(params.data, key) for key in ("time_stride", "space_stride")}
     problems += _dataset_names(params, "data", strides)
     for name, profile in params.profiles.items():
@@ -64,12 +63,8 @@ def _benchmark(params: Params, name: str) -> Iterator[str]:
         Window.of(params.data, name, benchmark.dimensions).frames(frames, f"datasets: {name}")
     except OrthoSolverError as error:
         yield str(error)
-    total = request.trajectories * frames if isinstance(request, Simulated) else 0
-    if total > MOST_SIMULATED_FRAMES:
-        yield (
-            f"profiles.{params.profile}.size.trajectories: {total:,} frames of {name} are past "
-            f"the limit of {MOST_SIMULATED_FRAMES:,} to simulate"
-        )
+    if isinstance(request, Simulated) and (excess := too_many(name, request.trajectories * frames)):
+        yield f"profiles.{params.profile}.size.trajectories: {excess}"
 
 
 def _networks(params: Params) -> Iterator[str]:
@@ -78,16 +73,8 @@ def _networks(params: Params) -> Iterator[str]:
         if name not in baselines:
             yield f"baselines: {name} is not a baseline to train; {suggest(name, baselines)}"
     for name in ARCHITECTURES:
-        if name != "orthosolver" and name not in params.baselines:
-            continue
-        key, network = (
-            f"profiles.{params.profile}.networks.{name}",
-            params.active.networks.get(name),
-        )
-        if network is None:
-            yield f"{key}: missing"
-        elif max(network.choices("frames_read")) > params.data.frames_in:
-            yield f"{key}.frames_read: is more than data.frames_in ({params.data.frames_in})"
+        if name in ("orthosolver", *params.baselines) and name not in params.active.networks:
+            yield f"profiles.{params.profile}.networks.{name}: missing"
 
 
 def _terms(params: Params) -> Iterator[str]:
@@ -100,19 +87,28 @@ def _terms(params: Params) -> Iterator[str]:
         yield "ablate.drop: with loss.drop, leaves no loss to train on"
 
 
-def _across_keys(params: Params) -> Iterator[str]:
-    """Checks that hold for each dimension, as parsing saw to, but not for a dataset by name."""
-    sections: list[ByDataset[Any]] = [params.active.train, *params.active.networks.values()]
-    for section in sections:
-        for name in params.datasets:
-            # A local file's dimension is not known yet, so it is enough that one would do.
-            known = name in BENCHMARKS and name not in params.data.local
-            problems = [
-                section.problem(name, dimensions)
-                for dimensions in ([BENCHMARKS[name].dimensions] if known else [1, 2, 3])
-            ]
-            if all(problems):
-                yield f"{problems[0]}, for {name}"
+def _by_dataset(params: Params) -> Iterator[str]:
+    """What depends on the values that each dataset in use gets."""
+    for dataset in params.datasets:
+        # A local file's dimension is not known yet, so it is enough that one would do.
+        known = dataset in BENCHMARKS and dataset not in params.data.local
+        options = [BENCHMARKS[dataset].dimensions] if known else [1, 2, 3]
+        problems = [_problem(params, dataset, dimensions) for dimensions in options]
+        if all(problems):
+            yield f"{problems[0]}, for {dataset}"
+
+
+def _problem(params: Params, dataset: str, dimensions: int) -> str | None:
+    profile, given = params.active, params.data.frames_in
+    try:
+        profile.train.resolve(dataset, dimensions)
+        for name, network in profile.networks.items():
+            in_use = name in ("orthosolver", *params.baselines)
+            if in_use and network.resolve(dataset, dimensions).frames_read > given:
+                return f"{network.key}.frames_read: is more than data.frames_in ({given})"
+    except SettingError as error:
+        return str(error)
+    return None
 
 
 def _keys(params: Params, profile: Profile) -> Iterator[str]:

@@ -87,6 +87,13 @@ def test_a_name_wins_over_its_dimension_and_a_default_fills_the_rest(project):
     assert [(each.steps, each.warmup) for each in resolved] == [(9, 0), (5, 0), (6, 0.25)]
 
 
+def test_only_the_datasets_in_use_must_have_the_frames_that_they_read(project):
+    settings = {"profile": "full", "data.local": {}}
+    check_params(project(settings | {"datasets": ["burgers"]}))
+    with pytest.raises(OrthoSolverError, match=r"frames_read: is more than .*, for advection"):
+        check_params(project(settings | {"datasets": ["burgers", "advection"]}))
+
+
 def test_a_file_saved_on_windows(tmp_path):
     (tmp_path / "params.yaml").write_text(SHIPPED, encoding="utf-8-sig", newline="\r\n")
     assert load_params(tmp_path / "params.yaml") == load_params(ROOT / "params.yaml")

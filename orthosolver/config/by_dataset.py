@@ -37,13 +37,6 @@ class ByDataset(Generic[T]):
         except SettingError as error:
             raise SettingError(f"{self.key}.{error.key}", error.cause) from None
 
-    def problem(self, dataset: str, dimensions: int) -> str | None:
-        try:
-            self.resolve(dataset, dimensions)
-        except SettingError as error:
-            return str(error)
-        return None
-
     def choices(self, key: str) -> list[Any]:
         """Every value that the file gives to `key`."""
         setting = self.values.get(key, {})

@@ -19,6 +19,7 @@ from orthosolver.support.progress import progress
 
 MOST_SIMULATED_FRAMES = 10**7
 POINTS_PER_CUDA_BATCH = 2**20
+ORIGIN = "simulated by OrthoSolver {how}, not PDEBench's published file"
 
 
 def simulate(
@@ -64,6 +65,14 @@ def simulate_from(
         _write(name, path, start, count, frames, device, f"from the first frames of {source.name}")
 
 
+def too_many(name: str, frames: int) -> str | None:
+    if frames <= MOST_SIMULATED_FRAMES:
+        return None
+    return (
+        f"{frames:,} frames of {name} are past the limit of {MOST_SIMULATED_FRAMES:,} to simulate"
+    )
+
+
 def _check_start(equation: Equation, frame: Start, place: str) -> None:
     for channel, values in zip(equation.channels, np.moveaxis(frame, -1, 0), strict=True):
         if not np.isfinite(values).all():
@@ -82,11 +91,8 @@ def _write(
     how: str,
 ) -> None:
     equation = EQUATIONS[name]
-    if count * frames > MOST_SIMULATED_FRAMES:
-        raise OrthoSolverError(
-            f"{count * frames:,} frames of {name} are past the limit of "
-            f"{MOST_SIMULATED_FRAMES:,} to simulate"
-        )
+    if excess := too_many(name, count * frames):
+        raise OrthoSolverError(excess)
     shape = (count, frames, *equation.grid)
     require_space(path, 4 * math.prod(shape) * len(equation.channels))
     batch = (
@@ -98,7 +104,7 @@ def _write(
         progress(f"simulate {name}", count * frames, "frame") as bar,
         torch.inference_mode(),
     ):
-        origin = f"simulated by OrthoSolver {how}, not PDEBench's published file"
+        origin = ORIGIN.format(how=how)
         file.attrs.update(equation.attributes, origin=origin.encode(errors="replace").decode())
         write = writer(file, equation.layout, equation.channels, shape)
         axes = [equation.centres] * len(equation.grid)

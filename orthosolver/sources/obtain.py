@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orthosolver.config.schema import LocalFile, Params
-from orthosolver.simulate.run import simulate
+from orthosolver.simulate.run import ORIGIN, simulate
 from orthosolver.sources.benchmarks import BENCHMARKS
 from orthosolver.sources.request import Published, request_for
 from orthosolver.support.device import use_device
@@ -27,7 +27,7 @@ def obtain(params: Params, name: str) -> None:
         path, origin = fetch(BENCHMARKS[name], request)
     else:
         path = folder / SIMULATED_FILE
-        origin = f"simulated by OrthoSolver with seed {request.seed}, not PDEBench's published file"
+        origin = ORIGIN.format(how=f"with seed {request.seed}")
         with atomic_folder(folder) as draft:
             simulate(
                 name,
