@@ -111,14 +111,12 @@ profiles:
         patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 1}
         width: {1d: 48, 2d: 48, 3d: 48, advection: 32, burgers: 40, reaction2d: 16}
         depth: {1d: 1, 2d: 1, 3d: 1, burgers: 2, ns1d: 2, ns2d: 2}
-        fourier_modes: 0
+        fourier_modes: {1d: 0, 2d: 0, 3d: 0, reaction1d: 4}
         local_taps: 3
         dilations:
-          advection: [1]
           burgers: [4, 2, 2, 1]
           ns1d: [1, 2, 2, 1]
           diffusion_sorption: [1, 2, 4, 1]
-          reaction1d: [1, 2, 4, 8]
           ns2d: [1, 2, 2, 1]
           reaction2d: [2, 1, 1, 1]
         stencil: dense
@@ -142,14 +140,12 @@ profiles:
         patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 1}
         width: {1d: 48, 2d: 48, 3d: 48, advection: 32, burgers: 40, reaction2d: 16}
         depth: {1d: 4, 2d: 4, 3d: 4, burgers: 8, ns1d: 8, ns2d: 8}
-        fourier_modes: 2
+        fourier_modes: {1d: 2, 2d: 2, 3d: 2, reaction1d: 4}
         local_taps: 3
         dilations:
-          advection: [1]
           burgers: [4, 4, 2, 2, 2, 2, 1, 1]
           ns1d: [1, 1, 2, 2, 2, 2, 1, 1]
           diffusion_sorption: [1, 2, 4, 1]
-          reaction1d: [1, 2, 4, 8]
           ns2d: [1, 1, 2, 2, 2, 2, 1, 1]
           reaction2d: [2, 1, 1, 1]
         stencil: dense
@@ -161,7 +157,7 @@ profiles:
         advection: 8000
         burgers: 20000
         diffusion_sorption: 4000
-        reaction1d: 5000
+        reaction1d: 4000
         ns2d: 16000
       epochs: null
       batch_size: {1d: 16, 2d: 4, 3d: 1, reaction2d: 1}
@@ -173,7 +169,7 @@ profiles:
       warmup: 0.02
       clip: 1
       error: {ns1d: balanced, ns2d: balanced}
-      input_noise: {1d: 0, 2d: 0, 3d: 0, burgers: 0.003}
+      input_noise: {1d: 0, 2d: 0, 3d: 0, burgers: 0.003, reaction1d: 0.01}
       symmetries:
         advection: [shift]
         burgers: [shift, mirror]
