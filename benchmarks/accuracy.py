@@ -8,13 +8,13 @@ from benchmarks import study
 from orthosolver.analysis.summary import summarize_file
 from orthosolver.forecast.storage import load
 from orthosolver.sources.benchmarks import BENCHMARKS
-from orthosolver.support.files import atomic
+from orthosolver.support.files import atomic, md5
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", choices=BENCHMARKS)
-    parser.add_argument("--files", type=Path, help="also test on this folder's PDEBench file")
+    parser.add_argument("--files", type=Path, help="also test on this folder's file of that benchmark")
     flags = parser.parse_args()
     file = flags.files and flags.files / BENCHMARKS[flags.dataset].file
     if file and not file.is_file():
@@ -25,7 +25,8 @@ def main() -> None:
         shutil.copyfile(trained.path, draft)
     scores = {"simulated_test": trained.score("test")}
     if file:
-        scores["file_test"] = {"file": file.name, **summarize_file(load(trained.path), file)}
+        source = {"file": file.name, "is_published": md5(file) == BENCHMARKS[flags.dataset].md5}
+        scores["file_test"] = source | summarize_file(load(trained.path), file)
     study.keep("full", flags.dataset, trained.record | scores)
 
 
