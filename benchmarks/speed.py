@@ -37,7 +37,7 @@ FORMS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 SECONDS_PER_TIMING = 3
 RACE_SECONDS = 60
-RACE_TRAJECTORIES = 24
+RACE_TRAJECTORIES = 16
 
 
 def seconds_each(job: Callable[[], object], together: int = 1) -> float:
