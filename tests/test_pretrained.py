@@ -1,0 +1,64 @@
+import json
+
+import pytest
+import torch
+
+import orthosolver
+from benchmarks import study
+from benchmarks.extrapolation import resample
+from orthosolver.analysis.summary import summarize_file
+from orthosolver.simulate.run import simulate
+from orthosolver.sources.benchmarks import BENCHMARKS
+from tests.helpers import ROOT, sample
+
+BARS = {
+    "advection": 0.0008,
+    "burgers": 0.005,
+    "ns1d": 0.0157,
+    "diffusion_sorption": 0.0016,
+    "reaction1d": 0.0004,
+    "ns2d": 0.0055,
+    "reaction2d": 0.0172,
+}
+
+
+def pretrained(name):
+    return orthosolver.load(study.PRETRAINED / f"{name}.safetensors")
+
+
+def record(name):
+    return json.loads((ROOT / "reports" / "studies" / "full" / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_a_pretrained_model_is_small_and_the_full_profile_remakes_it(name):
+    assert (study.PRETRAINED / f"{name}.safetensors").stat().st_size < 3e6
+    network, recipe = study.settings_of(study.full_profile(), name, "orthosolver")
+    assert pretrained(name).blueprint.network == network
+    trained_with = record(name)["params"]["train"]
+    assert trained_with == json.loads(json.dumps({key: vars(recipe)[key] for key in trained_with}))
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("advection", 16), ("burgers", 16), ("reaction1d", 16), ("reaction2d", 2)]
+)
+def test_a_pretrained_model_passes_its_bar_on_new_trajectories(tmp_path, name, count):
+    path = tmp_path / "new.h5"
+    simulate(name, path, trajectories=count, frames=20, seed=2, device=torch.device("cpu"))
+    metrics = summarize_file(pretrained(name), path)
+    assert metrics["rel_l2"] < BARS[name]
+    assert metrics["mode_correlation"] < 0.06
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_the_recorded_error_on_pdebenchs_generators_is_the_models(name):
+    metrics = summarize_file(pretrained(name), sample(BENCHMARKS[name].file))
+    assert metrics["rel_l2"] == pytest.approx(record(name)["file_test"]["rel_l2"], rel=0.02)
+
+
+@pytest.mark.parametrize("points", [32, 64, 128])
+def test_resampling_follows_a_smooth_wave(points):
+    def wave(count):
+        return torch.sin(2 * torch.pi * (torch.arange(count) + 0.5) / count).view(1, 1, -1, 1)
+
+    torch.testing.assert_close(resample(wave(64), points), wave(points), atol=1e-5, rtol=0)
