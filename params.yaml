@@ -128,10 +128,10 @@ profiles:
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 8, 2d: 2, 3d: 2, burgers: 2, reaction2d: 4}
-        width: {1d: 32, 2d: 32, 3d: 32, reaction2d: 48}
+        patch: {1d: 8, 2d: 2, 3d: 2, burgers: 2, reaction2d: 1}
+        width: {1d: 32, 2d: 32, 3d: 32, reaction2d: 8}
         depth: 4
-        fourier_modes: {1d: 65, 2d: 6, 3d: 4, burgers: 257, reaction2d: 9}
+        fourier_modes: {1d: 65, 2d: 6, 3d: 4, burgers: 257, reaction2d: 33}
       ffno:
         frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, ns2d: 3, reaction2d: 3}
         predicts: increment

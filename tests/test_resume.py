@@ -141,7 +141,7 @@ def test_a_damaged_checkpoint_is_named(project, steps):
     interrupt(project(), steps, at=5)
     (path,) = CHECKPOINTS.glob("*/*")
     path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(OrthoSolverError, match=f"{path}: cannot be read.*delete it"):
+    with pytest.raises(OrthoSolverError, match=f"{path}: cannot be read.*Delete it"):
         train.main(project(), "waves", 0)
 
 

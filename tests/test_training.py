@@ -47,9 +47,12 @@ def test_a_real_run_learns_and_moves_the_dwa_weights(project):
     assert (np.ptp(weights, axis=0) > 0.02).all()
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("baseline", ["fno", "ffno"])
-def test_a_baseline_learns_through_the_same_loop(project, baseline):
-    params = project({"profiles.quick.train.steps": 150})
+def test_a_baseline_learns_through_the_same_loop(project, baseline, precision):
+    params = project(
+        {"profiles.quick.train.steps": 100, "profiles.quick.train.precision": precision}
+    )
     prepare_waves(params)
     train_baseline.main(params, "waves", baseline, 0)
     model = orthosolver.load(Run("waves", "main", baseline, 0).folder / MODEL_FILE)

@@ -39,7 +39,7 @@ class Checkpoint:
             record, tensors = read_tensors(self.path)
             return dict(_unpack(parse_record(record, FORMAT_VERSION, self.path)["state"], tensors))
         except OrthoSolverError as error:
-            raise OrthoSolverError(f"{error}; or delete it to train from the start") from None
+            raise OrthoSolverError(f"{error}. Delete it to train from the start") from None
 
     def remove(self) -> None:
         """With whatever a kill during a save left beside it."""
