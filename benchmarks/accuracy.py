@@ -14,7 +14,9 @@ from orthosolver.support.files import atomic, md5
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", choices=BENCHMARKS)
-    parser.add_argument("--files", type=Path, help="also test on this folder's file of that benchmark")
+    parser.add_argument(
+        "--files", type=Path, help="also test on this folder's file of that benchmark"
+    )
     flags = parser.parse_args()
     file = flags.files and flags.files / BENCHMARKS[flags.dataset].file
     if file and not file.is_file():
