@@ -152,7 +152,7 @@ def test_the_command_needs_no_compiler(tmp_path):
     flags = ["--trajectories", "1", "--frames", "2", "--device", "cpu", "--out", "bare.h5"]
     bare = {"CXX": "no-compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
     result = subprocess.run(command + flags, env=os.environ | bare, capture_output=True, text=True)
-    assert "simulating without torch.compile" in result.stderr, result.stderr
+    assert "running without torch.compile" in result.stderr, result.stderr
     np.testing.assert_array_equal(
         fidelity.read(Path("bare.h5"), 1, 2), simulate("ns2d", "--trajectories", 1)
     )
