@@ -18,7 +18,7 @@ test: $(READY)
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy
-	$(IN_VENV) pytest
+	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # On Linux, torch comes with gigabytes of CUDA. Without a GPU, take its CPU build if pip finds one.
 $(READY): pyproject.toml constraints.txt
@@ -29,5 +29,7 @@ $(READY): pyproject.toml constraints.txt
 		|| $(PIP) --no-deps --index-url '$(TORCH_CPU_INDEX)' '$(TORCH)+cpu' \
 		|| echo "Found no CPU build of torch; installing the default build."; \
 	fi
-	$(PIP) --constraint constraints.txt --editable '.[pipeline,dev]'
+	$(PIP) --constraint constraints.txt --editable '.[pipeline,onnx,dev]'
+	@# A test reads its dummy data. Its own pin of fsspec would hold back DVC's.
+	$(PIP) --no-deps --constraint constraints.txt the_well
 	touch $@

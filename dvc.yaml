@@ -1,5 +1,8 @@
 # A stage lists the code that it imports and the params that it reads, and no more.
 # In a command, ${item} becomes quoted flags, such as --dataset burgers --seed 0.
+vars:
+  - data: {test_files: {}} # for a params.yaml that leaves the key out
+
 stages:
   check:
     cmd: python -m stages.check
@@ -13,8 +16,18 @@ stages:
     do:
       cmd: python -m stages.checksum --dataset '${key}'
       deps: [data/checked, "${item.path}", stages/checksum.py, stages/common.py, orthosolver/config,
-             orthosolver/support]
+             orthosolver/support, orthosolver/data/readers, orthosolver/data/checksums.py]
+      params: ["data.local.${key}"]
       outs: ["data/raw/${key}/local.md5"]
+
+  checksum_test:
+    foreach: ${data.test_files}
+    do:
+      cmd: python -m stages.checksum_test --dataset '${key}'
+      deps: [data/checked, "${item}", stages/checksum_test.py, stages/common.py, orthosolver/config,
+             orthosolver/support, orthosolver/data/readers, orthosolver/data/checksums.py]
+      params: [data.local]
+      outs: ["data/raw/${key}/test.md5"]
 
   download:
     matrix:
@@ -23,7 +36,7 @@ stages:
     # The request stands for the params, and holds only those that this dataset's file depends on.
     deps: ["data/requests/${item.dataset}.json", stages/download.py, stages/common.py,
            orthosolver/config, orthosolver/support, orthosolver/simulate, orthosolver/sources,
-           orthosolver/data/readers.py, orthosolver/data/writers.py, orthosolver/data/split.py,
+           orthosolver/data/readers, orthosolver/data/writers.py, orthosolver/data/split.py,
            orthosolver/data/window.py]
     outs: ["data/raw/${item.dataset}/source"]
 

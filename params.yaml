@@ -13,6 +13,7 @@ data:
     mirror: null
     folder: null # where you keep files that you already have
   local: {} # your own files, such as {mine: {path: /data/mine.h5, periodic: true}}
+  test_files: {} # in place of a share of the data, such as {mine: /data/test.h5}
   seed: 0
   frames_in: 10
   frames_out: 10 # or rest
@@ -84,7 +85,9 @@ profiles:
       schedule: linear
       warmup: 0.03
       clip: 1
-      error: {ns1d: balanced, ns2d: balanced}
+      error:
+        {1d: balanced, 2d: balanced, 3d: balanced, advection: relative, burgers: relative,
+         diffusion_sorption: relative, reaction1d: relative, reaction2d: relative}
       input_noise: 0.01
       symmetries: []
       velocity: []
@@ -168,7 +171,9 @@ profiles:
       schedule: linear
       warmup: 0.02
       clip: 1
-      error: {ns1d: balanced, ns2d: balanced}
+      error:
+        {1d: balanced, 2d: balanced, 3d: balanced, advection: relative, burgers: relative,
+         diffusion_sorption: relative, reaction1d: relative, reaction2d: relative}
       input_noise: {1d: 0, 2d: 0, 3d: 0, burgers: 0.003, reaction1d: 0.01}
       symmetries:
         advection: [shift]

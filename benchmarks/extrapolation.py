@@ -1,14 +1,13 @@
 """The pretrained Burgers and advection models in long rollouts, and on other grids."""
 
 from itertools import islice
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
 
 from benchmarks import study
-from orthosolver.analysis.intervals import interval_95
+from orthosolver.analysis.summary import headline
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import relative_l2
 from orthosolver.forecast.storage import load
@@ -39,8 +38,7 @@ def resample(frames: Frames, points: int) -> Frames:
 
 
 def errors(predicted: Frames, truth: Frames) -> dict[str, Any]:
-    each = relative_l2(predicted.double(), truth.double()).tolist()
-    return {"rel_l2": fmean(each), "rel_l2_interval": interval_95(each), "rel_l2_worst": max(each)}
+    return headline(relative_l2(predicted.double(), truth.double()).tolist())
 
 
 def long_rollouts(model: Forecaster, name: str) -> dict[int, Any]:

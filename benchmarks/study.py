@@ -21,7 +21,7 @@ from orthosolver.analysis.summary import summarize
 from orthosolver.config.load import load_params
 from orthosolver.config.schema import Network, Params, Train
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import histories_and_truths
+from orthosolver.forecast.scoring import cases_of
 from orthosolver.forecast.storage import load
 from orthosolver.prepared import read_split
 from orthosolver.sources.benchmarks import BENCHMARKS
@@ -44,8 +44,8 @@ class Trained:
 
     def score(self, split: str) -> dict[str, Any]:
         model = load(self.path)
-        pairs = histories_and_truths(model, read_split(self.prepared, split))
-        return summarize(model, pairs, f"{self.path}, {split} split")
+        cases = cases_of(model, read_split(self.prepared, split))
+        return summarize(model, cases, f"{self.path}, {split} split")
 
 
 def full_profile() -> Params:

@@ -1,21 +1,45 @@
 """Surrogates of time-dependent PDEs from learned, orthogonal modes.
 
-The public API is what this module exports. The subpackages are internal.
+The public API is what this module exports, and docs/api.md describes it. The subpackages are
+internal.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from orthosolver.support.errors import OrthoSolverError
 
+__all__ = [
+    "Decomposed",
+    "Forecaster",
+    "Modes",
+    "OrthoLoss",
+    "OrthoSolver",
+    "OrthoSolverError",
+    "load",
+]
+
 if TYPE_CHECKING:
+    from orthosolver.forecast.forecaster import Decomposed, Forecaster
     from orthosolver.forecast.storage import load
+    from orthosolver.model.decomposition import Modes
+    from orthosolver.model.network import OrthoSolver
+    from orthosolver.objective.criterion import OrthoLoss
+else:
+    _MODULES = {
+        "Decomposed": "forecast.forecaster",
+        "Forecaster": "forecast.forecaster",
+        "Modes": "model.decomposition",
+        "OrthoLoss": "objective.criterion",
+        "OrthoSolver": "model.network",
+        "load": "forecast.storage",
+    }
 
-__all__ = ["OrthoSolverError", "load"]
+    def __getattr__(name: str) -> object:
+        # Importing torch takes seconds, and several commands and stages never need it.
+        if name in _MODULES:
+            return getattr(import_module(f"orthosolver.{_MODULES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-
-def __getattr__(name: str) -> Any:
-    # Importing torch takes seconds, and several stages never need it.
-    if name == "load":
-        return import_module("orthosolver.forecast.storage").load
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __dir__() -> list[str]:
+        return __all__

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from orthosolver.config.by_dataset import DIMENSIONS
 from orthosolver.config.schema import Network, Params, Profile, active_terms
+from orthosolver.data.readers.folders import split_glob
 from orthosolver.data.window import Window
 from orthosolver.forecast.networks import ARCHITECTURES
 from orthosolver.simulate.run import too_many
@@ -33,9 +34,12 @@ def check_params(params: Params) -> None:
 
 def _datasets(params: Params) -> Iterator[str]:
     local = params.data.local
-    for name, file in local.items():
-        if not Path(file.path).is_file():
-            yield f"data.local.{name}.path: no such file: {file.path}"
+    for name, entry in local.items():
+        yield from _path(f"data.local.{name}.path", entry.path, name)
+    for name, path in params.data.test_files.items():
+        if name not in (known := [*BENCHMARKS, *local]):
+            yield f"data.test_files.{name}: unknown key; {suggest(name, known)}"
+        yield from _path(f"data.test_files.{name}", path, name)
     for name in params.datasets:
         if name in local:
             continue
@@ -53,6 +57,19 @@ def _datasets(params: Params) -> Iterator[str]:
         and not Path(folder).expanduser().is_dir()
     ):
         yield f"data.download.folder: no such folder: {folder}"
+
+
+def _path(key: str, path: str, dataset: str) -> Iterator[str]:
+    folder, pattern = split_glob(Path(path))
+    if pattern:
+        yield (
+            f"{key}: DVC cannot watch a pattern; give the folder {folder} here, and add "
+            f"glob: {pattern!r} to data.local.{dataset}"
+        )
+    elif path.startswith("~") and not Path(path).exists():
+        yield f"{key}: DVC does not expand ~; write {path} in full"
+    elif not Path(path).exists():
+        yield f"{key}: no such file or folder: {path}"
 
 
 def _benchmark(params: Params, name: str) -> Iterator[str]:

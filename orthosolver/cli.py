@@ -1,12 +1,17 @@
-"""The `orthosolver` command. It imports torch only once the arguments are read."""
+"""The `orthosolver` command and its flags."""
 
 import argparse
-import json
+import re
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from pathlib import Path
+from typing import NoReturn
 
+from orthosolver.commands import handlers
 from orthosolver.sources.benchmarks import BENCHMARKS
-from orthosolver.support.errors import OrthoSolverError, exit_on_user_error
+from orthosolver.support.errors import exit_on_user_error
+
+_DATA = "a file, a folder, or a pattern in quotes such as 'runs/*.npy'"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -15,35 +20,95 @@ def main(arguments: Sequence[str] | None = None) -> None:
         flags.run(flags)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="orthosolver", description="Surrogates of time-dependent PDEs.", allow_abbrev=False
+    parser = _Parser(
+        "orthosolver", description="Surrogates of time-dependent PDEs.", allow_abbrev=False
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('orthosolver')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, run: Callable[..., None], summary: str) -> argparse.ArgumentParser:
         each = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         each.set_defaults(run=run)
-        each.add_argument(
-            "--device", choices=("auto", "cpu", "cuda"), default="auto", help="(default: auto)"
-        )
         return each
 
-    add = command("evaluate", _evaluate, "score a model on every trajectory of a file").add_argument
-    add("model", type=Path, metavar="MODEL", help="a trained model's .safetensors file")
-    add("file", type=Path, metavar="FILE", help="an HDF5 file in one of PDEBench's layouts")
-    add("--json", action="store_true", help="print JSON")
+    each = command(
+        "inspect", handlers.run_inspect, "show what a file holds, and its entry for params.yaml"
+    )
+    each.add_argument("file", type=Path, metavar="FILE", help=_DATA)
+    _add_entry(each)
 
-    simulate = command("simulate", _simulate, "simulate one of PDEBench's problems into a file")
-    add = simulate.add_argument
+    each = command("init", handlers.run_init, "make a DVC project for your own data")
+    each.add_argument("folder", type=Path, metavar="DIR", help="made if it does not exist")
+    each.add_argument("--data", dest="file", type=Path, metavar="FILE", help=_DATA)
+    _add_entry(each)
+
+    each = command("predict", handlers.run_predict, "continue every trajectory of a file")
+    _add_model_and_file(each)
+    add = each.add_argument
+    add("--steps", type=_at_least(1), required=True, metavar="N", help="frames to predict")
+    add("--out", type=Path, required=True, help="the NetCDF-4 file to write or replace")
+    add("--after", type=_at_least(0), metavar="FRAME", help="counting from 0 (default: the last)")
+
+    each = command("evaluate", handlers.run_evaluate, "score a model on every trajectory of a file")
+    _add_model_and_file(each)
+    each.add_argument("--json", action="store_true", help="print JSON")
+
+    each = command("export", handlers.run_export, "write a model that runs without this package")
+    _add_model(each)
+    add = each.add_argument
+    add("--out", type=Path, required=True, help="a .pt2 (torch.export) or .onnx file")
+    add("--steps", type=_at_least(1), default=1, metavar="N", help="frames a call (default: 1)")
+
+    each = command(
+        "simulate", handlers.run_simulate, "simulate one of PDEBench's problems into a file"
+    )
+    add = each.add_argument
     add("name", choices=BENCHMARKS, metavar="NAME", help=", ".join(BENCHMARKS))
     add("--out", type=Path, required=True, metavar="FILE", help="the file to write or replace")
     add("--trajectories", type=_at_least(1), metavar="N", help="with --start-from, all by default")
     add("--frames", type=_at_least(1), default=20, metavar="N", help="with the first (default: 20)")
-    start = simulate.add_mutually_exclusive_group().add_argument
+    start = each.add_mutually_exclusive_group().add_argument
     start("--seed", type=_at_least(0), help="of the initial conditions (default: 0)")
     start("--start-from", type=Path, metavar="FILE", help="take each first frame from this file")
+    _add_device(each)
     return parser
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--axes", type=_names, metavar="A,B", help="in the file's order, such as sample,x,y,time")
+    add("--variables", type=_names, metavar="A,B", help="the arrays that are the fields")
+
+
+def _add_entry(command: argparse.ArgumentParser) -> None:
+    _add_reading(command)
+    add = command.add_argument
+    add("--parameters", type=_names, metavar="A,B", help="arrays of one number a trajectory")
+    add("--static", type=_names, metavar="A,B", help="fields that do not change in time")
+    add("--periodic", type=_names, metavar="A,B", help="the space axes that wrap, such as x,y")
+    add("--name", default="mine", help="of the dataset (default: mine)")
+
+
+def _add_model(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", type=Path, metavar="MODEL", help="a trained .safetensors file")
+
+
+def _add_model_and_file(command: argparse.ArgumentParser) -> None:
+    _add_model(command)
+    command.add_argument("file", type=Path, metavar="FILE", help=_DATA)
+    _add_reading(command)
+    _add_device(command)
+
+
+def _add_device(command: argparse.ArgumentParser) -> None:
+    choices = ("auto", "cpu", "cuda")
+    command.add_argument("--device", choices=choices, default="auto", help="(default: auto)")
 
 
 def _at_least(lowest: int) -> Callable[[str], int]:
@@ -55,39 +120,7 @@ def _at_least(lowest: int) -> Callable[[str], int]:
     return whole_number
 
 
-def _evaluate(flags: argparse.Namespace) -> None:
-    from orthosolver.analysis.summary import summarize_file
-    from orthosolver.forecast.storage import load
-    from orthosolver.support.device import use_device
-
-    model = load(flags.model).to(use_device(flags.device, "--device"))
-    metrics = summarize_file(model, flags.file)
-    if flags.json:
-        print(json.dumps(metrics, indent=2))
-    else:
-        print("\n".join(f"{name:<18} {_show(value)}" for name, value in metrics.items()))
-
-
-def _show(value: object) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name}: {_show(each)}" for name, each in value.items())
-    if isinstance(value, tuple):
-        return " to ".join(map(_show, value))
-    return "n/a" if value is None else format(value, ".3g" if isinstance(value, float) else "")
-
-
-def _simulate(flags: argparse.Namespace) -> None:
-    if not (flags.trajectories or flags.start_from):
-        raise OrthoSolverError("give --trajectories, or --start-from")
-    if flags.out.is_dir():
-        raise OrthoSolverError(f"{flags.out}: is a folder; --out takes the name of a file")
-
-    from orthosolver.simulate.run import simulate, simulate_from
-    from orthosolver.support.device import use_device
-
-    device = use_device(flags.device, "--device")
-    size = {"trajectories": flags.trajectories, "frames": flags.frames}
-    if flags.start_from:
-        simulate_from(flags.name, flags.out, flags.start_from, **size, device=device)
-    else:
-        simulate(flags.name, flags.out, **size, seed=flags.seed or 0, device=device)
+def _names(text: str) -> list[str]:
+    """Also as params.yaml spells a list."""
+    listed = re.sub(r"^\[(.*)\]$", r"\1", text.strip())
+    return [name.strip() for name in listed.split(",") if name.strip()]

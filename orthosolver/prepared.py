@@ -13,7 +13,7 @@ from orthosolver.config.parse import parse
 from orthosolver.support.errors import OrthoSolverError, SettingError, suggest
 from orthosolver.support.files import atomic_folder, read_record, require_space, write_record
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DESCRIPTION = "description.json"
 
 
@@ -24,6 +24,20 @@ class Statistics:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     step: tuple[float, ...]  # the RMS change from one frame to the next
+
+
+@dataclass(frozen=True)
+class Input:
+    """A number or a field that is given for each trajectory, as it was in the training split."""
+
+    name: str
+    is_parameter: bool  # one number, and not a static field
+    low: float
+    high: float
+    logarithmic: bool
+    # Of the logarithm, if that is what a network reads. A deviation of 0 marks a constant.
+    mean: float
+    std: float
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,9 @@ class Description:
     # Version 1 has neither, and always meant these.
     first_frame: int = 0
     time_stride: int = 1
+    # From version 3.
+    inputs: tuple[Input, ...] = ()
+    gap: int | None = None  # between the splits, in the source's frames, if they are in time
 
     def shape(self, split: str) -> tuple[int, ...]:
         frames = self.frames_in + self.frames_out
@@ -76,20 +93,24 @@ def write_prepared(
     folder: Path,
     description: Description,
     read: Callable[[str], Iterable[Float[np.ndarray, "time *space channel"]]],
+    read_inputs: Callable[[str], Iterable[Float[np.ndarray, "*space input"]]],
 ) -> None:
-    """Normalize and store the physical trajectories that `read(split)` yields."""
+    """Normalize and store the trajectories that `read(split)` yields, and store their inputs."""
     mean, std = description.statistics.mean, description.statistics.std
-    require_space(
-        folder, sum(4 * math.prod(description.shape(s)) for s in description.trajectories)
-    )
+    arrays: dict[str, tuple[tuple[int, ...], Iterable[np.ndarray]]] = {}
+    for split, count in description.trajectories.items():
+        arrays[split] = (description.shape(split), ((each - mean) / std for each in read(split)))
+        if description.inputs:
+            shape = (count, *description.grid, len(description.inputs))
+            arrays[f"{split}_inputs"] = (shape, read_inputs(split))
+    require_space(folder, sum(4 * math.prod(shape) for shape, _ in arrays.values()))
     with atomic_folder(folder) as draft:
         write_record(draft / DESCRIPTION, FORMAT_VERSION, asdict(description))
-        for split in description.trajectories:
-            with (draft / f"{split}.npy").open("wb") as file:
-                header = {"descr": "<f4", "fortran_order": False, "shape": description.shape(split)}
+        for name, (shape, rows) in arrays.items():
+            with (draft / f"{name}.npy").open("wb") as file:
+                header = {"descr": "<f4", "fortran_order": False, "shape": shape}
                 np.lib.format.write_array_header_1_0(file, header)
-                for trajectory in read(split):
-                    file.write(((trajectory - mean) / std).astype("<f4").tobytes())
+                file.writelines(row.astype("<f4").tobytes() for row in rows)
 
 
 def read_description(folder: Path) -> Description:
@@ -108,6 +129,7 @@ class StoredSplit:
     dtype: np.dtype[np.float32]
     offset: int
     shape: tuple[int, ...]
+    inputs: "StoredSplit | None" = None  # (trajectory, *space, input), in physical units
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -123,4 +145,6 @@ def read_split(folder: Path, split: str) -> StoredSplit:
         mapped = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise OrthoSolverError(f"{path}: damaged ({error})") from None
-    return StoredSplit(path, mapped.dtype, mapped.offset, mapped.shape)
+    has_inputs = (folder / f"{split}_inputs.npy").exists()
+    inputs = read_split(folder, f"{split}_inputs") if has_inputs else None
+    return StoredSplit(path, mapped.dtype, mapped.offset, mapped.shape, inputs)

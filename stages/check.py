@@ -5,7 +5,8 @@ from orthosolver.config.schema import Params
 from orthosolver.sources.request import write_requests
 from orthosolver.support.files import write_text
 from orthosolver.support.layout import CHECKED
-from stages.common import run_stage
+
+from .common import run_stage
 
 
 def main(params: Params) -> None:

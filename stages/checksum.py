@@ -1,15 +1,17 @@
-"""Record a local file's MD5, so that later stages notice when the file changes."""
+"""Record the MD5 of a dataset's own files, so that later stages notice when they change."""
 
 from pathlib import Path
 
 from orthosolver.config.schema import Params
-from orthosolver.support.files import md5, write_text
+from orthosolver.data.checksums import write_checksums
 from orthosolver.support.layout import checksum_file
-from stages.common import run_stage
+
+from .common import run_stage
 
 
 def main(params: Params, dataset: str) -> None:
-    write_text(checksum_file(dataset), md5(Path(params.data.local[dataset].path)) + "\n")
+    entry = params.data.local[dataset]
+    write_checksums(checksum_file(dataset, "local"), Path(entry.path), entry.glob)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 from orthosolver.config.schema import Params
 from orthosolver.sources.obtain import obtain
-from stages.common import run_stage
+
+from .common import run_stage
 
 
 def main(params: Params, dataset: str) -> None:

@@ -2,7 +2,8 @@
 
 from orthosolver.analysis.evaluate import evaluate
 from orthosolver.config.schema import Params
-from stages.common import run_stage
+
+from .common import run_stage
 
 
 def main(params: Params, dataset: str) -> None:

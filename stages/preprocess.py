@@ -12,7 +12,8 @@ from orthosolver.support.layout import (
     prepared_folder,
     source_folder,
 )
-from stages.common import run_stage
+
+from .common import run_stage
 
 
 def main(params: Params, dataset: str) -> None:

@@ -4,7 +4,8 @@ from orthosolver.config.schema import Params
 from orthosolver.support.layout import Run
 from orthosolver.training.objective import Objective
 from orthosolver.training.run import train_network
-from stages.common import run_stage
+
+from .common import run_stage
 
 
 def main(params: Params, dataset: str, baseline: str, seed: int) -> None:

@@ -3,7 +3,8 @@
 from orthosolver.config.schema import Params
 from orthosolver.support.layout import Run, with_modes
 from orthosolver.train_orthosolver import train_orthosolver
-from stages.common import run_stage
+
+from .common import run_stage
 
 
 def main(params: Params, dataset: str, K: int, seed: int) -> None:

@@ -12,7 +12,7 @@ import torch
 from orthosolver.analysis.scores import persistence, score_model, score_rollouts
 from orthosolver.config.schema import Params
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import histories_and_truths
+from orthosolver.forecast.scoring import Cases, cases_of, stored_cases
 from orthosolver.forecast.storage import load
 from orthosolver.prepared import read_split
 from orthosolver.support import layout
@@ -27,9 +27,7 @@ def evaluate(params: Params, dataset: str) -> None:
     runs = _score_runs(params, dataset, "main", names)
     models = {name: _load(params, Run(dataset, "main", name, params.seeds[0])) for name in names}
     ours, test = models["orthosolver"], read_split(layout.prepared_folder(dataset), "test")
-    floor = score_rollouts(
-        persistence, histories_and_truths(ours, test), f"persistence on {dataset}"
-    )
+    floor = score_rollouts(persistence, cases_of(ours, test), f"persistence on {dataset}")
     runs["persistence"] = [{**floor, "parameters": 0}]
 
     errors = runs["orthosolver"][0]["by_trajectory"]
@@ -37,7 +35,9 @@ def evaluate(params: Params, dataset: str) -> None:
     with atomic_folder(layout.results_folder(dataset, "main")) as draft:
         record = {"data": asdict(ours.blueprint.data), "example": median, "runs": runs}
         write_record(draft / layout.SCORES_FILE, layout.RECORD_VERSION, record)
-        _save_example(draft / layout.EXAMPLE_FILE, models, test[median : median + 1])
+        _save_example(
+            draft / layout.EXAMPLE_FILE, models, stored_cases(ours, test, slice(median, median + 1))
+        )
 
 
 def evaluate_ablations(params: Params, dataset: str) -> None:
@@ -56,7 +56,7 @@ def _score_runs(
     def score(run: Run) -> dict[str, Any]:
         training = read_record(run.folder / layout.TRAINING_FILE, layout.RECORD_VERSION)
         model = _load(params, run)
-        scores = score_model(model, histories_and_truths(model, test), str(run))
+        scores = score_model(model, cases_of(model, test), str(run))
         return {**scores, "training": training}
 
     return {name: [score(Run(dataset, group, name, s)) for s in params.seeds] for name in names}
@@ -67,10 +67,10 @@ def _load(params: Params, run: Run) -> Forecaster:
 
 
 @torch.no_grad()
-def _save_example(path: Path, models: dict[str, Forecaster], trajectory: np.ndarray) -> None:
-    history, truth = next(histories_and_truths(models["orthosolver"], trajectory))
+def _save_example(path: Path, models: dict[str, Forecaster], case: Cases) -> None:
+    history, truth, inputs = case
     steps = truth.shape[1]
-    frames = {name: model.rollout(history, steps) for name, model in models.items()}
-    frames |= {"persistence": persistence(history, steps), "truth": truth}
+    frames = {name: model.rollout(history, steps, inputs) for name, model in models.items()}
+    frames |= {"persistence": persistence(history, steps, inputs), "truth": truth}
     arrays = {name: np.ascontiguousarray(values[0].cpu()) for name, values in frames.items()}
     path.write_bytes(safetensors.numpy.save(arrays))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from jaxtyping import Float
@@ -10,29 +10,28 @@ from torch import Tensor
 
 from orthosolver.analysis.modes import mode_correlation
 from orthosolver.analysis.pdebench import PdebenchMetrics
+from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import relative_l2
+from orthosolver.forecast.scoring import Cases, relative_l2
 from orthosolver.model.network import OrthoSolver
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Frames
 
-Pairs: TypeAlias = Iterable[tuple[Frames, Frames]]  # batches of frames given and frames to predict
 
-
-def persistence(history: Frames, steps: int) -> Frames:
+def persistence(history: Frames, steps: int, inputs: Inputs) -> Frames:
     """The floor: repeat the last frame."""
     return history[:, -1:].expand(-1, steps, *history.shape[2:])
 
 
 @torch.no_grad()
 def score_rollouts(
-    rollout: Callable[[Frames, int], Frames], pairs: Pairs, label: str
+    rollout: Callable[[Frames, int, Inputs], Frames], cases: Iterable[Cases], label: str
 ) -> dict[str, Any]:
     """The relative L2 of each trajectory; its mean for each frame and channel; and PDEBench's
     metrics. A figure that is undefined, as for a channel of zeros, is None."""
     by_trajectory, by_frame, by_channel, pdebench = [], [], [], PdebenchMetrics()
-    for history, truth in pairs:
-        predicted, truth = rollout(history, truth.shape[1]).double(), truth.double()
+    for history, truth, inputs in cases:
+        predicted, truth = rollout(history, truth.shape[1], inputs).double(), truth.double()
         by_trajectory.append(relative_l2(predicted, truth))
         by_frame.append(_relative_l2_along(1, predicted, truth))
         by_channel.append(_relative_l2_along(-1, predicted, truth))
@@ -61,20 +60,20 @@ def _defined(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def score_model(model: Forecaster, pairs: Pairs, label: str) -> dict[str, Any]:
+def score_model(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str, Any]:
     network, correlations = model.network, []
 
-    def rollout(history: Frames, steps: int) -> Frames:
+    def rollout(history: Frames, steps: int, inputs: Inputs) -> Frames:
         try:
-            predicted = model.rollout(history, steps)
+            predicted = model.rollout(history, steps, inputs)
         except OrthoSolverError as error:
             raise OrthoSolverError(f"{label}: {error}") from None
         if isinstance(network, OrthoSolver) and len(network.solvers) > 1:
-            modes = network.decompose(model.features(model.normalize(history)))
+            modes = network.decompose(model.features(*model.start(history, inputs)))
             correlations.append(mode_correlation(modes.bases))
         return predicted
 
-    scores = score_rollouts(rollout, pairs, label)
+    scores = score_rollouts(rollout, cases, label)
     scores["parameters"] = sum(parameter.numel() for parameter in model.parameters())
     if correlations:
         scores["mode_correlation"] = torch.cat(correlations).mean().item()

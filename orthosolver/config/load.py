@@ -9,7 +9,7 @@ import yaml
 
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
-from orthosolver.support.errors import OrthoSolverError, SettingError
+from orthosolver.support.errors import OrthoSolverError, SettingError, one_line
 
 # DVC reads YAML 1.2. PyYAML's 1.1 takes 1e-3 for text, 010 for 8 and `no` for false.
 _YAML_1_2_SCALARS = {
@@ -48,4 +48,4 @@ def load_params(path: Path) -> Params:
         with path.open("rb") as file:
             return parse(Params, yaml.load(file, _Loader))
     except (yaml.YAMLError, SettingError) as error:
-        raise OrthoSolverError(f"{path}: {error}") from None
+        raise OrthoSolverError(f"{path}: {one_line(error)}") from None

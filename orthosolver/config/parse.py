@@ -73,7 +73,7 @@ def _fields(kind: Any, value: Any, key: str) -> dict[str, Any]:
         if name not in hints:
             raise SettingError(_join(key, name), f"unknown key; {suggest(name, hints)}")
     for field in fields(kind):
-        if field.name not in value and field.default is MISSING:
+        if field.name not in value and field.default is field.default_factory is MISSING:
             raise SettingError(_join(key, field.name), "missing")
     return hints
 

@@ -1,8 +1,8 @@
 """Every key of params.yaml, with its type and limits. docs/parameters.md explains them."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Literal, TypeAlias, get_args
 
 from orthosolver.config.by_dataset import ByDataset, covers_dimensions
@@ -38,6 +38,28 @@ def _is_odd_or_zero(taps: int) -> str | None:
     return None if taps % 2 or not taps else f"must be odd, or 0 for no local kernel, not {taps}"
 
 
+def _is_path(path: str) -> str | None:
+    return None if path and "\0" not in path else f"must name a file or a folder, not {path!r}"
+
+
+def _is_glob(pattern: str) -> str | None:
+    parts = pattern.split("/")
+    if all(part not in ("", ".", "..") and (part == "**" or "**" not in part) for part in parts):
+        return None
+    return f"must be a pattern inside the folder, such as run_*.npy or **/u.h5, not {pattern!r}"
+
+
+def unusable_axes(axes: Sequence[str]) -> str | None:
+    if twice := [axis for axis in ("time", *SPACE) if axes.count(axis) > 1]:
+        return f"lists {twice[0]} twice"
+    if axes and not ("time" in axes and set(axes) & set(SPACE)):
+        return "must have time, and at least one of x, y and z"
+    return None
+
+
+SpaceAxis: TypeAlias = Literal["x", "y", "z"]
+Axis: TypeAlias = Literal["sample", "time", SpaceAxis, "channel"]
+FilePath: TypeAlias = Annotated[str, _is_path]
 Name: TypeAlias = Annotated[str, _is_name]
 Count: TypeAlias = Annotated[int, Between(1, 100_000_000)]
 Seed: TypeAlias = Annotated[int, Between(0, 2**32 - 1)]
@@ -54,6 +76,7 @@ Term: TypeAlias = Literal["prediction", "reconstruction", "orthogonality", "mi"]
 Terms: TypeAlias = Annotated[tuple[Term, ...], _has_no_repeats]
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
+SPACE: tuple[SpaceAxis, ...] = get_args(SpaceAxis)
 TERMS: tuple[Term, ...] = get_args(Term)
 
 
@@ -62,10 +85,23 @@ def active_terms(K: int, dropped: Collection[str]) -> tuple[Term, ...]:
     return tuple(t for t in TERMS if t not in dropped and (K > 1 or t != "orthogonality"))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a file. What is left out is as the file itself says, where it does."""
+
+    glob: Annotated[str, _is_glob] | None = None
+    variables: Channels = ()
+    axes: Annotated[tuple[Axis, ...], unusable_axes] = ()
+    parameters: Channels | None = None
+    static: Channels | None = None
+
+
 @dataclass(frozen=True)
-class LocalFile:
-    path: str
-    periodic: bool | None = None
+class LocalFile(Reading):
+    path: FilePath
+    periodic: bool | dict[SpaceAxis, bool] | None = None
+    split: Literal["trajectories", "time"] | None = None
+    gap: Annotated[int, Between(0, 100_000_000)] | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +133,7 @@ class Data:
     time_stride: PerDataset = 1
     space_stride: PerDataset | None = None
     download: Download = Download()
+    test_files: dict[Name, FilePath] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,36 @@
 """Which trajectories and which grid points a run uses."""
 
-from orthosolver.config.schema import Split
+from collections.abc import Mapping
+
 from orthosolver.support.errors import OrthoSolverError
 
 
-def split_trajectories(count: int, shares: Split, at_most: int, place: object) -> dict[str, range]:
-    """Train, validation and test, in file order, of the `count` that `place` has.
+def split_trajectories(
+    count: int, shares: Mapping[str, float], at_most: int, place: object
+) -> dict[str, range]:
+    """Train, validation and, unless its share is 0, test: in order, of the `count` in `place`.
 
     With `at_most` below `count`, each part keeps its first trajectories, so a small run still
     tests only on the whole file's test split.
     """
-    train, validation, _ = _sizes(count, shares)
-    starts = {"train": 0, "validation": train, "test": train + validation}
-    sizes = list(map(min, _sizes(count, shares), _sizes(min(count, at_most), shares)))
-    if sizes[0] < 1:
+    whole, allowed = (part_sizes(n, **shares) for n in (count, min(count, at_most)))
+    if min(whole["train"], allowed["train"]) < 1:
         raise OrthoSolverError(
-            f"{place}: {min(count, at_most)} trajectories are too few to split in three "
+            f"{place}: {min(count, at_most)} trajectories are too few to split "
             f"(the file has {count}; size.trajectories allows {at_most})"
         )
-    return {
-        part: range(start, start + size)
-        for (part, start), size in zip(starts.items(), sizes, strict=True)
-    }
+    parts, start = {}, 0
+    for part, size in whole.items():
+        if size:
+            parts[part] = range(start, start + min(size, allowed[part]))
+        start += size
+    return parts
 
 
-def _sizes(count: int, shares: Split) -> tuple[int, int, int]:
-    validation, test = (max(1, round(share * count)) for share in (shares.validation, shares.test))
-    return count - validation - test, validation, test
+def part_sizes(count: int, validation: float, test: float) -> dict[str, int]:
+    shares = {"validation": validation, "test": test}
+    held_out = {part: max(int(share > 0), round(share * count)) for part, share in shares.items()}
+    return {"train": count - sum(held_out.values()), **held_out}
 
 
 def stride_for(length: int, points: int) -> int:

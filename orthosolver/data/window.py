@@ -21,10 +21,14 @@ class Window:
         return cls(data.first_frame, stride, data.frames_in, data.frames_out)
 
     @property
+    def length(self) -> int:
+        """The frames in use, or for `rest` the fewest that it can have."""
+        return self.frames_in + (1 if self.frames_out == "rest" else self.frames_out)
+
+    @property
     def frames_needed(self) -> int:
         """The fewest frames that a trajectory can have."""
-        predicted = 1 if self.frames_out == "rest" else self.frames_out
-        return self.first + (self.frames_in + predicted - 1) * self.stride + 1
+        return self.first + (self.length - 1) * self.stride + 1
 
     def frames(self, available: int, place: object) -> range:
         """The frames to use, of the `available` ones that `place` has."""

@@ -1,16 +1,21 @@
 """A network that predicts one frame, with the scaling and the rollout around it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
+import numpy as np
 import torch
+from jaxtyping import Float
 from torch import Tensor, nn
 
 from orthosolver.config import schema
+from orthosolver.forecast.arguments import Inputs, check_history, checked_inputs, stack_inputs
 from orthosolver.forecast.networks import build_network
 from orthosolver.layers.patches import fold, patch_shape, unfold
-from orthosolver.prepared import Description, Statistics
+from orthosolver.prepared import Description, Input, Statistics
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Field, Frames
 
@@ -25,8 +30,25 @@ class Blueprint:
     data: Description
 
 
+@dataclass(frozen=True)
+class Decomposed:
+    """A state's modes, and what each adds to the next frame: `base + contributions.sum(1)`.
+
+    `bases` and `coefficients` are in the network's hidden space, with a value for each patch.
+    """
+
+    bases: Float[Tensor, "batch K *patches width"]
+    coefficients: Float[Tensor, "batch K *patches"]
+    contributions: Float[Tensor, "batch K *space channel"]  # each on top of the modes before it
+    base: Field  # the next frame with every mode switched off
+
+
 class Forecaster(nn.Module):
-    """`rollout` works in physical units. `features` and `next_frame` work on normalized frames."""
+    """A trained model, as `orthosolver.load` returns it.
+
+    `rollout` and `decompose` are public, and work in physical units. The other methods serve
+    training, and work on normalized frames.
+    """
 
     mean: Tensor
     std: Tensor
@@ -43,7 +65,7 @@ class Forecaster(nn.Module):
             if settings.coordinates == "all" or not wraps
         ]
         channels = len(data.channels)
-        inputs = settings.frames_read * channels + len(self._coordinate_axes)
+        inputs = settings.frames_read * channels + len(self._coordinate_axes) + len(data.inputs)
         self.patch = patch_shape(data.grid, settings.patch)
         sizes = (inputs * math.prod(self.patch), channels * math.prod(self.patch))
         self.network = build_network(
@@ -54,19 +76,53 @@ class Forecaster(nn.Module):
         for name, values in vars(data.statistics).items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
 
+    def rollout(
+        self, history: Frames | np.ndarray, steps: int, inputs: Inputs | None = None
+    ) -> Frames:
+        """The `steps` frames after `history`, each predicted from the predictions before it.
+
+        `inputs` has the parameters and static fields that the model was trained with, by name.
+        """
+        if steps < 1:
+            raise OrthoSolverError(f"steps must be at least 1, not {steps}")
+        return torch.stack([*islice(self.frames_after(*self.start(history, inputs)), steps)], dim=1)
+
+    def decompose(self, history: Frames | np.ndarray, inputs: Inputs | None = None) -> Decomposed:
+        """The modes of the latest state in `history`. A baseline has none."""
+        if self.blueprint.K is None:
+            raise OrthoSolverError(f"this model is {self.blueprint.architecture}, and has no modes")
+        recent, conditions = self.start(history, inputs)
+        network: Any = self.network  # not imported, so that a baseline's stage is free of it
+        modes = network.decompose(self.features(recent, conditions))
+        outputs = network.predict_by_count(modes)
+        frames = torch.stack([self.to_physical(self.next_frame(recent, o)) for o in outputs], dim=1)
+        return Decomposed(
+            bases=torch.stack(modes.bases, dim=1),
+            coefficients=torch.stack(modes.coefficients, dim=1).squeeze(-1),
+            contributions=frames.diff(dim=1),
+            base=frames[:, 0],
+        )
+
+    def start(
+        self, history: Frames | np.ndarray, inputs: Inputs | None
+    ) -> tuple[Frames, Field | None]:
+        """A caller's arguments, checked: the normalized frames to read, and the stacked inputs."""
+        history, data = torch.as_tensor(history), self.blueprint.data
+        count = self.blueprint.network.frames_read
+        check_history(history, data, count, self.patch, self.logarithmic)
+        recent = self.normalize(history[:, -count:])
+        return recent, stack_inputs(checked_inputs(inputs or {}, data, recent), data, recent)
+
+    def frames_after(self, recent: Frames, conditions: Field | None) -> Iterator[Field]:
+        """In physical units, without end."""
+        while True:
+            frame = self.next_frame(recent, self.network(self.features(recent, conditions)))
+            yield self.to_physical(frame)
+            recent = torch.cat([recent[:, 1:], frame[:, None]], dim=1)
+
     def set_scales(self, statistics: Statistics) -> None:
         for name, values in vars(statistics).items():
             self.get_buffer(name).copy_(torch.tensor(values))
-
-    def rollout(self, history: Frames, steps: int) -> Frames:
-        """The `steps` frames after `history`, each predicted from the predictions before it."""
-        self._check(history, steps)
-        recent = self.normalize(history[:, -self.blueprint.network.frames_read :])
-        predicted = []
-        for _ in range(steps):
-            predicted.append(self.next_frame(recent, self.network(self.features(recent))))
-            recent = torch.cat([recent[:, 1:], predicted[-1][:, None]], dim=1)
-        return self.to_physical(torch.stack(predicted, dim=1))
 
     def normalize(self, physical: Frames) -> Frames:
         return (self._on_logarithmic(torch.log, physical.to(self.mean)) - self.mean) / self.std
@@ -74,15 +130,18 @@ class Forecaster(nn.Module):
     def to_physical(self, normalized: Frames | Field) -> Frames | Field:
         return self._on_logarithmic(torch.exp, normalized * self.std + self.mean)
 
-    def features(self, history: Frames) -> Field:
-        """The network's input: the frames that it reads, then any coordinates, by patch."""
+    def features(self, history: Frames, conditions: Field | None = None) -> Field:
+        """The network's input, by patch: the frames that it reads, any coordinates, and any
+        `conditions`, which are the stacked inputs in physical units."""
         frames = history[:, -self.blueprint.network.frames_read :]
         if self.blueprint.network.predicts == "increment":
-            changes = frames.diff(dim=1) * (self.std / self.step)
+            changes = (frames[:, 1:] - frames[:, :-1]) * (self.std / self.step)
             frames = torch.cat([changes, frames[:, -1:]], dim=1)
         stacked = frames.movedim(1, -2).flatten(-2)
-        coordinates = [_coordinate(stacked, axis) for axis in self._coordinate_axes]
-        return fold(torch.cat([stacked, *coordinates], dim=-1), self.patch)
+        others = [_coordinate(stacked, axis) for axis in self._coordinate_axes]
+        if conditions is not None:
+            others += map(_scaled, self.blueprint.data.inputs, conditions.split(1, dim=-1))
+        return fold(torch.cat([stacked, *others], dim=-1), self.patch)
 
     def next_frame(self, history: Frames, output: Field) -> Field:
         """The frame that the network's `output` stands for."""
@@ -97,31 +156,11 @@ class Forecaster(nn.Module):
         channels = enumerate(values.unbind(-1))
         return torch.stack([function(x) if i in self.logarithmic else x for i, x in channels], -1)
 
-    def _check(self, history: Frames, steps: int) -> None:
-        data, frames = self.blueprint.data, self.blueprint.network.frames_read
-        if (
-            history.ndim != len(data.grid) + 3
-            or history.shape[1] < frames
-            or history.shape[-1] != len(data.channels)
-        ):
-            raise OrthoSolverError(
-                f"history has shape {tuple(history.shape)}; this model takes (batch, time of at "
-                f"least {frames}, {len(data.grid)} space axes, {len(data.channels)} channels)"
-            )
-        grid = tuple(history.shape[2:-1])
-        if any(points % side for points, side in zip(grid, self.patch, strict=True)):
-            raise OrthoSolverError(
-                f"history has the grid {grid}, which this model's patches of {self.patch} do not "
-                f"divide; it was trained on {data.grid}"
-            )
-        for channel in self.logarithmic:
-            if (history[:, -frames:, ..., channel] <= 0).any():
-                raise OrthoSolverError(
-                    f"history has {data.channels[channel]} at or below 0, and this model takes "
-                    "its logarithm"
-                )
-        if steps < 1:
-            raise OrthoSolverError(f"steps must be at least 1, not {steps}")
+
+def _scaled(kind: Input, values: Field) -> Field:
+    """Training taught nothing about an input that never varied, so that one is read as 0."""
+    centred = (values.log() if kind.logarithmic else values) - kind.mean
+    return centred / kind.std if kind.std else centred * 0
 
 
 def _coordinate(field: Field, axis: int) -> Field:

@@ -2,16 +2,26 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from jaxtyping import Float
+from torch import Tensor
 
+from orthosolver.forecast.arguments import name_inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.prepared import StoredSplit
 from orthosolver.support.shapes import Field, Frames, PerSample
 
 PATCHES_PER_BATCH = {"cpu": 2**12, "cuda": 2**17}  # on a CPU, few enough to stay in the cache
+VALUES_PER_BATCH = 2**25  # so that long rollouts of a small grid go a few at a time
+
+
+class Cases(NamedTuple):
+    """A batch of trajectories to predict, in physical units."""
+
+    history: Frames
+    truth: Frames
+    inputs: dict[str, Tensor]
 
 
 def relative_l2(predicted: Frames | Field, truth: Frames | Field) -> PerSample:
@@ -22,27 +32,35 @@ def relative_l2(predicted: Frames | Field, truth: Frames | Field) -> PerSample:
 
 
 def rollout_batch_size(model: Forecaster) -> int:
-    patches = math.prod(model.blueprint.data.grid) // math.prod(model.patch)
-    return max(1, PATCHES_PER_BATCH[model.mean.device.type] // patches)
-
-
-def histories_and_truths(
-    model: Forecaster, split: StoredSplit | Float[np.ndarray, "trajectory time *space channel"]
-) -> Iterator[tuple[Frames, Frames]]:
-    """Batches of the frames that are given and the frames to predict, in physical units."""
     data = model.blueprint.data
+    patches = math.prod(data.grid) // math.prod(model.patch)
+    values = math.prod(data.shape("train")[1:])
+    return max(
+        1, min(PATCHES_PER_BATCH[model.mean.device.type] // patches, VALUES_PER_BATCH // values)
+    )
+
+
+def stored_cases(model: Forecaster, split: StoredSplit, where: slice) -> Cases:
+    data, device = model.blueprint.data, model.mean.device
     mean, std = model.mean.new_tensor([data.statistics.mean, data.statistics.std])
+    frames = torch.tensor(split[where], device=device) * std + mean
+    inputs = None if split.inputs is None else torch.tensor(split.inputs[where], device=device)
+    return Cases(
+        frames[:, : data.frames_in], frames[:, data.frames_in :], name_inputs(inputs, data)
+    )
+
+
+def cases_of(model: Forecaster, split: StoredSplit) -> Iterator[Cases]:
     size = rollout_batch_size(model)
     for first in range(0, len(split), size):
-        frames = torch.tensor(split[first : first + size], device=mean.device) * std + mean
-        yield frames[:, : data.frames_in], frames[:, data.frames_in :]
+        yield stored_cases(model, split, slice(first, first + size))
 
 
 @torch.no_grad()
 def rollout_error(model: Forecaster, split: StoredSplit) -> float:
     """The mean relative L2 of free rollouts. It is not finite if any of them blew up."""
     errors = [
-        relative_l2(model.rollout(history, truth.shape[1]), truth)
-        for history, truth in histories_and_truths(model, split)
+        relative_l2(model.rollout(history, truth.shape[1], inputs), truth)
+        for history, truth, inputs in cases_of(model, split)
     ]
     return torch.cat(errors).double().mean().item()

@@ -11,10 +11,10 @@ import torch
 from orthosolver.config.parse import parse
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
 from orthosolver.forecast.networks import ARCHITECTURES
-from orthosolver.support.errors import OrthoSolverError, SettingError
+from orthosolver.support.errors import OrthoSolverError, SettingError, one_line
 from orthosolver.support.files import atomic, parse_record
 
-FORMAT_VERSION = 3  # what earlier versions lack has a default in the blueprint
+FORMAT_VERSION = 4  # what earlier versions lack has a default in the blueprint
 # One key, since safetensors writes several in an order that changes from run to run.
 METADATA_KEY = "orthosolver"
 
@@ -55,6 +55,6 @@ def load(path: str | os.PathLike[str]) -> Forecaster:
         model.load_state_dict(tensors, assign=True)
     except (SettingError, RuntimeError, TypeError) as error:
         raise OrthoSolverError(
-            f"{path}: damaged, its settings and weights do not fit ({error})"
+            f"{path}: damaged, its settings and weights do not fit ({one_line(error)})"
         ) from None
     return model.eval()

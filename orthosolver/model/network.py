@@ -1,7 +1,10 @@
 """F = D o S o E, between a pointwise lift and a pointwise projection."""
 
 from collections.abc import Sequence
+from itertools import accumulate
+from typing import get_args
 
+import torch
 from torch import nn
 
 from orthosolver.layers.ffno import FFNOLayer, Stencil
@@ -9,6 +12,7 @@ from orthosolver.layers.pointwise import mlp
 from orthosolver.model.bounds import Bounded
 from orthosolver.model.decomposition import Decomposition, Modes
 from orthosolver.model.solver import ModeSolver
+from orthosolver.support.errors import OrthoSolverError, suggest
 from orthosolver.support.shapes import Field
 
 
@@ -16,8 +20,8 @@ class OrthoSolver(nn.Module):
     """(batch, *space, in_channels) -> (batch, *space, out_channels), on a grid of any size.
 
     `periodic` has one entry for each space axis. Mode k's basis takes `dilations[k]` for its
-    local kernel, and the list repeats if it is shorter than K. The solvers are as wide and deep
-    as the basis operators, unless given a size of their own.
+    local kernel, and the list repeats if it is shorter than K. A solver's width or depth of
+    None is that of the basis operators. The defaults are the `quick` profile's.
     """
 
     def __init__(
@@ -26,18 +30,23 @@ class OrthoSolver(nn.Module):
         out_channels: int,
         periodic: Sequence[bool],
         *,
-        K: int,
-        width: int,
-        depth: int,
-        fourier_modes: int,
-        local_taps: int = 0,
-        dilations: Sequence[int] = (1,),
-        stencil: Stencil = "depthwise",
-        bounded: Bounded = "basis",
-        solver_width: int | None = None,
-        solver_depth: int | None = None,
+        K: int = 4,
+        width: int = 40,
+        depth: int = 1,
+        fourier_modes: int = 4,
+        local_taps: int = 3,
+        dilations: Sequence[int] = (4, 2, 1, 1),
+        stencil: Stencil = "dense",
+        bounded: Bounded = "coefficient",
+        solver_width: int | None = 8,
+        solver_depth: int | None = 1,
     ) -> None:
         super().__init__()
+        counts = {"in_channels": in_channels, "out_channels": out_channels, "K": K, "width": width}
+        _check(counts | {"depth": depth}, periodic, fourier_modes, local_taps, dilations)
+        _check_choice("stencil", stencil, Stencil)
+        _check_choice("bounded", bounded, Bounded)
+        self._dimensions = len(periodic)
 
         def ffno(channels: int, layers: int, dilation: int) -> nn.Module:
             return nn.Sequential(
@@ -57,25 +66,65 @@ class OrthoSolver(nn.Module):
         )
         self.project = mlp(width, 2 * width, out_channels)
 
-    def forward(self, features: Field) -> Field:
-        return self.predict(self.decompose(features))
+    def forward(self, features: Field, return_modes: bool = False) -> Field | tuple[Field, Modes]:
+        """With `return_modes`, also the modes that `OrthoLoss` takes."""
+        modes = self.decompose(features)
+        output = self.predict(modes)
+        return (output, modes) if return_modes else output
 
     def decompose(self, features: Field) -> Modes:
+        if features.ndim != self._dimensions + 2 or features.shape[-1] != self.lift.in_features:
+            raise OrthoSolverError(
+                f"the input has shape {tuple(features.shape)}; this model takes (batch, "
+                f"{self._dimensions} space axes, {self.lift.in_features} channels)"
+            )
         modes: Modes = self.decomposition(self.lift(features))
         return modes
 
     def predict(self, modes: Modes) -> Field:
-        evolved = [
+        output: Field = self.project(synthesize(self._evolve(modes), modes.bases))
+        return output
+
+    def predict_by_count(self, modes: Modes) -> list[Field]:
+        """The output from the first 0, 1, ..., K modes."""
+        terms = (a * phi for a, phi in zip(self._evolve(modes), modes.bases, strict=True))
+        return list(map(self.project, accumulate(terms, initial=torch.zeros_like(modes.bases[0]))))
+
+    def _evolve(self, modes: Modes) -> list[Field]:
+        return [
             solver(coefficient, basis)
             for solver, coefficient, basis in zip(
                 self.solvers, modes.coefficients, modes.bases, strict=True
             )
         ]
-        output: Field = self.project(synthesize(evolved, modes.bases))
-        return output
 
 
 def synthesize(coefficients: Sequence[Field], bases: Sequence[Field]) -> Field:
     """D: the sum of coefficient times basis, with no parameters (Eq. 19 of the paper)."""
     first, *others = (a * phi for a, phi in zip(coefficients, bases, strict=True))
     return sum(others, first)
+
+
+def _check(
+    counts: dict[str, int],
+    periodic: Sequence[bool],
+    fourier_modes: int,
+    local_taps: int,
+    dilations: Sequence[int],
+) -> None:
+    for name, count in counts.items():
+        if count < 1:
+            raise OrthoSolverError(f"{name} must be at least 1, not {count}")
+    if not (isinstance(periodic, Sequence) and 1 <= len(periodic) <= 3):
+        raise OrthoSolverError(f"periodic must list a flag for each of 1 to 3 axes, not {periodic}")
+    if local_taps and (local_taps < 0 or local_taps % 2 == 0):
+        raise OrthoSolverError(f"local_taps must be odd, or 0 for none, not {local_taps}")
+    if fourier_modes < (0 if local_taps else 1):
+        raise OrthoSolverError("fourier_modes must be above 0, or 0 beside a local kernel")
+    if min(dilations, default=0) < 1:
+        raise OrthoSolverError(f"dilations must list spacings of at least 1, not {dilations}")
+
+
+def _check_choice(name: str, value: str, literal: object) -> None:
+    if value not in (choices := get_args(literal)):
+        raise OrthoSolverError(f"{name} cannot be {value!r}; {suggest(value, choices)}")

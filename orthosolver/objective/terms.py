@@ -1,9 +1,10 @@
-"""The reconstruction and orthogonality losses."""
+"""The reconstruction and orthogonality losses, and the sum of all terms."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import torch
 
+from orthosolver.model.decomposition import Modes
 from orthosolver.support.shapes import Field, Scalar
 
 
@@ -22,3 +23,28 @@ def orthogonality_loss(bases: Sequence[Field]) -> Scalar:
     inverse_norms = (gram * identity).sum(dim=2).clamp_min(1e-12).rsqrt()
     cosines = gram * inverse_norms[:, :, None] * inverse_norms[:, None, :]
     return (cosines - identity).square().sum(dim=(1, 2)).mean()
+
+
+def mode_losses(modes: Modes, terms: Collection[str]) -> dict[str, Scalar]:
+    """Those of the two that are in `terms`."""
+    losses = {}
+    if "reconstruction" in terms:
+        losses["reconstruction"] = reconstruction_loss(modes.residuals[0], modes.residuals[-1])
+    if "orthogonality" in terms:
+        losses["orthogonality"] = orthogonality_loss(modes.bases)
+    return losses
+
+
+def weighted_sum(
+    losses: Mapping[str, Scalar],
+    dynamic: Mapping[str, Scalar],
+    base: Mapping[str, float],
+    scale: Scalar | float,
+) -> Scalar:
+    """Eq. 21, over the terms of `dynamic`. With the prediction error as their `scale`, the other
+    terms shrink with it and never come to outweigh it."""
+    weighted = [
+        losses[term] * (weight * base[term]) * (1 if term == "prediction" else scale)
+        for term, weight in dynamic.items()
+    ]
+    return torch.stack(weighted).sum()

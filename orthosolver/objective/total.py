@@ -1,4 +1,4 @@
-"""The weighted sum that OrthoSolver minimizes (Eq. 21 of the paper)."""
+"""OrthoSolver's objective in the pipeline's trainer, which may run in several processes."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,9 +6,10 @@ import torch
 
 from orthosolver.config import schema
 from orthosolver.model.network import OrthoSolver
-from orthosolver.objective.club import Club, Samples
+from orthosolver.objective.club import Club
 from orthosolver.objective.dwa import DynamicWeights
-from orthosolver.objective.terms import orthogonality_loss, reconstruction_loss
+from orthosolver.objective.information import information_loss, sample_points
+from orthosolver.objective.terms import mode_losses, weighted_sum
 from orthosolver.support import processes
 from orthosolver.support.shapes import Field, Scalar
 from orthosolver.training.objective import Losses, Objective
@@ -24,15 +25,19 @@ class OrthoObjective(Objective):
         settings: schema.Objective,
         dwa_period: int,
     ) -> None:
-        super().__init__(network)
-        self._ortho, self._terms, self._settings = network, tuple(terms), settings
+        def run(features: Field) -> tuple[Field, dict[str, Scalar], list[Field]]:
+            modes = network.decompose(features)
+            losses = mode_losses(modes, terms)
+            return network.predict(modes), losses, modes.residuals
+
+        super().__init__(run)
+        self._terms, self._settings = tuple(terms), settings
         club, device = settings.club, network.lift.weight.device
         self.dwa = DynamicWeights(len(terms), settings.dwa.temperature, dwa_period).to(device)
         self.club = Club(len(network.solvers), network.lift.out_features, club.width, club.lr)
         self.club.to(device)
         self.settings = (self._terms, settings)
         self.parts = {"dwa": self.dwa, "club": self.club, "club_optimizer": self.club.optimizer}
-        self.run = self._run
 
     def __call__(
         self,
@@ -41,45 +46,18 @@ class OrthoObjective(Objective):
         step: int,
         generator: torch.Generator,
     ) -> Losses:
-        output, mode_losses, residuals = self.run(features)
-        losses = {"prediction": prediction_loss(output), **mode_losses}
+        settings = self._settings
+        output, of_modes, residuals = self.run(features)
+        losses = {"prediction": prediction_loss(output), **of_modes}
         if "mi" in self._terms:
-            losses["mi"] = self._information_loss(residuals, generator)
+            own = sample_points(residuals, settings.club.share_of_points, generator)
+            # Every process fits the same estimator to the samples of the whole batch.
+            samples = processes.gather(own.float(), dim=1)
+            losses["mi"] = information_loss(self.club, samples, settings.club.steps)
         means = dict(zip(losses, processes.mean(torch.stack([*losses.values()])), strict=True))
 
-        # Scaled so, the other terms shrink with the error and never come to outweigh it.
-        scale = means["prediction"] if self._settings.scale_by_prediction else 1.0
+        scale = means["prediction"] if settings.scale_by_prediction else 1.0
         weights = dict(zip(self._terms, self.dwa.weights, strict=True))
-        weighted = [
-            losses[term]
-            * (weight * getattr(self._settings.weights, term))
-            * (1 if term == "prediction" else scale)
-            for term, weight in weights.items()
-        ]
+        total = weighted_sum(losses, weights, vars(settings.weights), scale)
         self.dwa.observe(torch.stack([means[term] for term in self._terms]), step)
-        return Losses(torch.stack(weighted).sum(), means, weights)
-
-    def _run(self, features: Field) -> tuple[Field, dict[str, Scalar], list[Field]]:
-        modes, losses = self._ortho.decompose(features), {}
-        if "reconstruction" in self._terms:
-            losses["reconstruction"] = reconstruction_loss(modes.residuals[0], modes.residuals[-1])
-        if "orthogonality" in self._terms:
-            losses["orthogonality"] = orthogonality_loss(modes.bases)
-        return self._ortho.predict(modes), losses, modes.residuals
-
-    def _information_loss(self, residuals: Sequence[Field], generator: torch.Generator) -> Scalar:
-        """Eq. 14: CLUB between consecutive residuals, with grid points as the samples."""
-        rows = [residual.flatten(1, -2) for residual in residuals]
-        points = rows[0].shape[1]
-        count = max(2, round(self._settings.club.share_of_points * points))
-        chosen = torch.randperm(points, generator=generator, device=rows[0].device)[:count]
-        own = torch.stack([row.index_select(1, chosen).flatten(0, 1) for row in rows])
-        # Every process fits the same estimator to the samples of the whole batch.
-        samples: Samples = processes.gather(own.float(), dim=1)
-        # Information does not depend on scale, so shrinking a residual must not lower the bound.
-        samples = samples - samples.mean(dim=1, keepdim=True)
-        samples = samples * (samples.square().mean(dim=1, keepdim=True) + 1e-8).rsqrt()
-        before, after = samples[:-1], samples[1:]
-        for _ in range(self._settings.club.steps):
-            self.club.fit(before, after)
-        return self.club.bound(before, after)
+        return Losses(total, means, weights)

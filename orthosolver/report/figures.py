@@ -12,7 +12,8 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")  # told apart by colour-b
 
 
 def example_figure(results: Results) -> Figure:
-    channels = results.data.channels[:MOST_CHANNELS]
+    # Matplotlib reads text between dollar signs as mathematics.
+    channels = tuple(name.replace("$", r"\$") for name in results.data.channels[:MOST_CHANNELS])
     last = {name: results.example[name][-1] for name in ("truth", *results.models)}
     if len(results.data.grid) == 3:
         last = {name: field[:, :, field.shape[2] // 2] for name, field in last.items()}

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from orthosolver.config.schema import Params
+from orthosolver.prepared import Description
 from orthosolver.report import findings, tables
 from orthosolver.report.figures import MOST_CHANNELS
 from orthosolver.report.results import Results
@@ -45,8 +46,9 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
         f"- Trajectories: {counts}; {data.frames_in} frames in, {data.frames_out} out, "
         f"from frame {data.first_frame} at stride {data.time_stride}.\n"
         f"- Grid: {_product(data.grid)} points, at stride {_product(data.strides)}; "
-        f"{'periodic' if all(data.periodic) else 'not periodic'}.\n"
-        f"- Training, for every network: {training['plan']['steps']:,} steps at batch size "
+        f"{_periodic(data.periodic)}.\n"
+        + "".join(f"- {line}\n" for line in _own_data(data))
+        + f"- Training, for every network: {training['plan']['steps']:,} steps at batch size "
         f"{training['plan']['batch_size']}. Hardware: {escape(training['hardware'])}."
     )
     yield "### Results"
@@ -56,7 +58,7 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
     yield _caption(params, results)
     if len(data.channels) > 1:
         yield "### Test error by channel"
-        yield _markdown(tables.channels_table(results))
+        yield _markdown(tables.channels_table(results).rename(columns=escape))
     yield "### PDEBench's metrics"
     yield _markdown(tables.pdebench_table(results))
     if params.ablate.K:
@@ -69,6 +71,25 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
         yield findings.unhelpful_terms(params, results)
     if len(params.seeds) == 1:
         yield "Each row is one run, so small differences may be chance. List more `seeds` to tell."
+
+
+def _periodic(flags: Sequence[bool]) -> str:
+    if all(flags) or not any(flags):
+        return "periodic" if all(flags) else "not periodic"
+    return f"periodic along axis {' and '.join(str(n) for n, on in enumerate(flags, 1) if on)}"
+
+
+def _own_data(data: Description) -> Iterator[str]:
+    if data.gap is not None:
+        yield (
+            f"Split in time, with a gap of {data.gap:,} frames. The trajectories above are windows "
+            "of the same simulations, and so are not independent."
+        )
+    if data.inputs:
+        ranges = (
+            f"{escape(each.name)} ({each.low:.3g} to {each.high:.3g})" for each in data.inputs
+        )
+        yield f"Inputs, with their range in training: {', '.join(ranges)}."
 
 
 def _caption(params: Params, results: Results) -> str:

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 
 from orthosolver.data.readers import open_trajectories
+from orthosolver.data.readers.folders import files_at
 from orthosolver.data.writers import write_coordinates, writer
 from orthosolver.simulate import EQUATIONS
 from orthosolver.simulate.equation import Equation, Start, TooManyStepsError
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import atomic, require_space
+from orthosolver.support.files import atomic, require_output, require_space
 from orthosolver.support.progress import progress
 
 MOST_SIMULATED_FRAMES = 10**7
@@ -46,8 +47,7 @@ def simulate_from(
     """Start each trajectory from its first frame in `source`. None takes all that it has."""
     equation = EQUATIONS[name]
     with open_trajectories(source) as file:
-        if path.exists() and path.samefile(source):
-            raise OrthoSolverError(f"{path}: is also the file to start from; name another output")
+        require_output(path, files_at(source, None))
         if (file.grid, len(file.channels)) != (equation.grid, len(equation.channels)):
             raise OrthoSolverError(
                 f"{source}: has the grid {file.grid} and channels {', '.join(file.channels)}; "

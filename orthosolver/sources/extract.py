@@ -7,7 +7,8 @@ from typing import BinaryIO
 import h5py
 import numpy as np
 
-from orthosolver.data.readers import Trajectories, read_layout
+from orthosolver.config.schema import Reading
+from orthosolver.data.readers import Trajectories, read_stream
 from orthosolver.data.split import split_trajectories
 from orthosolver.data.writers import writer
 from orthosolver.sources.range_file import RangeFile
@@ -22,8 +23,8 @@ def extract(remote: Remote, path: Path, part: Part) -> None:
     splits as that file does, and a message names a trajectory by its published number."""
     # A kill can ruin an open HDF5 file, so trajectories gather in a plain one first.
     partial = path.with_name(f"{path.name}.part")
-    with RangeFile(remote) as stream, read_layout(stream, remote.url) as source:
-        parts = split_trajectories(source.count, part.split, part.trajectories, remote.url)
+    with RangeFile(remote) as stream, read_stream(stream, remote.url, Reading()) as source:
+        parts = split_trajectories(source.count, vars(part.split), part.trajectories, remote.url)
         indices = [index for split in parts.values() for index in split]
         used = part.window.frames(source.frames, remote.url)
         frames = range(used[0], used[-1] + 1)  # one request, where a stride would take many

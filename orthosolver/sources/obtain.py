@@ -19,8 +19,7 @@ def obtain(params: Params, name: str) -> None:
     periodic = name in BENCHMARKS and BENCHMARKS[name].periodic
     if isinstance(request, LocalFile):
         path = Path(request.path)
-        origin = f"the local file {path.name}"
-        periodic = periodic if request.periodic is None else request.periodic
+        origin = f"the local {'folder' if path.is_dir() else 'file'} {path.absolute().name}"
     elif isinstance(request, Published):
         from orthosolver.sources.published import fetch  # no other source needs `requests`
 

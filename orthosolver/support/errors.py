@@ -1,6 +1,7 @@
 """The one exception that users meet, and help with wording it."""
 
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -23,12 +24,21 @@ def exit_on_user_error() -> Iterator[None]:
         yield
     except (OrthoSolverError, OSError) as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)  # as a shell reports Ctrl-C
 
 
-def suggest(word: object, choices: Iterable[str]) -> str:
-    """The closest choice if there is one, else all of them."""
+def suggest(word: object, choices: Iterable[str], at_most: int | None = None) -> str:
+    """The closest choice if there is one, else a list of them."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     close = get_close_matches(str(word).lower(), by_lower_case, n=1, cutoff=0.7)
     if close:
         return f"did you mean {by_lower_case[close[0]]}?"
-    return f"choose from: {', '.join(by_lower_case.values())}"
+    shown = list(by_lower_case.values())[:at_most]
+    more = ", ..." if len(shown) < len(by_lower_case) else ""
+    return f"choose from: {', '.join(shown)}{more}" if shown else "there is none to choose from"
+
+
+def one_line(error: BaseException) -> str:
+    """A library's message, to quote inside one of ours."""
+    return textwrap.shorten(str(error), 400, placeholder=" ...")

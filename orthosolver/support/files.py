@@ -1,10 +1,12 @@
 """Atomic writes, disk space, checksums and versioned JSON."""
 
+import errno
 import hashlib
 import json
+import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,11 @@ def atomic(target: Path) -> Iterator[Path]:
         if draft.is_dir() and target.is_dir():
             target.rename(scratch / "old")  # a rename cannot replace a folder that has files
         draft.replace(target)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        cause = os.strerror(error.errno).lower()
+        raise OrthoSolverError(f"{target}: cannot be written: {cause}") from None
     finally:
         shutil.rmtree(scratch)
 
@@ -52,6 +59,14 @@ def require_space(path: Path, size: int) -> None:
         raise OrthoSolverError(
             f"{path}: needs {size / 1e9:,.2f} GB of disk space, but {free / 1e9:,.2f} GB is free"
         )
+
+
+def require_output(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse a file to write that is a folder, or one of the files being read."""
+    if path.is_dir():
+        raise OrthoSolverError(f"{path}: is a folder; --out takes the name of a file")
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise OrthoSolverError(f"{path}: is also an input; name another output")
 
 
 def md5(path: Path) -> str:

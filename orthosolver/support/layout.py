@@ -48,8 +48,8 @@ def source_folder(dataset: str) -> Path:
     return Path("data/raw", dataset, "source")
 
 
-def checksum_file(dataset: str) -> Path:
-    return Path("data/raw", dataset, "local.md5")
+def checksum_file(dataset: str, files: Literal["local", "test"]) -> Path:
+    return Path("data/raw", dataset, f"{files}.md5")
 
 
 def prepared_folder(dataset: str) -> Path:

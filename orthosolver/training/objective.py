@@ -21,9 +21,9 @@ class Losses:
 class Objective:
     """The prediction loss alone."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, run: Callable[[Field], Any]) -> None:
         # The pass through the network. It has no side effects, so the trainer may compile it.
-        self.run: Callable[[Field], Any] = network
+        self.run = run
         # What a checkpoint must match, and what it must hold.
         self.settings: object = None
         self.parts: dict[str, nn.Module | torch.optim.Optimizer] = {}

@@ -35,12 +35,13 @@ def train_network(
         settings = params.active.train.resolve(run.dataset, len(data.grid))
         network = params.active.networks[architecture].resolve(run.dataset, len(data.grid))
         blueprint = Blueprint(architecture, K, network, data)
-        check_size(blueprint, str(run))
+        device = use_device(params.device)
+        check_size(blueprint, settings, str(run), device)
         if settings.processes > 1 and not torch.distributed.is_torchelastic_launched():
             processes.relaunch(settings.processes)
             return
-        with processes.joined(settings.processes, use_device(params.device)) as device:
-            _train(run, blueprint, settings, make_objective, device)
+        with processes.joined(settings.processes, device) as own_device:
+            _train(run, blueprint, settings, make_objective, own_device)
     except SettingError as error:  # one that shows only beside the data
         raise OrthoSolverError(f"{layout.PARAMS}: for {run.dataset}, {error}") from None
 
@@ -58,10 +59,10 @@ def _train(
     model = Forecaster(blueprint).to(device)
     fit_scales(model, train)
     objective = make_objective(model.network, plan)
-    checkpoint = Checkpoint(
-        f"{run.dataset}-{run.folder.name}",
-        *(blueprint, settings, objective.settings, md5(train.path), md5(validation.path)),
-    )
+    arrays = (train, validation, train.inputs, validation.inputs)
+    checksums = [md5(array.path) for array in arrays if array is not None]
+    name = f"{run.dataset}-{run.folder.name}"
+    checkpoint = Checkpoint(name, blueprint, settings, objective.settings, *checksums)
     loop = Loop(model, Trainer(model, objective, settings, plan.steps), plan.steps, str(run))
     batches = Batches(train, model, settings, run.seed)
     history = loop.fit(batches, validation, settings.validations, checkpoint)

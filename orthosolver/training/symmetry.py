@@ -6,7 +6,7 @@ import torch
 from orthosolver.config import schema
 from orthosolver.prepared import Description
 from orthosolver.support.errors import SettingError
-from orthosolver.support.shapes import Frames
+from orthosolver.support.shapes import Field, Frames
 
 
 class Symmetries:
@@ -40,3 +40,11 @@ class Symmetries:
             if "shift" in self._kinds and self._data.periodic[axis]:
                 frames = frames.roll(int(rng.integers(self._data.grid[axis])), 2 + axis)
         return frames
+
+    def apply_with_inputs(
+        self, physical: Frames, inputs: Frames, rng: np.random.Generator
+    ) -> tuple[Frames, Field]:
+        """`inputs` has one frame. It moves with the others, as scalars do."""
+        both = torch.cat([physical, inputs.expand(*physical.shape[:-1], -1)], dim=-1)
+        frames, moved = self.apply(both, rng).tensor_split([physical.shape[-1]], dim=-1)
+        return frames, moved[:, 0]

@@ -31,9 +31,11 @@ class Trainer:
         self._optimizers = Optimizers(model.network, settings, steps)
         self.parts = {"model": model, **self._optimizers.parts, **objective.parts}
 
-    def step(self, step: int, window: Frames, generator: torch.Generator) -> tuple[Losses, Scalar]:
+    def step(
+        self, step: int, window: Frames, generator: torch.Generator, conditions: Field | None = None
+    ) -> tuple[Losses, Scalar]:
         """Descend on one batch, and return its losses and the norm of its gradient."""
-        losses = self._loss(window, step, generator)
+        losses = self._loss(window, conditions, step, generator)
         return losses, self._optimizers.descend(losses.total, step)
 
 
@@ -44,7 +46,9 @@ class _Loss(nn.Module):
         super().__init__()
         self.model, self._objective, self._settings = model, objective, settings
 
-    def forward(self, window: Frames, step: int, generator: torch.Generator) -> Losses:
+    def forward(
+        self, window: Frames, conditions: Field | None, step: int, generator: torch.Generator
+    ) -> Losses:
         model, given, truth = self.model, window[:, :-1], window[:, -1]
 
         def prediction_loss(output: Field) -> Scalar:
@@ -55,4 +59,4 @@ class _Loss(nn.Module):
             norms: Tensor = torch.linalg.vector_norm(miss, dim=1)
             return norms.mean() / math.sqrt(miss.shape[1])
 
-        return self._objective(model.features(given), prediction_loss, step, generator)
+        return self._objective(model.features(given, conditions), prediction_loss, step, generator)

@@ -1,0 +1,130 @@
+"""`orthosolver export`: a model as a file that runs without this package."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.export import Dim, ExportedProgram
+
+from orthosolver.forecast.arguments import stack_inputs
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.support.errors import OrthoSolverError, one_line
+from orthosolver.support.files import atomic
+from orthosolver.support.shapes import Frames
+
+MOST_STEPS = 100  # each is a copy of the network in the graph
+# Of the largest difference from the model itself, in a channel's standard deviations.
+TOLERANCE = 1e-3
+
+Run = Callable[[Sequence[Tensor]], Frames]
+
+
+class _Rollout(nn.Module):
+    """`rollout` without the checks of its arguments' values, which a graph cannot hold."""
+
+    def __init__(self, model: Forecaster, steps: int) -> None:
+        super().__init__()
+        self.model, self._steps = model, steps
+
+    def forward(self, *arguments: Tensor) -> Frames:
+        history, *inputs = arguments
+        conditions = stack_inputs(inputs, self.model.blueprint.data, history)
+        frames = self.model.frames_after(self.model.normalize(history), conditions)
+        return torch.stack([*islice(frames, self._steps)], dim=1)
+
+
+def export(model: Forecaster, out: Path, steps: int) -> str:
+    """Write `out` once it has given the model's own result, and return how to call it."""
+    if (convert := {".pt2": _to_pt2, ".onnx": _to_onnx}.get(out.suffix.lower())) is None:
+        raise OrthoSolverError(f"{out}: must end in .pt2, for torch.export, or in .onnx")
+    if convert is _to_onnx and not all(map(find_spec, ("onnxscript", "onnxruntime"))):
+        raise OrthoSolverError(f"{out}: ONNX needs: pip install onnxscript onnxruntime")
+    if steps > MOST_STEPS:
+        raise OrthoSolverError(
+            f"--steps: {steps} is past the limit of {MOST_STEPS}; call the exported model in a loop"
+        )
+    rollout = _Rollout(model.requires_grad_(False), steps).eval()
+    names = _argument_names(model)
+    traced, checked = _examples(model, batch=2), _examples(model, batch=3)
+    expected = rollout(*checked)
+    batch = Dim("batch")
+    program = torch.export.export(
+        rollout, traced, dynamic_shapes=(tuple({0: batch} for _ in traced),)
+    )
+    content, run = convert(program, names)
+    difference = (model.normalize(run(checked)) - model.normalize(expected)).abs().max().item()
+    if not difference <= TOLERANCE:
+        raise OrthoSolverError(
+            f"{out}: not written, since it differs from the model by {difference:.2g} standard "
+            "deviations on a test input; try fewer --steps"
+        )
+    with atomic(out) as draft:
+        draft.write_bytes(content)
+    shapes = [f"{n} {_shape(each)}" for n, each in zip(names, traced, strict=True)]
+    return (
+        f"{out}: takes {', '.join(shapes)} and gives frames {_shape(expected)}, all float32.\n"
+        f"On a test input it is within {difference:.1g} standard deviations of the model."
+    )
+
+
+def _to_pt2(program: ExportedProgram, names: Sequence[str]) -> tuple[bytes, Run]:
+    buffer = io.BytesIO()
+    torch.export.save(program, buffer)
+    module = torch.export.load(io.BytesIO(buffer.getvalue())).module()
+    return buffer.getvalue(), lambda arguments: module(*arguments)
+
+
+def _to_onnx(program: ExportedProgram, names: Sequence[str]) -> tuple[bytes, Run]:
+    import onnxruntime
+
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it misses torchvision
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            converted = torch.onnx.export(
+                program, input_names=names, output_names=["frames"], verbose=False
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise OrthoSolverError(
+            f"this model has an operation that ONNX lacks; export it as .pt2 "
+            f"({one_line(error.__cause__ or error)})"
+        ) from None
+    assert converted is not None
+    content = converted.model_proto.SerializeToString()
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+
+    def run(arguments: Sequence[Tensor]) -> Frames:
+        feed = {name: tensor.numpy() for name, tensor in zip(names, arguments, strict=True)}
+        return torch.from_numpy(session.run(None, feed)[0])
+
+    return content, run
+
+
+def _argument_names(model: Forecaster) -> list[str]:
+    """With a prefix, so that no name of the user's meets one of the graph's own."""
+    return ["history", *(f"inputs.{each.name}" for each in model.blueprint.data.inputs)]
+
+
+def _examples(model: Forecaster, batch: int) -> tuple[Tensor, ...]:
+    """Smooth waves of the training data's size, and inputs from inside their range."""
+    data, generator = model.blueprint.data, torch.Generator().manual_seed(batch)
+    axes = torch.meshgrid([torch.arange(n) / n for n in data.grid], indexing="ij")
+    angle = 2 * torch.pi * torch.stack(axes).sum(dim=0)[..., None]
+    phase = 6 * torch.rand(batch, 1, *[1] * len(data.grid), len(data.channels), generator=generator)
+    frames = torch.sin(angle + phase).repeat_interleave(model.blueprint.network.frames_read, dim=1)
+    inputs = [
+        torch.empty(batch, *(() if each.is_parameter else data.grid)).uniform_(
+            each.low, each.high, generator=generator
+        )
+        for each in data.inputs
+    ]
+    return (model.to_physical(frames), *inputs)
+
+
+def _shape(tensor: Tensor) -> str:
+    return f"({', '.join(['batch', *map(str, tensor.shape[1:])])})"

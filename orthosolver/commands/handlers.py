@@ -1,0 +1,121 @@
+"""From each command's flags to its work, which is imported only then: torch takes seconds."""
+
+import argparse
+import json
+import shlex
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orthosolver.config.parse import parse
+from orthosolver.config.schema import LocalFile, Name
+from orthosolver.support.errors import OrthoSolverError, SettingError
+from orthosolver.support.files import require_output
+
+if TYPE_CHECKING:
+    from orthosolver.forecast.forecaster import Forecaster
+
+_READING = ("axes", "variables", "parameters", "static")
+
+
+def run_inspect(flags: argparse.Namespace) -> None:
+    from orthosolver.commands.inspection import inspect
+
+    for line in inspect(_entry(flags, absolute=True), _dataset_name(flags), flags.periodic):
+        print(line)
+
+
+def run_init(flags: argparse.Namespace) -> None:
+    from orthosolver.commands.project import init
+
+    if given := [key for key in (*_READING, "periodic") if getattr(flags, key) and not flags.file]:
+        raise OrthoSolverError(f"--{given[0]} needs --data")
+    entry = _entry(flags, absolute=True) if flags.file else None
+    init(flags.folder, entry, _dataset_name(flags), flags.periodic)
+    source = flags.file or "simulated Burgers data"
+    print(f"Made a project for {source}. Its settings are in params.yaml. To run it:\n")
+    print(f"  cd {shlex.quote(str(flags.folder))}\n  dvc repro")
+    if not find_spec("dvc"):
+        print("\nFirst install DVC: pip install dvc")
+
+
+def run_predict(flags: argparse.Namespace) -> None:
+    require_output(flags.out, [flags.model])
+    entry = _entry(flags)
+
+    from orthosolver.commands.prediction import predict
+
+    predict(_model(flags), Path(entry.path), entry, flags.out, steps=flags.steps, after=flags.after)
+
+
+def run_evaluate(flags: argparse.Namespace) -> None:
+    entry = _entry(flags)
+
+    from orthosolver.analysis.summary import summarize_file
+
+    metrics = summarize_file(_model(flags), Path(entry.path), entry)
+    if flags.json:
+        print(json.dumps(metrics, indent=2))
+    else:
+        print("\n".join(f"{name:<18} {_show(value)}" for name, value in metrics.items()))
+
+
+def run_export(flags: argparse.Namespace) -> None:
+    require_output(flags.out, [flags.model])
+
+    from orthosolver.commands.exporting import export
+    from orthosolver.forecast.storage import load
+
+    print(export(load(flags.model), flags.out, flags.steps))
+
+
+def run_simulate(flags: argparse.Namespace) -> None:
+    if not (flags.trajectories or flags.start_from):
+        raise OrthoSolverError("give --trajectories, or --start-from")
+    require_output(flags.out, [])
+
+    from orthosolver.simulate.run import simulate, simulate_from
+    from orthosolver.support.device import use_device
+
+    device = use_device(flags.device, "--device")
+    size = {"trajectories": flags.trajectories, "frames": flags.frames}
+    if flags.start_from:
+        simulate_from(flags.name, flags.out, flags.start_from, **size, device=device)
+    else:
+        simulate(flags.name, flags.out, **size, seed=flags.seed or 0, device=device)
+
+
+def _entry(flags: argparse.Namespace, absolute: bool = False) -> LocalFile:
+    from orthosolver.data.readers.folders import split_glob
+
+    path, glob = split_glob(flags.file)
+    given = {key: value for key in _READING if (value := getattr(flags, key, None)) is not None}
+    try:
+        return parse(
+            LocalFile, {"path": str(path.absolute() if absolute else path), "glob": glob, **given}
+        )
+    except SettingError as error:
+        raise OrthoSolverError(f"{flags.file}: {error}") from None
+
+
+def _dataset_name(flags: argparse.Namespace) -> str:
+    kind: Any = Name
+    try:
+        return str(parse(kind, flags.name))
+    except SettingError as error:
+        raise OrthoSolverError(f"--name: {error}") from None
+
+
+def _model(flags: argparse.Namespace) -> "Forecaster":
+    from orthosolver.forecast.storage import load
+    from orthosolver.support.device import use_device
+
+    return load(flags.model).to(use_device(flags.device, "--device"))
+
+
+def _show(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}: {_show(each)}" for name, each in value.items())
+    if isinstance(value, tuple):
+        return " to ".join(map(_show, value))
+    return "n/a" if value is None else format(value, ".3g" if isinstance(value, float) else "")

@@ -1,0 +1,11 @@
+"""Read simulations from files, a trajectory at a time.
+
+A format (`hdf5`, `numpy_files`, `matlab`) lists a file's arrays. A layout (`pdebench`, `well`,
+`plain`) says what their axes mean. `folders` joins several files into one set of trajectories.
+"""
+
+from orthosolver.data.readers.folders import open_trajectories
+from orthosolver.data.readers.recognize import read_stream
+from orthosolver.data.readers.trajectories import Layout, Trajectories, Trajectory
+
+__all__ = ["Layout", "Trajectories", "Trajectory", "open_trajectories", "read_stream"]

@@ -1,0 +1,89 @@
+"""The arrays of a file, whatever its format, before their axes have a meaning."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from orthosolver.support.errors import OrthoSolverError, suggest
+from orthosolver.support.memory import require_memory
+
+Where: TypeAlias = tuple[slice, ...]
+
+MOST_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Array:
+    place: str  # the file, for messages
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    load: Callable[[Where], np.ndarray]
+    # For each axis, how many entries are stored so close that reading one reads them all.
+    grain: tuple[int, ...]
+    dimensions: tuple[str, ...] = ()  # the axes' names, where the file has them
+
+    @property
+    def is_real(self) -> bool:
+        return self.dtype.kind in "fiub" and 0 not in self.shape
+
+    def __str__(self) -> str:
+        named = f" along ({', '.join(self.dimensions)})" if self.dimensions else ""
+        return f"`{self.name}` has shape {self.shape}{named}"
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """Both lookups are lazy: in a remote file, each array that is opened costs several requests."""
+
+    place: str
+    names: Callable[[], list[str]]
+    get: Callable[[str], Array | None]
+
+    @classmethod
+    def of(cls, place: str, arrays: list[Array]) -> "Arrays":
+        by_name = {array.name: array for array in arrays}
+        return cls(place, lambda: list(by_name), by_name.get)
+
+    def all(self) -> list[Array]:
+        return [array for name in self.names() if (array := self.get(name))]
+
+    def real(self, name: str) -> Array:
+        array = self.get(name)
+        if array is None:
+            advice = suggest(name, self.names(), MOST_NAMES_SHOWN)
+            raise OrthoSolverError(f"{self.place}: the array `{name}` is missing; {advice}")
+        if not array.is_real:
+            raise OrthoSolverError(
+                f"{self.place}: `{name}` must hold real numbers, but has type {array.dtype} and "
+                f"shape {array.shape}"
+            )
+        return array
+
+
+def contiguous_grain(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """In C order, every axis but the slowest is interleaved with the others."""
+    return tuple(n if math.prod(shape[:axis]) > 1 else 1 for axis, n in enumerate(shape))
+
+
+def held_in_memory(
+    place: str,
+    name: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    load: Callable[[], np.ndarray],
+) -> Array:
+    """An array that its format lets us read only whole. It is loaded on first use."""
+
+    @functools.cache
+    def whole() -> np.ndarray:
+        size = math.prod(shape) * dtype.itemsize
+        advice = "save it as .npy, HDF5 or MATLAB's -v7.3, which are read in parts"
+        require_memory(size, f"{place}: `{name}`", advice)
+        return load()
+
+    return Array(place, name, shape, dtype, lambda where: whole()[where], (1,) * len(shape))

@@ -1,0 +1,41 @@
+"""The arrays of a MATLAB file from before -v7.3, which is MATLAB's and SciPy's default."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat, whosmat
+
+from orthosolver.data.readers.arrays import Array, Arrays, held_in_memory
+from orthosolver.support.errors import OrthoSolverError
+
+_TYPES = {"double": "float64", "single": "float32", "logical": "bool", "char": "str"}
+_TYPES |= {f"{u}int{bits}": f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
+
+
+def matlab_arrays(path: Path) -> Arrays:
+    with _refusing(path):
+        listed = whosmat(str(path))
+    return Arrays.of(str(path), [_variable(path, *entry) for entry in listed])
+
+
+def _variable(path: Path, name: str, shape: tuple[int, ...], kind: str) -> Array:
+    def load() -> np.ndarray:
+        with _refusing(path):
+            values = np.asarray(loadmat(str(path), variable_names=[name])[name])
+        if values.dtype.kind not in "fiub":  # the listing does not tell complex from real
+            raise OrthoSolverError(
+                f"{path}: `{name}` must hold real numbers, but has type {values.dtype}"
+            )
+        return values
+
+    return held_in_memory(str(path), name, shape, np.dtype(_TYPES.get(kind, "object")), load)
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # SciPy has no one type for a damaged file
+        raise OrthoSolverError(f"{path}: not a whole MATLAB file ({error})") from None

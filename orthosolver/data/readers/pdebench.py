@@ -1,0 +1,101 @@
+"""PDEBench's four layouts."""
+
+import math
+from dataclasses import replace
+
+import h5py
+
+from orthosolver.config.schema import SPACE, Reading
+from orthosolver.data.readers.arrays import Array, Arrays
+from orthosolver.data.readers.trajectories import (
+    Contents,
+    Selection,
+    Trajectories,
+    Trajectory,
+    gather,
+)
+from orthosolver.data.readers.variables import MOST_CHANNELS, Variable
+from orthosolver.support.errors import OrthoSolverError
+
+
+def read_pdebench(file: h5py.File, arrays: Arrays, reading: Reading) -> Trajectories | None:
+    """None if the file is in none of them."""
+    if "tensor" in file:
+        return gather(arrays, Contents("tensor", [_scalar(arrays, "tensor", "u")]), reading)
+    if "Vx" in file and ("density" in file or "pressure" in file):
+        return gather(arrays, _compressible(arrays), reading)
+    if all(name in file for name in ("velocity", "particles", "force")):
+        return gather(arrays, _incompressible(arrays), reading)
+    groups = sorted((name for name in file if name.isdecimal()), key=int)
+    if groups and isinstance(file.get(groups[0]), h5py.Group):
+        return _groups(arrays, groups, reading)
+    return None
+
+
+def _scalar(arrays: Arrays, name: str, channel: str) -> Variable:
+    """An array (trajectory, time, *space). The generators' own files can have a second leading
+    axis, or unused space axes of length 1, and a single test case has no leading axis."""
+    array = arrays.real(name)
+    coordinates = (arrays.get(f"{axis}-coordinate") for axis in SPACE)
+    listed = sum(math.prod(each.shape) > 1 for each in coordinates if each)
+    used = len(array.shape)
+    while listed and used > 2 and array.shape[used - 1] == 1:
+        used -= 1
+    # Without coordinates, nothing tells these apart from the usual shape.
+    dimensions = listed or used - 2
+    leading = used - dimensions - 1
+    if not (1 <= dimensions <= 3 and 0 <= leading <= 2):
+        raise OrthoSolverError(
+            f"{arrays.place}: {array}; expected (trajectory, time) and one to three space axes, "
+            "each with its `x-`, `y-` or `z-coordinate`. For another order, name the `axes`"
+        )
+    unused = ["channel"] * (len(array.shape) - used)
+    return Variable(array, [*["sample"] * leading, "time", *SPACE[:dimensions], *unused], [channel])
+
+
+def _compressible(arrays: Arrays) -> Contents:
+    density = _scalar(arrays, "density", "density")
+    others = ["pressure", *(f"V{axis}" for axis in SPACE if axis in density.axes)]
+    return Contents("fields", [density, *(_scalar(arrays, name, name) for name in others)])
+
+
+def _incompressible(arrays: Arrays) -> Contents:
+    def variable(name: str, *leading: str) -> Variable:
+        array, axes = arrays.real(name), (*leading, "x", "y", "channel")
+        channels = [name] if name == "particles" else [f"{name}_x", f"{name}_y"]
+        if len(array.shape) != len(axes) or array.shape[-1] != len(channels):
+            raise OrthoSolverError(
+                f"{arrays.place}: {array}; PDEBench's has the axes ({', '.join(axes)}) and "
+                f"{len(channels)} channels. For another order, name the `axes`"
+            )
+        return Variable(array, axes, channels)
+
+    fields = [variable(name, "sample", "time") for name in ("velocity", "particles")]
+    return Contents("incompressible", fields, static=[variable("force", "sample")])
+
+
+def _groups(arrays: Arrays, groups: list[str], reading: Reading) -> Trajectories:
+    """A numbered group for each trajectory, whose `data` is (time, *space, channel)."""
+    for number, name in enumerate(groups, start=int(groups[0])):
+        if int(name) != number:
+            raise OrthoSolverError(f"{arrays.place}: trajectory group {number:04} is missing")
+    first = arrays.real(f"{groups[0]}/data")
+    if not 3 <= len(first.shape) <= 5:
+        raise OrthoSolverError(
+            f"{arrays.place}: {first}; expected time, one to three space axes and channel"
+        )
+    axes, count = ("time", *SPACE[: len(first.shape) - 2], "channel"), first.shape[-1]
+    numbered = [f"u{number}" for number in range(min(count, MOST_CHANNELS))]
+    channels = ("u", "v")[:count] if count <= 2 else numbered
+
+    def alone(array: Array) -> Trajectories:
+        return gather(arrays, Contents("groups", [Variable(array, axes, channels)]), reading)
+
+    def read(index: int, selection: Selection) -> Trajectory:
+        # Checked only now: in a remote file, each array that is opened costs several requests.
+        array = arrays.real(f"{groups[index]}/data")
+        if array.shape != first.shape:
+            raise OrthoSolverError(f"{arrays.place}: arrays differ in shape: {array}, but {first}")
+        return alone(array).read(0, selection)
+
+    return replace(alone(first), counts=(len(groups),), read=read)
