@@ -27,7 +27,7 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
 
     dvc("remote", "add", "--default", "store", str(tmp_path / "store"))
     everything = stages_run(dvc("repro"))
-    assert {name.split("@")[0] for name in everything} == set(STAGES) - {"checksum"}
+    assert {name.split("@")[0] for name in everything} == set(STAGES) - {"checksum", "checksum_test"}
     run(repository, "git", "add", ".")
     run(repository, "git", "commit", "--message", "Run the pipeline")
     assert stages_run(dvc("repro")) == set()
@@ -115,7 +115,7 @@ def imported_files(path, found):
     found.add(path)
     for node in ast.walk(ast.parse((ROOT / path).read_text())):
         if isinstance(node, ast.ImportFrom):
-            module = node.module.replace(".", "/")
+            module = "stages/" * node.level + node.module.replace(".", "/")
             members = [f"{module}/{alias.name}.py" for alias in node.names]
             for file in (f"{module}.py", f"{module}/__init__.py", *members):
                 if (ROOT / file).is_file() and file not in found:

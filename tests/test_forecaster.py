@@ -4,7 +4,8 @@ import torch
 
 from orthosolver import OrthoSolverError
 from orthosolver.analysis.scores import persistence, score_rollouts
-from orthosolver.forecast.scoring import histories_and_truths, relative_l2
+from orthosolver.forecast.scoring import cases_of, relative_l2
+from orthosolver.prepared import read_split
 from tests.helpers import TUNED, forecaster
 
 
@@ -69,12 +70,14 @@ def test_a_rollout_feeds_on_its_own_predictions(predicts):
     torch.testing.assert_close(model.rollout(history, 4), frames[:, 3:], atol=1e-4, rtol=1e-4)
 
 
-def test_a_scored_rollout_never_sees_a_target_frame():
+def test_a_scored_rollout_never_sees_a_target_frame(tmp_path):
     model, split = forecaster(), np.random.default_rng(0).normal(size=(4, 5, 8, 2)).astype("f4")
     poisoned = split.copy()
     poisoned[:, 3:] = np.nan
-    (history, _), (poisoned_history, truth) = (
-        next(histories_and_truths(model, frames)) for frames in (split, poisoned)
+    np.save(tmp_path / "whole.npy", split)
+    np.save(tmp_path / "poisoned.npy", poisoned)
+    (history, _, _), (poisoned_history, truth, _) = (
+        next(cases_of(model, read_split(tmp_path, name))) for name in ("whole", "poisoned")
     )
     assert truth.shape[1] == 2
     assert truth.isnan().all()
@@ -109,7 +112,7 @@ def test_persistence_scores_as_worked_by_hand():
         torch.tensor([9.0, 2.0]).view(1, 2, 1, 1),
         torch.tensor([3.0, 4.0]).view(1, 2, 1, 1),
     )
-    scores = score_rollouts(persistence, [(history, truth)], "floor")
+    scores = score_rollouts(persistence, [(history, truth, {})], "floor")
     assert scores["by_trajectory"] == pytest.approx([5**0.5 / 5])
     assert scores["by_frame"] == pytest.approx([1 / 3, 1 / 2])
 
@@ -119,4 +122,4 @@ def test_a_rollout_that_blows_up_never_becomes_a_score():
     blown = frames.clone()
     blown[1, 2, 0] = torch.nan
     with pytest.raises(OrthoSolverError, match=r"fno: .*trajectory 1 .*frame 3"):
-        score_rollouts(lambda *_: blown, [(frames, frames)], "fno")
+        score_rollouts(lambda *_: blown, [(frames, frames, {})], "fno")

@@ -9,12 +9,12 @@ from orthosolver.model.network import OrthoSolver, synthesize
 from tests.helpers import TUNED
 
 GRIDS = [(16,), (6, 9), (4, 5, 6)]
+PAPER = {"stencil": "depthwise", "bounded": "basis", "solver_width": None, "solver_depth": None}
 
 
 def build(grid, K=3, **form):
-    return OrthoSolver(
-        2, 3, [True] * len(grid), K=K, width=8, depth=2, fourier_modes=3, local_taps=3, **form
-    )
+    sizes = {"K": K, "width": 8, "depth": 2, "fourier_modes": 3, "dilations": (1,)}
+    return OrthoSolver(2, 3, [True] * len(grid), **sizes, **PAPER | form)
 
 
 @pytest.fixture(params=[{}, TUNED], ids=["paper", "tuned"])

@@ -102,7 +102,7 @@ def test_a_file_saved_on_windows(tmp_path):
 @pytest.mark.parametrize(
     ("pattern", "replacement", "message"),
     [
-        (r"  K: \d+", "  K: 4\n  K: 5", r"key K appears twice\n.*line \d+"),
+        (r"  K: \d+", "  K: 4\n  K: 5", r"key K appears twice in .*line \d+"),
         (r"  K: \d+", "\tK: 4", r"line \d+"),
         (r"  K: \d+", "  K: !!python/name:os.getcwd ''", "could not determine a constructor"),
         (r"seeds: .*", "", "seeds: missing"),

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orthosolver import OrthoSolverError
-from orthosolver.config.schema import Split
 from orthosolver.data.split import split_trajectories, stride_for
 from orthosolver.prepared import read_description, read_split
 from orthosolver.support.layout import prepared_folder
@@ -13,7 +12,7 @@ from stages import download, preprocess
 from tests.helpers import prepare_waves, waves
 
 FOLDER = prepared_folder("waves")
-SHARES = Split(validation=0.1, test=0.2)
+SHARES = {"validation": 0.1, "test": 0.2}
 
 
 def test_the_test_split_is_the_last_fifth():
@@ -122,7 +121,7 @@ def test_a_bad_frame_is_named_and_earlier_output_stays(project, value, message):
 @pytest.mark.parametrize(
     ("shape", "message"),
     [
-        ((2, 5, 8), "2 trajectories are too few"),
+        ((2, 5, 8), "has 5 frames, but a split in time needs 25"),
         ((9, 4, 8), "has 4 frames"),
         ((9, 5, 2**40), "past the limit"),
         ((9, 5, 10007, 10007), "lower the profile's size.points"),

@@ -56,7 +56,7 @@ def test_groups_are_read_in_numeric_order(path):
 @pytest.mark.parametrize(
     ("arrays", "grid", "message"),
     [
-        ({"u": np.ones((2, 3, 4))}, (), r"not a PDEBench layout.*\['u'\]"),
+        ({"u": np.ones((2, 3, 4))}, (), r"shape \(2, 3, 4\), and .* is ambiguous"),
         ({"tensor": np.ones((3, 4))}, (), r"has shape \(3, 4\)"),
         ({"tensor": np.ones((2, 3, 4), complex)}, (), "must hold real numbers"),
         ({"tensor": np.ones((0, 3, 4))}, (), "must hold real numbers"),

@@ -67,7 +67,7 @@ def test_stored_prepared_data_opens_whole(stored):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record, _: record.update(format_version=4), "version 4 is newer"),
+        (lambda record, _: record.update(format_version=5), "version 5 is newer"),
         (lambda record, _: record.pop("format_version"), "no valid format version"),
         (lambda record, _: record.update(architecture="os.system"), "no architecture named"),
         (lambda record, _: record.update(K=10**9), "K: must be between"),

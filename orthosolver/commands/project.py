@@ -3,7 +3,6 @@
 import re
 import subprocess
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,7 @@ from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.files import write_text
 from orthosolver.support.layout import PARAMS
 
-# pyproject.toml installs the repository's own stages and pipeline files under this name.
-STAGES = "orthosolver.pipeline.stages"
+STAGES = "orthosolver.stages"  # pyproject.toml installs the repository's stages/ under this name
 PIPELINE = Path("dvc.yaml")
 COPIED = (
     ".dvc/config",
@@ -64,8 +62,9 @@ def init(folder: Path, entry: LocalFile | None, name: str, wrapping: list[str] |
 
 
 def _shipped() -> Path:
-    """The checkout's root in an editable install, and a folder of the package in any other."""
-    return Path(str(import_module(STAGES).__file__)).parent.parent
+    """Where a wheel has the pipeline's files, or in an editable install, the checkout's root."""
+    package = Path(__file__).parent.parent
+    return package / "pipeline" if (package / "pipeline").is_dir() else package.parent
 
 
 def _text(file: str | Path) -> str:
