@@ -8,9 +8,11 @@ import pytest
 import yaml
 
 from orthosolver.config.load import load_params
-from orthosolver.config.schema import Network
+from orthosolver.config.parse import parse
+from orthosolver.config.schema import Network, Reading
+from orthosolver.data.readers import open_trajectories
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
-from orthosolver.prepared import Description, Statistics
+from orthosolver.prepared import Description, Input, Statistics
 from stages import download, preprocess
 
 ROOT = Path(__file__).parent.parent
@@ -42,6 +44,11 @@ TINY = {
 
 # The forms of a network that the `full` profile uses.
 TUNED = {"stencil": "dense", "bounded": "coefficient", "solver_width": 4, "solver_depth": 1}
+
+INPUTS = (
+    Input("nu", is_parameter=True, low=0.001, high=0.1, logarithmic=True, mean=-4.0, std=2.0),
+    Input("mask", is_parameter=False, low=0.0, high=1.0, logarithmic=False, mean=0.5, std=0.5),
+)
 
 
 def write_params(folder, overrides=None):
@@ -80,7 +87,7 @@ def prepare_waves(params, values=None):
     preprocess.main(params, "waves")
 
 
-def forecaster(architecture="orthosolver", periodic=(True,), channels=2, **settings):
+def forecaster(architecture="orthosolver", periodic=(True,), channels=2, inputs=(), **settings):
     network = {
         "frames_read": 2,
         "predicts": "increment",
@@ -101,6 +108,7 @@ def forecaster(architecture="orthosolver", periodic=(True,), channels=2, **setti
         frames_out=2,
         trajectories={"train": 1, "validation": 1, "test": 1},
         statistics=Statistics((1.0, -2, 3)[:channels], (2.0, 3, 4)[:channels], (0.5,) * channels),
+        inputs=inputs,
     )
     K = 3 if architecture == "orthosolver" else None
     return Forecaster(Blueprint(architecture, K, Network(**network | settings), data))
@@ -112,3 +120,19 @@ def sample(name):
     if not path.exists():
         pytest.skip("the sample files are not here")
     return path
+
+
+def read_all(path, **reading):
+    """(trajectory, time, *space, channel), with the keys of an entry in data.local."""
+    with open_trajectories(Path(path), parse(Reading, reading)) as file:
+        values = np.stack([file.read(i, (slice(None),)) for i in range(file.count)])
+        assert values.shape == (file.count, file.frames, *file.grid, len(file.channels))
+        return values
+
+
+def read_inputs(path, **reading):
+    """By name, each as (trajectory, *space)."""
+    with open_trajectories(Path(path), parse(Reading, reading)) as file:
+        values = np.stack([file.read_inputs(i, (slice(None),)) for i in range(file.count)])
+        names = (*file.parameters, *file.static)
+        return dict(zip(names, np.moveaxis(values, -1, 0), strict=True))

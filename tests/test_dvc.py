@@ -27,7 +27,10 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
 
     dvc("remote", "add", "--default", "store", str(tmp_path / "store"))
     everything = stages_run(dvc("repro"))
-    assert {name.split("@")[0] for name in everything} == set(STAGES) - {"checksum", "checksum_test"}
+    assert {name.split("@")[0] for name in everything} == set(STAGES) - {
+        "checksum",
+        "checksum_test",
+    }
     run(repository, "git", "add", ".")
     run(repository, "git", "commit", "--message", "Run the pipeline")
     assert stages_run(dvc("repro")) == set()

@@ -1,13 +1,10 @@
-from pathlib import Path
-
 import h5py
 import numpy as np
 import pytest
 
 from orthosolver import OrthoSolverError
-from orthosolver.data.readers import open_trajectories
 from orthosolver.sources.benchmarks import BENCHMARKS
-from tests.helpers import sample, waves, write_groups
+from tests.helpers import read_all, read_inputs, sample, waves, write_groups
 
 FIELDS = ("density", "pressure", "Vx", "Vy", "Vz")
 
@@ -21,13 +18,6 @@ def write_arrays(path, arrays, grid=()):
     with h5py.File(path, "w") as file:
         file.update(arrays)
         file.update({f"{a}-coordinate": np.arange(n) for a, n in zip("xyz", grid, strict=False)})
-
-
-def read_all(path):
-    with open_trajectories(Path(path)) as file:
-        values = np.stack([file.read(i, (slice(None),)) for i in range(file.count)])
-        assert values.shape == (file.count, file.frames, *file.grid, len(file.channels))
-        return values
 
 
 @pytest.mark.parametrize("dtype", ["f4", ">f8"])
@@ -45,6 +35,34 @@ def test_fields_layout(path, grid, with_coordinates):
     arrays = dict(zip(FIELDS, np.moveaxis(values, -1, 0), strict=False))
     write_arrays(path, arrays, grid if with_coordinates else ())
     np.testing.assert_array_equal(read_all(path), values)
+
+
+def test_shallow_water_has_its_grid_beside_each_trajectory(path):
+    values = waves(3, 4, (6, 6))
+    write_groups(path, values)
+    with h5py.File(path, "a") as file:
+        file.update({f"{n:04}/grid/{axis}": np.arange(6) for n in range(3) for axis in "xyt"})
+    np.testing.assert_array_equal(read_all(path), values)
+
+
+def test_a_single_test_case_has_no_leading_axis_and_unused_space_axes(path):
+    values = waves(1, 4, (8,), 3)
+    arrays = dict(zip(FIELDS, np.moveaxis(values[0, :, :, None, None], -1, 0), strict=False))
+    write_arrays(path, arrays, (8, 1, 1))
+    np.testing.assert_array_equal(read_all(path), values)
+
+
+def test_incompressible_flow_has_its_force_as_an_input(path):
+    values, force = waves(2, 4, (5, 6), 3), waves(2, 1, (5, 6), 2)[:, 0]
+    write_arrays(path, {"velocity": values[..., :2], "particles": values[..., 2:], "force": force})
+    np.testing.assert_array_equal(read_all(path), values)
+    np.testing.assert_equal(read_inputs(path), {"force_x": force[..., 0], "force_y": force[..., 1]})
+
+
+def test_variables_choose_and_order_the_channels(path):
+    values = waves(3, 4, (8,), 3)
+    write_arrays(path, dict(zip(FIELDS, np.moveaxis(values, -1, 0), strict=False)))
+    np.testing.assert_array_equal(read_all(path, variables=["Vx", "density"]), values[..., [2, 0]])
 
 
 def test_groups_are_read_in_numeric_order(path):
