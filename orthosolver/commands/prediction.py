@@ -16,7 +16,7 @@ from orthosolver.forecast.arguments import name_inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import rollout_batch_size
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import atomic, require_output, require_space
+from orthosolver.support.files import require_output, require_space
 from orthosolver.support.progress import progress
 
 
@@ -40,8 +40,7 @@ def predict(
             for axis, length, stride in zip(file.axes, file.grid, matched.strides, strict=True)
         }
         with (
-            atomic(out) as draft,
-            netcdf_writer(draft, data, file.count, times, points) as writer,
+            netcdf_writer(out, data, file.count, times, points) as writer,
             progress(f"predict {path.name}", file.count * steps, "frame") as bar,
         ):
             for first in range(0, file.count, size):

@@ -13,7 +13,7 @@ from orthosolver.config.load import load_params
 from orthosolver.config.schema import LocalFile, Params
 from orthosolver.data.readers import open_trajectories
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import write_text
+from orthosolver.support.files import atomic, write_text
 from orthosolver.support.layout import PARAMS
 
 STAGES = "orthosolver.stages"  # pyproject.toml installs the repository's stages/ under this name
@@ -37,7 +37,7 @@ def shipped_params() -> Params:
 
 
 def init(folder: Path, entry: LocalFile | None, name: str, wrapping: list[str] | None) -> None:
-    """A file that `folder` already has is never replaced."""
+    """A file that `folder` already has is kept, and a list of files to ignore is added to."""
     if folder.exists() and not folder.is_dir():
         raise OrthoSolverError(f"{folder}: is a file, not a folder")
     for file in (PARAMS, PIPELINE):
@@ -59,6 +59,15 @@ def init(folder: Path, entry: LocalFile | None, name: str, wrapping: list[str] |
     for file, text in files.items():
         if not (folder / file).exists():
             write_text(folder / file, text)
+        elif file.name.endswith("ignore"):
+            _add_lines(folder / file, text)
+
+
+def _add_lines(path: Path, text: str) -> None:
+    present = path.read_bytes()
+    missing = [line for line in text.encode().splitlines() if line not in present.splitlines()]
+    with atomic(path) as draft:
+        draft.write_bytes(b"\n".join([present.rstrip(b"\n"), *missing, b""]))
 
 
 def _shipped() -> Path:

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 from jaxtyping import Float
 
+from orthosolver.data.writers import new_hdf5
 from orthosolver.prepared import Description
 
 FORMAT_VERSION = 1
@@ -60,6 +61,6 @@ def netcdf_writer(
     path: Path, data: Description, count: int, times: range, points: Mapping[str, range]
 ) -> Iterator[NetcdfWriter]:
     # With the order of creation kept, the channels read back in the model's order.
-    with h5py.File(path, "w", track_order=True) as file:
+    with new_hdf5(path, track_order=True) as file:
         file.attrs.update(source="predicted by OrthoSolver", format_version=FORMAT_VERSION)
         yield NetcdfWriter(file, data, {"sample": range(count), "time": times, **points})

@@ -1,6 +1,8 @@
 """Write PDEBench's three HDF5 layouts, a block of trajectories and frames at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import h5py
@@ -8,9 +10,22 @@ import numpy as np
 from jaxtyping import Float
 
 from orthosolver.data.readers import Layout
+from orthosolver.support.files import atomic
 
 Block: TypeAlias = Float[np.ndarray, "trajectory time *space channel"]
 Write: TypeAlias = Callable[[int, int, Block], None]  # the first trajectory, the first frame
+
+
+@contextmanager
+def new_hdf5(path: Path, track_order: bool = False) -> Iterator[h5py.File]:
+    """Written atomically. HDF5's own driver and cache would report a full disk late, while
+    closing, and Python's file raises at the write that fails."""
+    with (
+        atomic(path) as draft,
+        draft.open("w+b") as stream,
+        h5py.File(stream, "w", rdcc_nbytes=0, track_order=track_order) as file,
+    ):
+        yield file
 
 
 def writer(

@@ -15,6 +15,15 @@ from orthosolver.support.shapes import Field, Frames
 Inputs: TypeAlias = Mapping[str, Tensor | np.ndarray | float]
 
 
+def as_tensor(values: Tensor | np.ndarray | float) -> Tensor:
+    """torch takes no array that is big-endian, reversed or read-only, so an array is copied."""
+    return (
+        values
+        if isinstance(values, Tensor)
+        else torch.from_numpy(np.array(values, float, order="C"))
+    )
+
+
 def check_history(
     history: Frames,
     data: Description,
@@ -50,9 +59,7 @@ def checked_inputs(inputs: Inputs, data: Description, like: Frames) -> list[Tens
             f"inputs has {', '.join(map(str, inputs)) or 'nothing'}; this model takes "
             f"{', '.join(names) or 'none'}"
         )
-    tensors = [
-        torch.as_tensor(inputs[name], dtype=like.dtype, device=like.device) for name in names
-    ]
+    tensors = [as_tensor(inputs[name]).to(like) for name in names]
     for each, values in zip(data.inputs, tensors, strict=True):
         own = () if each.is_parameter else tuple(like.shape[2:-1])
         if values.shape not in (own, (1, *own), (len(like), *own)):

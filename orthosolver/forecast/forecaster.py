@@ -12,7 +12,13 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from orthosolver.config import schema
-from orthosolver.forecast.arguments import Inputs, check_history, checked_inputs, stack_inputs
+from orthosolver.forecast.arguments import (
+    Inputs,
+    as_tensor,
+    check_history,
+    checked_inputs,
+    stack_inputs,
+)
 from orthosolver.forecast.networks import build_network
 from orthosolver.layers.patches import fold, patch_shape, unfold
 from orthosolver.prepared import Description, Input, Statistics
@@ -107,7 +113,7 @@ class Forecaster(nn.Module):
         self, history: Frames | np.ndarray, inputs: Inputs | None
     ) -> tuple[Frames, Field | None]:
         """A caller's arguments, checked: the normalized frames to read, and the stacked inputs."""
-        history, data = torch.as_tensor(history), self.blueprint.data
+        history, data = as_tensor(history), self.blueprint.data
         count = self.blueprint.network.frames_read
         check_history(history, data, count, self.patch, self.logarithmic)
         recent = self.normalize(history[:, -count:])

@@ -30,16 +30,16 @@ class LocalConv(nn.Module):
     def _convolve(self, field: Field, axis: int) -> Field:
         lines = along(field, axis)
         _, width, taps = self.weight.shape
-        points, reach = lines.shape[1], self.dilation * (taps // 2)
+        (count, points), reach = lines.shape[:2], self.dilation * (taps // 2)
         rows = math.ceil(points / self.dilation)
         # Indices, unlike torch's padding, work when the stencil is wider than the grid.
         index = torch.arange(-reach, rows * self.dilation + reach, device=field.device)
         index = index % points if self.periodic[axis] else index.clamp(0, points - 1)
         # In rows of `dilation` points the stencil is undilated, which a CPU runs much faster.
-        folded = lines.index_select(1, index).view(len(lines), rows + taps - 1, -1, width)
+        folded = lines.index_select(1, index).view(count, rows + taps - 1, -1, width)
         stencil = self.weight[axis].view(width, 1, taps, 1)
         result = functional.conv2d(folded.permute(0, 3, 1, 2), stencil, groups=width)
-        unfolded = result.permute(0, 2, 3, 1).reshape(len(lines), rows * self.dilation, -1)
+        unfolded = result.permute(0, 2, 3, 1).reshape(count, rows * self.dilation, -1)
         return unfolded[:, :points].reshape(field.shape)
 
 

@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-import h5py
 import numpy as np
 import torch
 
 from orthosolver.data.readers import open_trajectories
 from orthosolver.data.readers.folders import files_at
-from orthosolver.data.writers import write_coordinates, writer
+from orthosolver.data.writers import new_hdf5, write_coordinates, writer
 from orthosolver.simulate import EQUATIONS
 from orthosolver.simulate.equation import Equation, Start, TooManyStepsError
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import atomic, require_output, require_space
+from orthosolver.support.files import require_output, require_space
 from orthosolver.support.progress import progress
 
 MOST_SIMULATED_FRAMES = 10**7
@@ -99,8 +98,7 @@ def _write(
         equation.batch if device.type == "cpu" else POINTS_PER_CUDA_BATCH // math.prod(shape[2:])
     )
     with (
-        atomic(path) as draft,
-        h5py.File(draft, "w") as file,
+        new_hdf5(path) as file,
         progress(f"simulate {name}", count * frames, "frame") as bar,
         torch.inference_mode(),
     ):

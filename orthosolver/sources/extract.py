@@ -4,17 +4,16 @@ import math
 from pathlib import Path
 from typing import BinaryIO
 
-import h5py
 import numpy as np
 
 from orthosolver.config.schema import Reading
 from orthosolver.data.readers import Trajectories, read_stream
 from orthosolver.data.split import split_trajectories
-from orthosolver.data.writers import writer
+from orthosolver.data.writers import new_hdf5, writer
 from orthosolver.sources.range_file import RangeFile
 from orthosolver.sources.remote import Remote
 from orthosolver.sources.request import Part
-from orthosolver.support.files import atomic, require_space
+from orthosolver.support.files import require_space
 from orthosolver.support.progress import progress
 
 
@@ -48,7 +47,7 @@ def _assemble(
 ) -> None:
     block = (1, len(frames), *source.grid, len(source.channels))
     shape = (source.count, source.frames, *source.grid)
-    with atomic(path) as draft, h5py.File(draft, "w") as file:
+    with new_hdf5(path) as file:
         write = writer(file, source.layout, source.channels, shape, sparse=True)
         for index in indices:
             values = np.frombuffer(gathered.read(4 * math.prod(block)), np.float32)
