@@ -14,6 +14,8 @@ ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.starts
     "no_proxy": "127.0.0.1",
     "GIT_CONFIG_GLOBAL": os.devnull,
 }
+for role in ("AUTHOR", "COMMITTER"):
+    ENVIRONMENT |= {f"GIT_{role}_NAME": "tests", f"GIT_{role}_EMAIL": "tests@example.invalid"}
 
 
 def run(folder, *command, fails=False):
@@ -32,6 +34,4 @@ def new_repository(folder, overrides):
         shutil.copy(ROOT / name, folder / name)
     write_params(folder, overrides)
     run(folder, "git", "init")
-    run(folder, "git", "config", "user.name", "tests")
-    run(folder, "git", "config", "user.email", "tests@example.invalid")
     return folder

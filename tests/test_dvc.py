@@ -1,11 +1,13 @@
 import ast
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
+from orthosolver.prepared import read_description
 from orthosolver.support.files import md5
 from tests.helpers import ROOT, waves, write_groups, write_params
 from tests.repository import new_repository, run
@@ -98,6 +100,46 @@ def test_dvc_notices_when_a_local_file_changes(tmp_path):
     write_groups(path, 2 * waves())
     rerun = stages_run(run(repository, "dvc", "repro", "preprocess"))
     assert rerun == {"checksum@waves", "preprocess@waves"}
+
+
+def test_dvc_notices_a_new_file_in_a_folder_and_a_changed_test_file(tmp_path):
+    files = {"data.local.waves": {"path": "../runs"}, "data.test_files": {"waves": "../test.h5"}}
+    repository = new_repository(tmp_path / "project", files)
+    (tmp_path / "runs").mkdir()
+    write_groups(tmp_path / "test.h5", waves(2))
+    for name, count, stage in [
+        ("runs/1.h5", 5, "checksum@waves"),
+        ("runs/2.h5", 4, "checksum@waves"),
+        ("test.h5", 3, "checksum_test@waves"),
+    ]:
+        write_groups(tmp_path / name, waves(count))
+        assert stages_run(run(repository, "dvc", "repro", "preprocess")) >= {
+            stage,
+            "preprocess@waves",
+        }
+    sizes = read_description(repository / "data/prepared/waves").trajectories
+    assert sizes == {"train": 8, "validation": 1, "test": 3}
+
+
+def test_params_of_an_earlier_release_still_run(tmp_path):
+    repository = new_repository(tmp_path / "project", {})
+    shutil.copy(ROOT / "tests/stored/version3/params.yaml", repository)
+    write_groups(repository / "waves.h5", waves())
+    assert "preprocess@waves" in stages_run(run(repository, "dvc", "repro", "preprocess"))
+
+
+@pytest.mark.parametrize("name", ["a'; touch ran; '$(touch ran)", "../../kept"])
+def test_a_dataset_name_is_never_a_command_or_a_path(tmp_path, name):
+    repository = new_repository(tmp_path / "project", {})
+    params = yaml.safe_load((repository / "params.yaml").read_text())
+    params["datasets"], params["data"]["local"] = [name], {name: {"path": "waves.h5"}}
+    (repository / "params.yaml").write_text(yaml.safe_dump(params))
+    write_groups(repository / "waves.h5", waves())
+    (repository / "kept").mkdir()
+    (repository / "kept" / "result").write_text("whole")
+    assert name in run(repository, "dvc", "repro", fails=True)
+    assert not (repository / "ran").exists()
+    assert (repository / "kept" / "result").read_text() == "whole"
 
 
 def test_an_experiment_in_a_temporary_copy_keeps_its_download(tmp_path, server):

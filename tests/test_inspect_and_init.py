@@ -96,6 +96,7 @@ def test_init_replaces_nothing(project):
         ([], "order of its axes is ambiguous"),
         (["--axes", "sample,time,x,x,channel"], "axes: lists x twice"),
         (["--axes", "sample,tim,x,y,channel"], "did you mean time"),
+        ([*AXES, "--data", "*.npy"], "the pipeline writes inside this folder"),
         ([*AXES, "--periodic", "z"], "z is not one of the space axes, x, y"),
         ([*AXES, "--name", "../up"], "--name: '../up' must start with a letter"),
         ([*AXES, "--name", "a;touch b"], "--name: 'a;touch b' must start with a letter"),

@@ -14,7 +14,7 @@ from orthosolver.config.schema import LocalFile, Params
 from orthosolver.data.readers import open_trajectories
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.files import atomic, write_text
-from orthosolver.support.layout import PARAMS
+from orthosolver.support.layout import PARAMS, source_folder
 
 STAGES = "orthosolver.stages"  # pyproject.toml installs the repository's stages/ under this name
 PIPELINE = Path("dvc.yaml")
@@ -91,10 +91,10 @@ def _installed_pipeline() -> dict[str, Any]:
 
 def _params_for(folder: Path, entry: LocalFile, name: str, wrapping: list[str] | None) -> str:
     """The shipped text, so that its comments stay, with the lines for this dataset replaced."""
-    if folder.resolve().is_relative_to(Path(entry.path).resolve()):
+    if (folder / source_folder(name)).resolve().is_relative_to(Path(entry.path).resolve()):
         raise OrthoSolverError(
-            f"{entry.path}: holds the project itself, so DVC cannot watch it; move the data into a "
-            "folder of its own"
+            f"{entry.path}: the pipeline writes inside this folder, so DVC cannot watch it; move "
+            "the data into a folder of its own"
         )
     with open_trajectories(Path(entry.path), entry) as file:
         entry = with_periodic(entry, file, wrapping)
