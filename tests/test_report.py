@@ -82,6 +82,7 @@ def test_metrics_are_test_errors_in_physical_units(project, grid):
     by_frame = relative_l2(history[:, -1], truth[:, 2])
     assert details["rel_l2_by_frame"]["3"] == pytest.approx(by_frame, rel=1e-4)
     assert "the local file waves.h5" in text
+    assert "paper" not in text.lower()
     assert imread("reports/figures/waves.png").std() > 0.05
     assert len(pd.read_csv("reports/curves/error_per_frame.csv")) == 3 * 3
 
@@ -129,6 +130,7 @@ def test_the_findings_say_when_the_papers_claims_do_not_hold(project, ours):
 
     params = project({"ablate": {"K": [1, 2], "drop": ["mi", "orthogonality"]}})
     results = SimpleNamespace(
+        dataset="burgers",
         models=scores(orthosolver=ours, fno=0.2),
         ablations=scores(K1=0.2, K2=ours, without_mi=0.2, without_orthogonality=0.4),
     )

@@ -9,14 +9,15 @@ from orthosolver.config.schema import Params
 from orthosolver.prepared import Description
 from orthosolver.report import findings, tables
 from orthosolver.report.figures import MOST_CHANNELS
+from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
 
 _HOW_TO_READ = """\
 An error is the relative L2 of a free rollout, over all of a trajectory's predicted frames and \
 channels, in physical units, averaged over trajectories. With several seeds, ± is the standard \
 deviation over seeds. Each checkpoint was chosen on validation data; choose settings by that \
-column too.
-
+column too."""
+_QUOTED = """\
 **Paper (quoted)** is copied from Tables 1 and 2 of the OrthoSolver paper, and was not measured \
 here. It is for PDEBench's published files, after 200 to 500 epochs, at K = 4 unless the row says \
 otherwise. The paper does not state its protocol: 10 frames in and 10 out, at 1,024 points or \
@@ -32,6 +33,8 @@ def report_text(params: Params, every: Sequence[Results]) -> str:
         f"Seeds: {', '.join(map(str, params.seeds))}.",
         _HOW_TO_READ,
     ]
+    if any(map(in_paper, params.datasets)):
+        blocks.append(_QUOTED)
     for results in every:
         blocks += _dataset(params, results)
     return "\n\n".join(blocks) + "\n"

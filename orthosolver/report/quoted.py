@@ -25,8 +25,12 @@ _ERRORS = {
 _ERRORS["K4"] = _ERRORS["orthosolver"]
 
 
+def in_paper(dataset: str) -> bool:
+    return dataset in _BENCHMARKS
+
+
 def quoted_error(dataset: str, run: str) -> str | None:
     """The figure as the paper prints it, if the paper has one."""
-    if dataset not in _BENCHMARKS or run not in _ERRORS:
+    if not in_paper(dataset) or run not in _ERRORS:
         return None
     return _ERRORS[run].split()[_BENCHMARKS.index(dataset)]

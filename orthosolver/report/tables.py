@@ -3,7 +3,7 @@
 import pandas as pd
 
 from orthosolver.config.schema import Params
-from orthosolver.report.quoted import quoted_error
+from orthosolver.report.quoted import in_paper, quoted_error
 from orthosolver.report.results import TITLES, Results
 from orthosolver.support.layout import with_modes, without
 
@@ -55,7 +55,7 @@ def _table(results: Results, labels: dict[str, str]) -> pd.DataFrame:
     peers = {name: TITLES[name] for name in results.models if name != "orthosolver"}
     runs = results.models | results.ablations
     rows = ((label, name, runs[name]) for name, label in (labels | peers).items())
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "Model": label,
             "Test error": _number(scores.rel_l2)
@@ -68,6 +68,7 @@ def _table(results: Results, labels: dict[str, str]) -> pd.DataFrame:
         }
         for label, name, scores in rows
     )
+    return table if in_paper(results.dataset) else table.drop(columns="Paper (quoted)")
 
 
 def _number(value: float | None) -> str:
