@@ -9,10 +9,10 @@ import orthosolver
 from orthosolver import OrthoSolverError
 from orthosolver.forecast.storage import save
 from orthosolver.prepared import read_description, read_split
-from tests.helpers import ROOT, forecaster
+from tests.helpers import ROOT, forecaster, read_all, read_inputs
 
 
-@pytest.fixture(params=[1, 2, 3])
+@pytest.fixture(params=[1, 2, 3, 4])
 def stored(request):
     """Written by earlier releases. Every later one must open them; never write them again."""
     return ROOT / "tests" / "stored" / f"version{request.param}"
@@ -46,9 +46,11 @@ def test_one_file_restores_a_model_exactly(tmp_path, architecture):
 def test_the_stored_models_predict_as_they_did(stored):
     frames = safetensors.torch.load_file(stored / "rollouts.safetensors")
     history = frames.pop("history")
+    inputs = {key[7:]: frames.pop(key) for key in list(frames) if key.startswith("inputs.")}
     assert {"orthosolver", "fno"} <= set(frames)
     for architecture, expected in frames.items():
-        predicted = orthosolver.load(stored / f"{architecture}.safetensors").rollout(history, 2)
+        model = orthosolver.load(stored / f"{architecture}.safetensors")
+        predicted = model.rollout(history, 2, inputs)
         torch.testing.assert_close(predicted, expected, atol=1e-4, rtol=1e-4)
 
 
@@ -56,12 +58,24 @@ def test_stored_prepared_data_opens_whole(stored):
     description = read_description(stored / "prepared")
     for split in ("train", "validation", "test"):
         assert read_split(stored / "prepared", split).shape == description.shape(split)
-    frames = {"version1": (0, 1), "version2": (1, 2), "version3": (0, 1)}[stored.name]
+    frames = (1, 2) if stored.name == "version2" else (0, 1)
     assert (description.first_frame, description.time_stride) == frames
     statistics = description.statistics
     history = read_split(stored / "prepared", "test")[:, :2] * statistics.std + statistics.mean
     expected = safetensors.torch.load_file(stored / "rollouts.safetensors")["history"]
     np.testing.assert_allclose(history, expected, rtol=1e-5)
+
+
+def test_stored_inputs_and_predictions_open_whole():
+    stored = ROOT / "tests" / "stored" / "version4"
+    expected = safetensors.torch.load_file(stored / "rollouts.safetensors")
+    assert read_description(stored / "prepared").gap == 3
+    np.testing.assert_allclose(read_all(stored / "predicted.nc"), expected["orthosolver"], 1e-5)
+    copied = read_inputs(stored / "predicted.nc", parameters=["nu"], static=["mask"])
+    prepared = np.moveaxis(read_split(stored / "prepared", "test").inputs[:], -1, 0)
+    for nu, mask in (copied.values(), prepared):
+        np.testing.assert_array_equal(nu[:, 0], expected["inputs.nu"])
+        np.testing.assert_array_equal(mask, expected["inputs.mask"])
 
 
 @pytest.mark.parametrize(
