@@ -86,8 +86,14 @@ profiles:
       warmup: 0.03
       clip: 1
       error:
-        {1d: balanced, 2d: balanced, 3d: balanced, advection: relative, burgers: relative,
-         diffusion_sorption: relative, reaction1d: relative, reaction2d: relative}
+        1d: balanced
+        2d: balanced
+        3d: balanced
+        advection: relative
+        burgers: relative
+        diffusion_sorption: relative
+        reaction1d: relative
+        reaction2d: relative
       input_noise: 0.01
       symmetries: []
       velocity: []
@@ -172,8 +178,14 @@ profiles:
       warmup: 0.02
       clip: 1
       error:
-        {1d: balanced, 2d: balanced, 3d: balanced, advection: relative, burgers: relative,
-         diffusion_sorption: relative, reaction1d: relative, reaction2d: relative}
+        1d: balanced
+        2d: balanced
+        3d: balanced
+        advection: relative
+        burgers: relative
+        diffusion_sorption: relative
+        reaction1d: relative
+        reaction2d: relative
       input_noise: {1d: 0, 2d: 0, 3d: 0, burgers: 0.003, reaction1d: 0.01}
       symmetries:
         advection: [shift]
