@@ -67,7 +67,7 @@ def test_a_file_that_differs_from_the_model_is_not_written(project, monkeypatch)
         (["model.pt"], "must end in .pt2, for torch.export, or in .onnx"),
         ([MODEL], "is also an input"),
         (["model.pt2", "--steps", "101"], "past the limit of 100"),
-        (["model.onnx"], "an operation that ONNX lacks; export it as .pt2"),
+        (["model.onnx"], "cannot translate this model to ONNX"),
     ],
 )
 def test_what_cannot_be_exported_is_one_line(project, flags, message):

@@ -14,7 +14,7 @@ from torch.export import Dim, ExportedProgram
 
 from orthosolver.forecast.arguments import stack_inputs
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.support.errors import OrthoSolverError, one_line
+from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.files import atomic
 from orthosolver.support.shapes import Frames
 
@@ -89,10 +89,10 @@ def _to_onnx(program: ExportedProgram, names: Sequence[str]) -> tuple[bytes, Run
             converted = torch.onnx.export(
                 program, input_names=names, output_names=["frames"], verbose=False
             )
-    except torch.onnx.OnnxExporterError as error:
+    except torch.onnx.OnnxExporterError:
         raise OrthoSolverError(
-            f"this model has an operation that ONNX lacks; export it as .pt2 "
-            f"({one_line(error.__cause__ or error)})"
+            "torch cannot translate this model to ONNX, as for FNO's complex numbers; export it "
+            "as .pt2"
         ) from None
     assert converted is not None
     content = converted.model_proto.SerializeToString()
