@@ -1,8 +1,9 @@
 # docs/parameters.md explains every key. Try a change with: dvc exp run -S model.K=6
+# Put no comment on the line of a list: `dvc exp run` corrupts this file when it empties that list.
 
 profile: quick # or full, or paper
 datasets: [burgers]
-baselines: [fno, ffno] # persistence is always shown
+baselines: [fno, ffno]
 seeds: [0]
 device: auto # CUDA when there is one, else CPU
 
@@ -12,8 +13,9 @@ data:
     mode: whole # or ranges, for just the frames and trajectories in use
     mirror: null
     folder: null # where you keep files that you already have
-  local: {} # your own files, such as {mine: {path: /data/mine.h5, periodic: true}}
-  test_files: {} # in place of a share of the data, such as {mine: /data/test.h5}
+  # Your own data, such as local: {mine: {path: /data/mine.h5}} and test_files: {mine: /data/test.h5}
+  local: {}
+  test_files: {}
   seed: 0
   frames_in: 10
   frames_out: 10 # or rest
@@ -26,7 +28,7 @@ model:
   K: 4
 
 loss:
-  drop: [] # any of prediction, reconstruction, orthogonality, mi
+  drop: []
 
 ablate:
   K: [1, 2, 3, 4, 5, 6]

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from dvc.utils.hydra import apply_overrides
 from dvc.utils.serialize import load_yaml
 
 from orthosolver import OrthoSolverError
@@ -28,6 +29,17 @@ def test_the_shipped_file_passes_and_reads_as_dvc_reads_it():
     params = load_params(ROOT / "params.yaml")
     check_params(params)
     assert params == parse(Params, load_yaml(ROOT / "params.yaml"))
+
+
+def test_one_experiment_fills_the_lists_and_the_next_empties_them(tmp_path):
+    path = tmp_path / "params.yaml"
+    path.write_text(SHIPPED)
+    filled = ["loss.drop=[mi]", "+data.local.mine.path=a.h5", "+data.test_files.mine=b.h5"]
+    apply_overrides(path, filled)
+    emptied = [f"{key}=[]" for key in ("baselines", "loss.drop", "ablate.K", "ablate.drop")]
+    apply_overrides(path, [*emptied, "~data.local.mine", "~data.test_files.mine"])
+    params = load_params(path)
+    assert not any([params.baselines, params.loss.drop, params.data.local, params.data.test_files])
 
 
 @pytest.mark.parametrize("spelling", ["1e-3", "1E-3", "1.0e-03", ".001", "+0.001"])
