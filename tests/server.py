@@ -70,9 +70,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in {"Content-Length": len(body), **headers}.items():
             self.send_header(name, value)
-        self.end_headers()
         sent = body[: fault.breaks_after]
-        self.server.bytes_sent += len(sent)
+        self.server.bytes_sent += len(sent)  # first, since a client may act on the headers alone
+        self.end_headers()
         self.wfile.write(sent)
         if len(sent) < len(body):
             if fault.stalls:

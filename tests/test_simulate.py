@@ -114,7 +114,7 @@ def test_start_from_goes_on_as_the_file_did():
         ("advection", 1e60, [], "trajectory 1 turned NaN or infinite by frame 0"),
         ("ns1d", 1, [], r"start.h5: has the grid \(1024,\) and channels u; ns1d needs"),
         ("burgers", 1, ["--trajectories", 3], "start.h5: has 2 trajectories, not 3"),
-        ("burgers", 1, ["--out", "./start.h5"], "is also the file to start from"),
+        ("burgers", 1, ["--out", "./start.h5"], "is also an input"),
         ("burgers", 1, ["--out", "."], "is a folder"),
         ("burgers", 1, ["--frames", 10**8], "past the limit of 10,000,000"),
     ],

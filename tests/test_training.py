@@ -10,7 +10,7 @@ import orthosolver
 from orthosolver import OrthoSolverError
 from orthosolver.config.schema import TERMS, Dwa
 from orthosolver.forecast.scoring import rollout_error
-from orthosolver.objective import total
+from orthosolver.objective import terms
 from orthosolver.prepared import read_split
 from orthosolver.support.layout import MODEL_FILE, TRAINING_FILE, Run, prepared_folder
 from orthosolver.train_orthosolver import dwa_period
@@ -132,7 +132,7 @@ def test_the_checkpoint_with_the_best_validation_error_is_kept(project, monkeypa
 
 def test_a_nan_loss_stops_the_run_and_says_where(project, monkeypatch):
     losses = itertools.chain([0.5, 0.5], itertools.repeat(math.nan))
-    monkeypatch.setattr(total, "orthogonality_loss", lambda _: torch.tensor(next(losses)))
+    monkeypatch.setattr(terms, "orthogonality_loss", lambda _: torch.tensor(next(losses)))
     message = "orthosolver on waves, seed 0, step 3 of 6: the orthogonality loss is nan"
     with pytest.raises(OrthoSolverError, match=message):
         trained(project())

@@ -17,7 +17,7 @@ def progress(
         unit_scale=unit == "B",
         mininterval=0.2 if sys.stderr.isatty() else 15,  # a log file keeps every redraw
         maxinterval=60,
-        delay=1,  # so that an early error is the only line
+        delay=0 if done else 1,  # an early error is the only line, but resuming always shows
         dynamic_ncols=True,
         disable=not shown,
     )
