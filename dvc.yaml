@@ -1,14 +1,14 @@
 # A stage lists the code that it imports and the params that it reads, and no more.
 # In a command, ${item} becomes quoted flags, such as --dataset burgers --seed 0.
 vars:
-  - data: {test_files: {}} # for a params.yaml that leaves the key out
+  - {data: {test_files: {}}, own_models: {}} # for a params.yaml that leaves these out
 
 stages:
   check:
     cmd: python -m stages.check
     deps: [params.yaml, stages/check.py, stages/common.py, orthosolver/config, orthosolver/support,
            orthosolver/simulate, orthosolver/data, orthosolver/sources/benchmarks.py,
-           orthosolver/sources/request.py, orthosolver/forecast/networks.py, orthosolver/check.py]
+           orthosolver/sources/request.py, orthosolver/check.py]
     outs: [data/checked, data/requests]
 
   checksum:
@@ -62,16 +62,34 @@ stages:
              "profiles.${profile}.train", "profiles.${profile}.objective"]
     outs: ["data/models/${item.dataset}/main/orthosolver-${item.seed}"]
 
+  checksum_model:
+    foreach: ${own_models}
+    do:
+      cmd: python -m stages.checksum_model --baseline '${key}'
+      deps: [data/checked, "${item.source}", stages/checksum_model.py, stages/common.py,
+             orthosolver/config, orthosolver/support]
+      params: ["own_models.${key}"]
+      outs: ["data/networks/${key}/source.md5"]
+
+  network:
+    matrix:
+      baseline: ${baselines}
+    cmd: python -m stages.network ${item}
+    deps: [data/checked, stages/network.py, stages/common.py, orthosolver/config, orthosolver/support]
+    params: ["profiles.${profile}.networks"]
+    outs: ["data/networks/${item.baseline}/settings.json"]
+
   train_baseline:
     matrix:
       dataset: ${datasets}
       baseline: ${baselines}
       seed: ${seeds}
     cmd: python -m stages.train_baseline ${item}
-    deps: ["data/prepared/${item.dataset}", stages/train_baseline.py, stages/common.py,
-           orthosolver/config, orthosolver/support, orthosolver/prepared.py, orthosolver/layers,
-           orthosolver/forecast, orthosolver/training, "orthosolver/baselines/${item.baseline}.py"]
-    params: [device, "profiles.${profile}.networks.${item.baseline}", "profiles.${profile}.train"]
+    deps: ["data/prepared/${item.dataset}", "data/networks/${item.baseline}",
+           stages/train_baseline.py, stages/common.py, orthosolver/config, orthosolver/support,
+           orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast, orthosolver/training,
+           orthosolver/baselines]
+    params: [device, "profiles.${profile}.train"]
     outs: ["data/models/${item.dataset}/main/${item.baseline}-${item.seed}"]
 
   evaluate:

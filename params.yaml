@@ -4,6 +4,7 @@
 profile: quick # or full, or paper
 datasets: [burgers]
 baselines: [fno, ffno]
+own_models: {}
 seeds: [0]
 device: auto # CUDA when there is one, else CPU
 
@@ -76,6 +77,22 @@ profiles:
         local_taps: 3
         dilations: [4, 2, 1, 1]
         stencil: dense
+      # These read and predict frames as OrthoSolver does.
+      mwt: {width: 36, depth: 4, fourier_modes: {1d: 33, 2d: 4, 3d: 2}}
+      gnot: {width: 40, depth: 3, heads: 4}
+      factformer: {width: 40, depth: 4, heads: 4}
+      erwin: {width: 32, depth: 2, heads: 4, tokens: 16}
+      upt: {width: 48, depth: 1, heads: 4, tokens: 64, window: {1d: 1, 2d: 2, 3d: 2}}
+      unet: {width: {1d: 32, 2d: 16, 3d: 8}, depth: 2}
+      ufno: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 4, fourier_modes: {1d: 16, 2d: 4, 3d: 2}}
+      uno: {width: {1d: 24, 2d: 12, 3d: 8}, fourier_modes: {1d: 49, 2d: 6, 3d: 3}}
+      lsm: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 2, heads: 4, tokens: 4, window: 4}
+      transolver: {width: 40, depth: 4, heads: 4, tokens: 32}
+      transolver_plus: {width: 40, depth: 4, heads: 4, tokens: 32, coordinates: all}
+      pod: {rank: 128, width: 128, depth: 2}
+      pod_deeponet: {rank: 128, width: 128, depth: 1}
+      dmd: {rank: 128}
+      linear_filter: {window: {1d: 15, 2d: 7, 3d: 3}, patch: 1}
     train:
       steps: 1000
       epochs: null
@@ -160,6 +177,22 @@ profiles:
           ns2d: [1, 1, 2, 2, 2, 2, 1, 1]
           reaction2d: [2, 1, 1, 1]
         stencil: dense
+      # These read and predict frames as OrthoSolver does.
+      mwt: {width: 36, depth: 4, fourier_modes: {1d: 33, 2d: 4, 3d: 2}}
+      gnot: {width: 40, depth: 3, heads: 4}
+      factformer: {width: 40, depth: 4, heads: 4}
+      erwin: {width: 32, depth: 2, heads: 4, tokens: 16}
+      upt: {width: 48, depth: 1, heads: 4, tokens: 64, window: {1d: 1, 2d: 2, 3d: 2}}
+      unet: {width: {1d: 32, 2d: 16, 3d: 8}, depth: 2}
+      ufno: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 4, fourier_modes: {1d: 16, 2d: 4, 3d: 2}}
+      uno: {width: {1d: 24, 2d: 12, 3d: 8}, fourier_modes: {1d: 49, 2d: 6, 3d: 3}}
+      lsm: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 2, heads: 4, tokens: 4, window: 4}
+      transolver: {width: 40, depth: 4, heads: 4, tokens: 32}
+      transolver_plus: {width: 40, depth: 4, heads: 4, tokens: 32, coordinates: all}
+      pod: {rank: 128, width: 128, depth: 2}
+      pod_deeponet: {rank: 128, width: 128, depth: 1}
+      dmd: {rank: 128}
+      linear_filter: {window: {1d: 15, 2d: 7, 3d: 3}, patch: 1}
     train:
       steps:
         1d: 10000
@@ -235,6 +268,22 @@ profiles:
         width: 64
         depth: 8
         fourier_modes: 12
+      # These read and predict frames as OrthoSolver does.
+      mwt: {width: 64, depth: 8, fourier_modes: {1d: 12, 2d: 4, 3d: 2}}
+      gnot: {width: 64, depth: 8, heads: 8}
+      factformer: {width: 64, depth: 8, heads: 8}
+      erwin: {width: 64, depth: 3, heads: 8, tokens: 128}
+      upt: {width: 64, depth: 3, heads: 8, tokens: 256, window: 2}
+      unet: {width: 64, depth: 4}
+      ufno: {width: 64, depth: 8, fourier_modes: 12}
+      uno: {width: 64, fourier_modes: 12}
+      lsm: {width: 64, depth: 4, heads: 8, tokens: 4, window: 4}
+      transolver: {width: 64, depth: 8, heads: 8, tokens: 64}
+      transolver_plus: {width: 64, depth: 8, heads: 8, tokens: 64}
+      pod: {rank: 256, width: 256, depth: 2}
+      pod_deeponet: {rank: 256, width: 256, depth: 2}
+      dmd: {rank: 256}
+      linear_filter: {window: {1d: 15, 2d: 7, 3d: 3}}
     train:
       steps: null
       epochs: {1d: 500, 2d: 200, 3d: 200}

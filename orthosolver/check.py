@@ -1,14 +1,15 @@
 """The checks of params.yaml that need more than one key, or a table of what exists."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 
+from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.config.by_dataset import DIMENSIONS
-from orthosolver.config.schema import Network, Params, Profile, active_terms
+from orthosolver.config.schema import FRAMING, Network, Params, Profile, active_terms
 from orthosolver.data.readers.folders import split_glob
 from orthosolver.data.window import Window
-from orthosolver.forecast.networks import ARCHITECTURES
 from orthosolver.simulate.run import too_many
 from orthosolver.sources.benchmarks import BENCHMARKS
 from orthosolver.sources.request import Simulated, request_for
@@ -16,8 +17,8 @@ from orthosolver.support.device import use_device
 from orthosolver.support.errors import OrthoSolverError, SettingError, suggest
 from orthosolver.support.layout import PARAMS
 
-# The keys of a network's section that the forecaster around it uses.
-_FORECASTER_KEYS = ("frames_read", "predicts", "coordinates", "patch", "log_channels")
+# They name rows and metrics.
+_RESERVED = "|".join([*ARCHITECTURES, "persistence", "truth", r"K\d+", "without_.*"])
 
 
 def check_params(params: Params) -> None:
@@ -86,9 +87,15 @@ def _benchmark(params: Params, name: str) -> Iterator[str]:
 
 def _networks(params: Params) -> Iterator[str]:
     baselines = [name for name in ARCHITECTURES if name != "orthosolver"]
+    baselines += params.own_models
     for name in params.baselines:
         if name not in baselines:
             yield f"baselines: {name} is not a baseline to train; {suggest(name, baselines)}"
+    for name, model in params.own_models.items():
+        if re.fullmatch(_RESERVED, name, re.IGNORECASE):
+            yield f"own_models.{name}: the pipeline has its own use for this name; choose another"
+        if not Path(model.source).is_file():
+            yield f"own_models.{name}.source: no such file: {model.source}"
     for name in ARCHITECTURES:
         if name in ("orthosolver", *params.baselines) and name not in params.active.networks:
             yield f"profiles.{params.profile}.networks.{name}: missing"
@@ -120,9 +127,14 @@ def _problem(params: Params, dataset: str, dimensions: int) -> str | None:
     try:
         profile.train.resolve(dataset, dimensions)
         for name, network in profile.networks.items():
-            in_use = name in ("orthosolver", *params.baselines)
-            if in_use and network.resolve(dataset, dimensions).frames_read > given:
+            if name not in ("orthosolver", *params.baselines):
+                continue
+            settings = network.resolve(dataset, dimensions)
+            if settings.frames_read > given:
                 return f"{network.key}.frames_read: is more than data.frames_in ({given})"
+            for key in ARCHITECTURES[name].required if name in ARCHITECTURES else ():
+                if getattr(settings, key) is None:
+                    return f"{network.key}.{key}: missing"
     except SettingError as error:
         return str(error)
     return None
@@ -131,10 +143,13 @@ def _problem(params: Params, dataset: str, dimensions: int) -> str | None:
 def _keys(params: Params, profile: Profile) -> Iterator[str]:
     """Keys that parse, but that nothing would ever read."""
     for name, network in profile.networks.items():
-        if name not in ARCHITECTURES:
-            yield f"networks.{name}: unknown key; {suggest(name, ARCHITECTURES)}"
+        if name in params.own_models:
             continue
-        used = (*_FORECASTER_KEYS, *ARCHITECTURES[name].settings)
+        if name not in ARCHITECTURES:
+            known = [*ARCHITECTURES, *params.own_models]
+            yield f"networks.{name}: unknown key; {suggest(name, known)}"
+            continue
+        used = (*FRAMING, *ARCHITECTURES[name].settings)
         for field in fields(Network):
             if field.name not in used and set(network.choices(field.name)) - {field.default}:
                 yield f"networks.{name}.{field.name}: {name} has no such setting"

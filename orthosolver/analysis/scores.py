@@ -14,7 +14,7 @@ from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2
 from orthosolver.model.network import OrthoSolver
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.errors import DivergedError, OrthoSolverError
 from orthosolver.support.shapes import Frames
 
 
@@ -39,7 +39,7 @@ def score_rollouts(
     errors = torch.cat(by_frame)
     if blown_up := (~errors.isfinite()).nonzero().tolist():
         trajectory, frame = blown_up[0]
-        raise OrthoSolverError(
+        raise DivergedError(
             f"{label}: the error of test trajectory {trajectory} is NaN or infinite at predicted "
             f"frame {frame + 1}; the rollout blew up, so train for longer or at a lower rate"
         )

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from orthosolver.config.framing import with_framing
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
 from orthosolver.support.errors import OrthoSolverError, SettingError, one_line
@@ -46,6 +47,6 @@ _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value.
 def load_params(path: Path) -> Params:
     try:
         with path.open("rb") as file:
-            return parse(Params, yaml.load(file, _Loader))
+            return parse(Params, with_framing(yaml.load(file, _Loader)))
     except (yaml.YAMLError, SettingError) as error:
         raise OrthoSolverError(f"{path}: {one_line(error)}") from None

@@ -42,6 +42,10 @@ def _is_path(path: str) -> str | None:
     return None if path and "\0" not in path else f"must name a file or a folder, not {path!r}"
 
 
+def _is_python_file(path: str) -> str | None:
+    return None if path.endswith(".py") else f"must name a .py file, not {path!r}"
+
+
 def _is_glob(pattern: str) -> str | None:
     parts = pattern.split("/")
     if all(part not in ("", ".", "..") and (part == "**" or "**" not in part) for part in parts):
@@ -77,6 +81,8 @@ Terms: TypeAlias = Annotated[tuple[Term, ...], _has_no_repeats]
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
 SPACE: tuple[SpaceAxis, ...] = get_args(SpaceAxis)
+# The keys of a network's section that the forecaster around it uses.
+FRAMING = ("frames_read", "predicts", "coordinates", "patch", "log_channels")
 TERMS: tuple[Term, ...] = get_args(Term)
 
 
@@ -165,9 +171,9 @@ class Network:
     frames_read: FrameCount
     predicts: Literal["frame", "increment"]
     coordinates: Literal["all", "nonperiodic"]
-    width: Width
-    depth: Depth
-    fourier_modes: Annotated[int, Between(0, 100_000_000)]
+    width: Width | None = None
+    depth: Depth | None = None
+    fourier_modes: Annotated[int, Between(0, 100_000_000)] | None = None
     local_taps: Annotated[int, Between(0, 63), _is_odd_or_zero] = 0
     dilations: Annotated[tuple[Annotated[int, Between(1, 1024)], ...], _is_not_empty] = (1,)
     stencil: Literal["depthwise", "dense"] = "depthwise"
@@ -176,10 +182,16 @@ class Network:
     solver_depth: Depth | None = None
     patch: Annotated[int, Between(1, 64)] = 1
     log_channels: Channels = ()
+    heads: Annotated[int, Between(1, 64)] | None = None
+    tokens: Annotated[int, Between(1, 4096)] | None = None
+    window: Annotated[int, Between(1, 65)] | None = None
+    rank: Annotated[int, Between(1, 2048)] | None = None
 
     def __post_init__(self) -> None:
-        if not (self.fourier_modes or self.local_taps):
+        if self.fourier_modes == 0 and not self.local_taps:
             raise SettingError("fourier_modes", "can be 0 only beside a local kernel")
+        if self.width and self.heads and self.width % self.heads:
+            raise SettingError("heads", f"{self.heads} do not divide the width, {self.width}")
 
 
 @dataclass(frozen=True)
@@ -251,6 +263,12 @@ class Profile:
 
 
 @dataclass(frozen=True)
+class OwnModel:
+    source: Annotated[FilePath, _is_python_file]
+    network: str  # a class in that file
+
+
+@dataclass(frozen=True)
 class Params:
     profile: Name
     datasets: Annotated[tuple[Name, ...], _is_not_empty, _has_no_repeats]
@@ -262,6 +280,7 @@ class Params:
     loss: Loss
     ablate: Ablate
     profiles: dict[Name, Profile]
+    own_models: dict[Name, OwnModel] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.profile not in self.profiles:

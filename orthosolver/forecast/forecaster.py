@@ -19,7 +19,7 @@ from orthosolver.forecast.arguments import (
     checked_inputs,
     stack_inputs,
 )
-from orthosolver.forecast.networks import build_network
+from orthosolver.forecast.networks import NetworkClass, build_network, shipped_class
 from orthosolver.layers.patches import fold, patch_shape, unfold
 from orthosolver.prepared import Description, Input, Statistics
 from orthosolver.support.errors import OrthoSolverError
@@ -34,6 +34,7 @@ class Blueprint:
     K: schema.ModeCount | None
     network: schema.Network
     data: Description
+    own_class: str | None = None  # the name of a user's class, for messages: it is never imported
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Forecaster(nn.Module):
     std: Tensor
     step: Tensor
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: Blueprint, kind: NetworkClass | None = None) -> None:
         super().__init__()
         self.blueprint = blueprint
         data, settings = blueprint.data, blueprint.network
@@ -74,8 +75,12 @@ class Forecaster(nn.Module):
         inputs = settings.frames_read * channels + len(self._coordinate_axes) + len(data.inputs)
         self.patch = patch_shape(data.grid, settings.patch)
         sizes = (inputs * math.prod(self.patch), channels * math.prod(self.patch))
+        grid = tuple(points // side for points, side in zip(data.grid, self.patch, strict=True))
         self.network = build_network(
-            blueprint.architecture, settings, blueprint.K, *sizes, data.periodic
+            kind or shipped_class(blueprint.architecture),
+            *sizes,
+            data.periodic,
+            vars(settings) | {"K": blueprint.K, "grid": grid},
         )
         key = f"networks.{blueprint.architecture}.log_channels"
         self.logarithmic = data.channel_indices(settings.log_channels, key)
@@ -116,6 +121,11 @@ class Forecaster(nn.Module):
         history, data = as_tensor(history), self.blueprint.data
         count = self.blueprint.network.frames_read
         check_history(history, data, count, self.patch, self.logarithmic)
+        if self.blueprint.network.rank and tuple(history.shape[2:-1]) != data.grid:
+            raise OrthoSolverError(
+                f"history has the grid {tuple(history.shape[2:-1])}; this model's POD modes are "
+                f"for {data.grid} alone"
+            )
         recent = self.normalize(history[:, -count:])
         return recent, stack_inputs(checked_inputs(inputs or {}, data, recent), data, recent)
 
@@ -155,6 +165,12 @@ class Forecaster(nn.Module):
         if self.blueprint.network.predicts == "increment":
             return history[:, -1] + output * (self.step / self.std)
         return output
+
+    def output_for(self, history: Frames, frame: Field) -> Field:
+        """The inverse of `next_frame`."""
+        if self.blueprint.network.predicts == "increment":
+            frame = (frame - history[:, -1]) * (self.std / self.step)
+        return fold(frame, self.patch)
 
     def _on_logarithmic(self, function: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
         if not self.logarithmic:

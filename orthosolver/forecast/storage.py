@@ -8,19 +8,22 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
+from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.config.parse import parse
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
-from orthosolver.forecast.networks import ARCHITECTURES
+from orthosolver.forecast.networks import NetworkClass
 from orthosolver.support.errors import OrthoSolverError, SettingError, one_line
 from orthosolver.support.files import atomic, parse_record
 
-FORMAT_VERSION = 4  # what earlier versions lack has a default in the blueprint
+FORMAT_VERSION = 5  # what earlier versions lack has a default in the blueprint
 # One key, since safetensors writes several in an order that changes from run to run.
 METADATA_KEY = "orthosolver"
+_DAMAGED = "damaged, its settings and weights do not fit"
 
 
 def save(model: Forecaster, path: Path) -> None:
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
+    # Copies, since safetensors refuses the shared weights that a user's network may have.
+    tensors = {name: each.cpu().contiguous().clone() for name, each in model.state_dict().items()}
     record = json.dumps({"format_version": FORMAT_VERSION, **asdict(model.blueprint)})
     with atomic(path) as draft:
         draft.write_bytes(safetensors.torch.save(tensors, {METADATA_KEY: record}))
@@ -40,21 +43,38 @@ def read_tensors(path: Path) -> tuple[str, dict[str, torch.Tensor]]:
     return record, tensors
 
 
-def load(path: str | os.PathLike[str]) -> Forecaster:
-    """Open a trained model on the CPU. No code from the file is run."""
+def load(path: str | os.PathLike[str], network: NetworkClass | None = None) -> Forecaster:
+    """Open a trained model on the CPU. No code from the file is run, and none that it names.
+
+    So for a model of your own, give its class as `network`.
+    """
     path = Path(path)
     record, tensors = read_tensors(path)
     try:
         blueprint = parse(Blueprint, parse_record(record, FORMAT_VERSION, path))
-        if blueprint.architecture not in ARCHITECTURES:
-            raise OrthoSolverError(
-                f"{path}: this release has no architecture named {blueprint.architecture!r}"
-            )
-        with torch.device("meta"):  # the file's tensors, not its claims, decide the memory used
-            model = Forecaster(blueprint)
-        model.load_state_dict(tensors, assign=True)
-    except (SettingError, RuntimeError, TypeError) as error:
-        raise OrthoSolverError(
-            f"{path}: damaged, its settings and weights do not fit ({one_line(error)})"
-        ) from None
+    except SettingError as error:
+        raise OrthoSolverError(f"{path}: damaged ({error})") from None
+    _check_class(blueprint, network, path)
+    try:
+        # On the meta device, the file's tensors and not its claims decide the memory used. A
+        # user's class may hold tensors that are in no file.
+        with torch.device("cpu" if network else "meta"):
+            model = Forecaster(blueprint, network)
+        model.load_state_dict(tensors, assign=not network)
+    except (OrthoSolverError, RuntimeError, TypeError, ValueError) as error:
+        cause = "its weights do not fit the class given" if network else _DAMAGED
+        raise OrthoSolverError(f"{path}: {cause} ({one_line(error)})") from None
     return model.eval()
+
+
+def _check_class(blueprint: Blueprint, network: NetworkClass | None, path: Path) -> None:
+    name, own = blueprint.architecture, blueprint.own_class
+    if own and not network:
+        raise OrthoSolverError(
+            f"{path}: has the weights of a class of your own, {own!r}; open it in Python with "
+            "orthosolver.load(path, network=THAT_CLASS)"
+        )
+    if not own and name not in ARCHITECTURES:
+        raise OrthoSolverError(f"{path}: this release has no architecture named {name!r}")
+    if network and not own:
+        raise OrthoSolverError(f"{path}: is a model of our own {name}; leave `network` out")

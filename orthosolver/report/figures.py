@@ -5,7 +5,8 @@ from itertools import cycle
 import numpy as np
 from matplotlib.figure import Figure
 
-from orthosolver.report.results import TITLES, Results
+from orthosolver.config.architectures import title
+from orthosolver.report.results import Results
 
 MOST_CHANNELS = 6
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")  # told apart by colour-blind readers
@@ -30,7 +31,7 @@ def _lines(
         values.plot(truth[:, channel], color="black", linewidth=3, alpha=0.3, label="Truth")
         for order, ((name, field), colour) in enumerate(zip(predictions.items(), cycle(COLOURS))):
             style = {"color": colour, "linewidth": 1, "zorder": 100 - order}
-            values.plot(field[:, channel], label=TITLES[name], **style)
+            values.plot(field[:, channel], label=title(name), **style)
             errors.plot(np.abs(field - truth)[:, channel], **style)
         values.set(title="Truth and prediction", xlabel="grid point", ylabel=channels[channel])
         errors.set(title="Absolute error", xlabel="grid point")
@@ -49,17 +50,17 @@ def _images(
     rows = figure.subplots(2 * len(channels), columns, subplot_kw={"xticks": [], "yticks": []})
     for channel, label in enumerate(channels):
         values, errors, true = rows[2 * channel], rows[2 * channel + 1], truth[..., channel]
-        fields = {TITLES[name]: field[..., channel] for name, field in predictions.items()}
-        for axes, (title, field) in zip(values, {"Truth": true, **fields}.items(), strict=True):
+        fields = {title(name): field[..., channel] for name, field in predictions.items()}
+        for axes, (name, field) in zip(values, {"Truth": true, **fields}.items(), strict=True):
             image = axes.imshow(field, origin="lower", vmin=true.min(), vmax=true.max())
-            axes.set_title(f"{title}: {label}")
+            axes.set_title(f"{name}: {label}")
         figure.colorbar(image, ax=values)
         limit = max(np.abs(field - true).max() for field in fields.values())
         errors[0].set_axis_off()
-        for axes, (title, field) in zip(errors[1:], fields.items(), strict=True):
+        for axes, (name, field) in zip(errors[1:], fields.items(), strict=True):
             image = axes.imshow(
                 field - true, origin="lower", cmap="RdBu_r", vmin=-limit, vmax=limit
             )
-            axes.set_title(f"{title}: error")
+            axes.set_title(f"{name}: error")
         figure.colorbar(image, ax=errors)
     return figure

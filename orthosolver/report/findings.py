@@ -1,8 +1,9 @@
 """One sentence for each table: what won here, set against what the paper reports."""
 
+from orthosolver.config.architectures import title
 from orthosolver.config.schema import Params
 from orthosolver.report.quoted import in_paper
-from orthosolver.report.results import TITLES, Results
+from orthosolver.report.results import Results
 from orthosolver.report.tables import term_title
 from orthosolver.support.layout import with_modes, without
 
@@ -12,7 +13,7 @@ _DOES_NOT_HOLD = "that does not hold in this run."
 
 def best_model(results: Results) -> str:
     best = min(results.models, key=lambda name: results.models[name].rel_l2)
-    finding = f"{TITLES[best]} has the lowest test error."
+    finding = f"{title(best)} has the lowest test error."
     if best == "orthosolver":
         return finding
     return _beside(results, finding, f"The paper ranks OrthoSolver first; {_DOES_NOT_HOLD}")

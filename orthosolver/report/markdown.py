@@ -57,6 +57,8 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
     yield "### Results"
     yield _markdown(tables.results_table(results))
     yield findings.best_model(results)
+    if causes := [cause for each in results.diverged.values() for cause in each]:
+        yield "\n".join(f"- Diverged: {escape(cause)}." for cause in causes)
     yield f"![Truth, prediction and error](figures/{results.dataset}.png)"
     yield _caption(params, results)
     if len(data.channels) > 1:

@@ -11,6 +11,7 @@ from orthosolver.report.results import Results
 def metrics(results: Results) -> dict[str, Any]:
     """Few enough to read in `dvc metrics diff`, and nothing that depends on the clock."""
     summary: dict[str, Any] = {name: {"rel_l2": s.rel_l2} for name, s in results.models.items()}
+    summary |= {name: {"rel_l2": None} for name in results.diverged}
     if (correlation := results.models["orthosolver"].mode_correlation) is not None:
         summary["orthosolver"]["mode_correlation"] = correlation
     return summary | {name: {"rel_l2": s.rel_l2} for name, s in results.ablations.items()}

@@ -14,8 +14,6 @@ from orthosolver.prepared import Description
 from orthosolver.support import layout
 from orthosolver.support.files import read_record
 
-TITLES = {"orthosolver": "OrthoSolver", "fno": "FNO", "ffno": "F-FNO", "persistence": "Persistence"}
-
 Example: TypeAlias = dict[str, Float[np.ndarray, "time *space channel"]]
 
 
@@ -79,6 +77,7 @@ class Results:
     dataset: str
     data: Description
     models: dict[str, Scores]
+    diverged: dict[str, list[str]]  # for each baseline that did, the cause at each such seed
     ablations: dict[str, Scores]
     example_index: int
     example: Example  # `truth`, and each model's prediction
@@ -99,6 +98,7 @@ def read_results(dataset: str) -> Results:
         dataset=dataset,
         data=parse(Description, main["data"]),
         models={name: Scores(seeds) for name, seeds in main["runs"].items()},
+        diverged=main.get("diverged", {}),
         ablations={name: Scores(seeds) for name, seeds in ablations["runs"].items()},
         example_index=main["example"],
         example=safetensors.numpy.load_file(folder / layout.EXAMPLE_FILE),

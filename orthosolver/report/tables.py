@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from orthosolver.config.architectures import title
 from orthosolver.config.schema import Params
 from orthosolver.report.quoted import in_paper, quoted_error
-from orthosolver.report.results import TITLES, Results
+from orthosolver.report.results import Results
 from orthosolver.support.layout import with_modes, without
 
 NOT_APPLICABLE = "n/a"
@@ -21,17 +22,17 @@ PDEBENCH_TITLES = {
 
 
 def results_table(results: Results) -> pd.DataFrame:
-    return _table(results, {"orthosolver": TITLES["orthosolver"]})
+    return _table(results, {"orthosolver": title("orthosolver")})
 
 
 def channels_table(results: Results) -> pd.DataFrame:
-    rows = ([TITLES[name], *map(_number, s.by_channel)] for name, s in results.models.items())
+    rows = ([title(name), *map(_number, s.by_channel)] for name, s in results.models.items())
     return pd.DataFrame(rows, columns=["Model", *results.data.channels])
 
 
 def pdebench_table(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
-        {"Model": TITLES[name]}
+        {"Model": title(name)}
         | {PDEBENCH_TITLES[metric]: _number(value) for metric, value in scores.pdebench.items()}
         for name, scores in results.models.items()
     )
@@ -43,7 +44,7 @@ def modes_table(params: Params, results: Results) -> pd.DataFrame:
 
 def losses_table(params: Params, results: Results) -> pd.DataFrame:
     dropped = {without(term): f"without {term_title(term)}" for term in params.ablate.drop}
-    return _table(results, {"orthosolver": TITLES["orthosolver"], **dropped})
+    return _table(results, {"orthosolver": title("orthosolver"), **dropped})
 
 
 def term_title(term: str) -> str:
@@ -52,10 +53,10 @@ def term_title(term: str) -> str:
 
 def _table(results: Results, labels: dict[str, str]) -> pd.DataFrame:
     """A row for each run that `labels` names, and the baselines and persistence below them."""
-    peers = {name: TITLES[name] for name in results.models if name != "orthosolver"}
+    peers = {name: title(name) for name in results.models if name != "orthosolver"}
     runs = results.models | results.ablations
     rows = ((label, name, runs[name]) for name, label in (labels | peers).items())
-    table = pd.DataFrame(
+    scored = [
         {
             "Model": label,
             "Test error": _number(scores.rel_l2)
@@ -64,10 +65,19 @@ def _table(results: Results, labels: dict[str, str]) -> pd.DataFrame:
             "Validation error": _number(scores.validation),
             "Mode correlation": _number(scores.mode_correlation),
             "Parameters": f"{scores.parameters:,}",
-            "Paper (quoted)": quoted_error(results.dataset, name) or NOT_APPLICABLE,
+            "Paper (quoted)": quoted_error(results.dataset, name),
         }
         for label, name, scores in rows
-    )
+    ]
+    diverged = [
+        {
+            "Model": title(n),
+            "Test error": "diverged",
+            "Paper (quoted)": quoted_error(results.dataset, n),
+        }
+        for n in results.diverged
+    ]
+    table = pd.DataFrame(scored + diverged).fillna(NOT_APPLICABLE)
     return table if in_paper(results.dataset) else table.drop(columns="Paper (quoted)")
 
 

@@ -11,6 +11,10 @@ class OrthoSolverError(Exception):
     """A problem that the user can mend. The message names the file or key, and the cause."""
 
 
+class DivergedError(OrthoSolverError):
+    """A loss or a rollout turned NaN or infinite."""
+
+
 class SettingError(OrthoSolverError):
     def __init__(self, key: str, cause: str) -> None:
         super().__init__(f"{key}: {cause}" if key else cause)

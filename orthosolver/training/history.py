@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.errors import DivergedError
 from orthosolver.support.shapes import Scalar
 from orthosolver.training.objective import Losses
 
@@ -43,7 +43,7 @@ class LossLog:
             for name, value in zip(names, row, strict=True):
                 if not math.isfinite(value):
                     place = f"{self._label}, step {step} of {self._steps}"
-                    raise OrthoSolverError(f"{place}: the {name} is {value}; {ADVICE}")
+                    raise DivergedError(f"{place}: the {name} is {value}; {ADVICE}")
             for term, value in zip(self._terms, row, strict=False):
                 self.sums[term] = self.sums.get(term, 0.0) + value
         self._unread.clear()

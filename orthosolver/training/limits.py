@@ -1,4 +1,4 @@
-"""Refuse a run that is far too large, before any of it is allocated."""
+"""Refuse a run that cannot work, before any of it is allocated or trained."""
 
 import math
 
@@ -9,6 +9,7 @@ from orthosolver.config import schema
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.memory import require_memory
+from orthosolver.support.shapes import Field, Frames
 
 MOST_PARAMETERS = 10**9
 COPIES_OF_WEIGHTS = 5  # themselves, their gradient, two moments, and the best so far
@@ -19,7 +20,7 @@ def check_size(
     blueprint: Blueprint, settings: schema.Train, label: str, device: torch.device
 ) -> None:
     """The memory is a lower bound, so that no run is refused that could finish."""
-    sizes = f"width, depth or fourier_modes in the profile's networks.{blueprint.architecture}"
+    sizes = f"the sizes in the profile's networks.{blueprint.architecture}"
     with torch.device("meta"):
         model = Forecaster(blueprint)
     # FNO's weights grow as fourier_modes to the power of the dimension, so a slip is costly.
@@ -48,15 +49,35 @@ def activation_bytes(model: Forecaster) -> int:
 
 
 def _kept_bytes(model: Forecaster, batch: int) -> int:
-    data, kept = model.blueprint.data, set()
+    kept = set()
 
     def keep(tensor: Tensor) -> Tensor:
         kept.add(tensor.untyped_storage())
         return tensor
 
-    shape = (batch, model.blueprint.network.frames_read, *data.grid, len(data.channels))
-    history = torch.empty(shape, device="meta")
-    conditions = history.new_empty(batch, *data.grid, len(data.inputs)) if data.inputs else None
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        model.network(model.features(history, conditions))
+        model.network(model.features(*_blank(model, batch)))
     return sum(storage.nbytes() for storage in kept)
+
+
+@torch.no_grad()
+def check_output(model: Forecaster) -> None:
+    """A user's network of the wrong shape could be broadcast, and train without an error."""
+    history, conditions = _blank(model, 2)
+    features, expected = (
+        model.features(history, conditions),
+        model.output_for(history, history[:, 0]),
+    )
+    output = model.network(features)
+    if (found := getattr(output, "shape", None)) != expected.shape:
+        raise OrthoSolverError(
+            f"{model.blueprint.own_class}: must map {tuple(features.shape)} to "
+            f"{tuple(expected.shape)}, with the channels last, but gives "
+            f"{type(output).__name__ if found is None else tuple(found)}"
+        )
+
+
+def _blank(model: Forecaster, batch: int) -> tuple[Frames, Field | None]:
+    data, frames = model.blueprint.data, model.blueprint.network.frames_read
+    history = model.mean.new_ones(batch, frames, *data.grid, len(data.channels))
+    return history, history.new_ones(batch, *data.grid, len(data.inputs)) if data.inputs else None

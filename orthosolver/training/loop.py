@@ -10,7 +10,7 @@ from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import rollout_error
 from orthosolver.prepared import StoredSplit
 from orthosolver.support import processes
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.errors import DivergedError
 from orthosolver.support.progress import progress
 from orthosolver.training.batches import Batches
 from orthosolver.training.checkpoint import Checkpoint
@@ -51,7 +51,7 @@ class Loop:
                     checkpoint.write(self._state(step))
                     saved_at = time.monotonic()
         if not self._best_weights:
-            raise OrthoSolverError(
+            raise DivergedError(
                 f"{self._label}: every validation rollout turned NaN or infinite; {ADVICE}"
             )
         self._model.load_state_dict(self._best_weights)

@@ -17,9 +17,10 @@ _OUTER_LAYERS = ("lift.", "project.2.")
 class Optimizers:
     def __init__(self, network: nn.Module, settings: schema.Train, steps: int) -> None:
         self._settings, self._steps = settings, steps
-        self._parameters = list(network.parameters())
+        learned = {name: p for name, p in network.named_parameters() if p.requires_grad}
+        self._parameters = list(learned.values())
         shares: dict[str, list[nn.Parameter]] = {}
-        for name, parameter in network.named_parameters():
+        for name, parameter in learned.items():
             shares.setdefault(self._choose(name, parameter), []).append(parameter)
         self.parts = {name: self._make(name, share) for name, share in shares.items()}
 

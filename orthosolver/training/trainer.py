@@ -35,6 +35,8 @@ class Trainer:
         self, step: int, window: Frames, generator: torch.Generator, conditions: Field | None = None
     ) -> tuple[Losses, Scalar]:
         """Descend on one batch, and return its losses and the norm of its gradient."""
+        # For networks that draw random numbers themselves, so that they too resume exactly.
+        torch.manual_seed(generator.initial_seed() + processes.rank())
         losses = self._loss(window, conditions, step, generator)
         return losses, self._optimizers.descend(losses.total, step)
 

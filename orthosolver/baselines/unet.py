@@ -1,0 +1,47 @@
+"""U-Net (Ronneberger et al., 2015), with the batch norm and tanh that PDEBench gives it."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+
+from orthosolver.layers.convolution import TransposedConv, double_conv, max_pool
+from orthosolver.layers.grid import crop, pad_to_multiple
+from orthosolver.support.shapes import Field
+
+
+class UNet(nn.Module):
+    """Halves the grid and doubles the width `depth` times, and comes back with skips."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        periodic: Sequence[bool],
+        *,
+        width: int,
+        depth: int,
+    ) -> None:
+        super().__init__()
+        self._periodic, widths = tuple(periodic), [width << level for level in range(depth + 1)]
+        self.encoders = nn.ModuleList(
+            double_conv((before, own, own), periodic, nn.Tanh)
+            for before, own in zip([in_channels, *widths], widths, strict=False)
+        )
+        rising = widths[-2::-1]
+        self.upsamplers = nn.ModuleList(TransposedConv(2 * own, own, periodic) for own in rising)
+        self.decoders = nn.ModuleList(
+            double_conv((2 * own, own, own), periodic, nn.Tanh) for own in rising
+        )
+        self.project = nn.Linear(width, out_channels)
+
+    def forward(self, features: Field) -> Field:
+        # Batch norm needs two values, even in a batch of one.
+        state = pad_to_multiple(features, 2 ** len(self.decoders), self._periodic, fewest=2)
+        skips: list[Field] = []
+        for encoder in self.encoders:
+            skips.append(encoder(max_pool(skips[-1]) if skips else state))
+        state = skips.pop()
+        for upsampler, decoder in zip(self.upsamplers, self.decoders, strict=True):
+            state = decoder(torch.cat([upsampler(state), skips.pop()], dim=-1))
+        return crop(self.project(state), features)

@@ -1,0 +1,66 @@
+"""POD and least squares, which are fitted in closed form and not by gradients."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from orthosolver.support.shapes import Field
+
+# Each call goes through the same batches of a network's input, and the output that it should give.
+Examples: TypeAlias = Callable[[], Iterator[tuple[Field, Field]]]
+
+MOST_SNAPSHOTS = 2048
+MOST_SNAPSHOT_VALUES = 2**27
+RIDGE = 1e-10  # only so that constant or repeated inputs leave a solution
+
+
+class Basis(nn.Module):
+    """The mean of some fields, and their `rank` leading POD modes."""
+
+    def __init__(self, shape: tuple[int, ...], rank: int) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(torch.zeros(shape), requires_grad=False)
+        self.modes = nn.Parameter(torch.zeros(rank, *shape), requires_grad=False)
+        self.scale = nn.Parameter(torch.ones(()), requires_grad=False)
+
+    def fit(self, batches: Iterable[Field]) -> None:
+        """Modes beyond the rank of the snapshots stay zero."""
+        most, kept = min(MOST_SNAPSHOTS, MOST_SNAPSHOT_VALUES // self.mean.numel()), list[Tensor]()
+        for batch in batches:
+            kept += batch.flatten(1).unbind()
+            if len(kept) >= most:
+                break
+        snapshots = torch.stack(kept)
+        self.mean.copy_(snapshots.mean(dim=0).view_as(self.mean))
+        _, values, modes = torch.linalg.svd(snapshots - self.mean.flatten(), full_matrices=False)
+        count = min(len(self.modes), int((values > 1e-6 * values[0]).sum()))
+        self.modes.flatten(1)[:count] = modes[:count]
+        if count:  # one scale, so that coefficients are near 1 and keep their proportions
+            self.scale.copy_((values[:count].square().mean() / len(snapshots)).sqrt())
+
+    def encode(self, field: Field) -> Float[Tensor, "batch rank"]:
+        return (field - self.mean).flatten(1) @ self.modes.flatten(1).T / self.scale
+
+    def decode(self, coefficients: Float[Tensor, "batch rank"]) -> Field:
+        return torch.add(self.mean, torch.tensordot(coefficients * self.scale, self.modes, dims=1))
+
+
+def fit_linear(
+    layer: nn.Linear,
+    batches: Iterable[tuple[Float[Tensor, "... inputs"], Float[Tensor, "... outputs"]]],
+) -> None:
+    """Set `layer` to the least-squares map, from normal equations summed a batch at a time."""
+    size = layer.in_features + 1
+    gram = layer.weight.new_zeros(size, size, dtype=torch.float64)
+    moments = gram.new_zeros(size, layer.out_features)
+    for inputs, outputs in batches:
+        rows = nn.functional.pad(inputs.flatten(0, -2).double(), (0, 1), value=1)
+        gram += rows.T @ rows
+        moments += rows.T @ outputs.flatten(0, -2).double()
+    gram.diagonal().add_(RIDGE * gram.diagonal().mean())
+    solution = torch.linalg.solve(gram, moments)
+    layer.weight.copy_(solution[:-1].T)
+    layer.bias.copy_(solution[-1])
