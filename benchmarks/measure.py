@@ -1,13 +1,17 @@
-"""The time and peak memory of a command."""
+"""The time and peak memory of a command, or of a job in this process."""
 
 import os
+import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 ROOT = Path(__file__).parent.parent
+SECONDS_PER_TIMING = 3
 
 
 @dataclass(frozen=True)
@@ -29,3 +33,21 @@ def run_python(*arguments: object, folder: Path, **environment: str) -> Cost:
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, process.args)
     return Cost(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9)
+
+
+def seconds_each(job: Callable[[], object], together: int = 1) -> float:
+    """The median of at least three timings after a warm-up, each of `together` calls."""
+    job()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < SECONDS_PER_TIMING:
+        began = time.perf_counter()
+        for _ in range(together):
+            job()
+        times.append(time.perf_counter() - began)
+    return median(times) / together
+
+
+def peak_mb() -> float:
+    """Of this process so far. Linux only."""
+    (peak_kib,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(peak_kib) * 1024 / 1e6

@@ -3,14 +3,10 @@
 It needs Linux, and `pip install -e '.[benchmarks]'`. It runs on the CPU.
 """
 
-import re
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import count, islice
-from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -18,6 +14,7 @@ import torch
 
 from benchmarks import study
 from benchmarks.contenders import PEER, build
+from benchmarks.measure import peak_mb, seconds_each
 from orthosolver.forecast.scoring import rollout_error
 from orthosolver.forecast.storage import load
 from orthosolver.prepared import Statistics, read_description, read_split
@@ -35,21 +32,8 @@ FORMS: dict[str, tuple[str, dict[str, Any]]] = {
     "full, not compiled": ("full", {"compile": False}),
     "paper": ("paper", {}),
 }
-SECONDS_PER_TIMING = 3
 RACE_SECONDS = 60
 RACE_TRAJECTORIES = 16
-
-
-def seconds_each(job: Callable[[], object], together: int = 1) -> float:
-    """The median of at least three timings after a warm-up, each of `together` calls."""
-    job()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < SECONDS_PER_TIMING:
-        began = time.perf_counter()
-        for _ in range(together):
-            job()
-        times.append(time.perf_counter() - began)
-    return median(times) / together
 
 
 def cost(
@@ -74,11 +58,10 @@ def cost(
     step_seconds = seconds_each(step, together)
     with torch.no_grad():
         rollout_seconds = seconds_each(lambda: model.rollout(window, data.frames_out))
-    (peak_kib,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return {
         "step_ms": 1e3 * step_seconds,
         "rollout_ms": 1e3 * rollout_seconds,
-        "peak_mb": int(peak_kib) * 1024 / 1e6,
+        "peak_mb": peak_mb(),
         "parameters": study.count_parameters(model),
         "batch_size": len(window),
     }

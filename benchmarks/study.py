@@ -1,4 +1,4 @@
-"""Long runs of the `full` profile, outside DVC, and their records in reports/studies/.
+"""Long runs outside DVC, and their records in reports/studies/.
 
 The pipeline's own stages do the work, in data/studies/. Data and finished models are kept there
 under a digest of their settings, and a killed run resumes. After a change to the code, delete it.
@@ -33,6 +33,7 @@ from orthosolver.training.objective import Objective
 from orthosolver.training.run import train_network
 from stages import download, preprocess
 
+WORK = ROOT / "data" / "studies"
 PRETRAINED = ROOT / "data" / "pretrained"
 
 
@@ -80,12 +81,7 @@ def settings_of(params: Params, dataset: str, architecture: str) -> tuple[Networ
 @contextlib.contextmanager
 def workspace(params: Params, dataset: str) -> Iterator[Path]:
     """Work in the folder of this dataset and size, and yield its prepared data."""
-    deciding = [
-        asdict(request_for(params, dataset)),
-        asdict(params.data),
-        params.active.size.points,
-    ]
-    folder = ROOT / "data" / "studies" / f"{dataset}-{_digest(deciding)}"
+    folder = WORK / f"{dataset}-{_digest(_data_settings(params, dataset))}"
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(folder):
         if not (layout.source_folder(dataset) / layout.SOURCE_FILE).exists():
@@ -95,12 +91,13 @@ def workspace(params: Params, dataset: str) -> Iterator[Path]:
         yield layout.prepared_folder(dataset).absolute()
 
 
+def fingerprint(params: Params, dataset: str, architecture: str) -> str:
+    """Of every setting that decides a run."""
+    return _digest([_data_settings(params, dataset), _run_settings(params, dataset, architecture)])
+
+
 def train(params: Params, dataset: str, architecture: str = "orthosolver") -> Trained:
-    network, recipe = settings_of(params, dataset, architecture)
-    settings = {"seed": params.seeds[0], "network": asdict(network), "train": asdict(recipe)}
-    if architecture == "orthosolver":
-        losses = {"objective": asdict(params.active.objective), "drop": params.loss.drop}
-        settings |= {"K": params.model.K, **losses}
+    settings = _run_settings(params, dataset, architecture)
     run = layout.Run(dataset, "main", f"{architecture}-{_digest(settings)}", params.seeds[0])
     with workspace(params, dataset) as prepared:
         note = run.folder / "study.json"
@@ -137,6 +134,19 @@ def keep(study: str, name: str, record: dict[str, Any]) -> None:
     path = ROOT / layout.REPORTS / "studies" / study / f"{name}.json"
     write_json(path, record)
     print(f"Wrote {path.relative_to(ROOT)}")
+
+
+def _data_settings(params: Params, dataset: str) -> list[Any]:
+    return [asdict(request_for(params, dataset)), asdict(params.data), params.active.size.points]
+
+
+def _run_settings(params: Params, dataset: str, architecture: str) -> dict[str, Any]:
+    network, recipe = settings_of(params, dataset, architecture)
+    settings = {"seed": params.seeds[0], "network": asdict(network), "train": asdict(recipe)}
+    if architecture == "orthosolver":
+        losses = {"objective": asdict(params.active.objective), "drop": params.loss.drop}
+        settings |= {"K": params.model.K, **losses}
+    return settings
 
 
 def _train(params: Params, run: layout.Run, architecture: str) -> None:

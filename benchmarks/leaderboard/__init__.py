@@ -1,0 +1,1 @@
+"""Every model under one protocol. docs/baselines.md describes it."""

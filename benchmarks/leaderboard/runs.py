@@ -1,0 +1,118 @@
+"""Tune, train and test one entry, and keep its record. A run that diverges is recorded as None."""
+
+import json
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from benchmarks import study
+from benchmarks.leaderboard.protocol import LEADERS, SEEDS, Entry
+from orthosolver.analysis.scores import persistence, score_model, score_rollouts
+from orthosolver.config.parse import parse
+from orthosolver.config.schema import Params
+from orthosolver.forecast.forecaster import Blueprint, Forecaster
+from orthosolver.forecast.scoring import cases_of
+from orthosolver.forecast.storage import load
+from orthosolver.prepared import read_description, read_split
+from orthosolver.support.errors import DivergedError
+from orthosolver.support.files import write_json
+
+
+@dataclass(frozen=True)
+class Outcome:
+    validation: float
+    test: tuple[float, ...] = ()  # by trajectory; a trial never sees them
+    cpu_seconds: int | None = None
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    fingerprint: str
+    tuned: str | None  # the setting that the trials chose
+    trials: dict[str, Outcome | None]  # by its value
+    seeds: dict[str, Outcome | None]
+
+    @property
+    def chosen(self) -> str | None:
+        finished = {value: trial.validation for value, trial in self.trials.items() if trial}
+        return min(finished, key=finished.__getitem__, default=None)
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return {self.tuned: json.loads(self.chosen)} if self.tuned and self.chosen else {}
+
+    @property
+    def first(self) -> Outcome | None:
+        return self.seeds[str(SEEDS[0])]
+
+
+def read(entry: Entry, folder: Path) -> Record | None:
+    """None if it is yet to run with today's settings."""
+    if not entry.path(folder).exists():
+        return None
+    record = parse(Record, json.loads(entry.path(folder).read_text(encoding="utf-8")))
+    return record if record.fingerprint == entry.fingerprint() else None
+
+
+def tune_and_train(entry: Entry, folder: Path) -> None:
+    if read(entry, folder):
+        return
+    if entry.model == "persistence":
+        record = Record(entry.fingerprint(), None, {}, {str(SEEDS[0]): _persistence(entry)})
+    else:
+        key, values = entry.choices()
+        trials = {str(v): _run(entry, entry.settings(SEEDS[0], True, **{key: v})) for v in values}
+        record = Record(entry.fingerprint(), key, trials, {})
+        settings = entry.settings(**record.changes)
+        record.seeds[str(SEEDS[0])] = _run(entry, settings, test=True) if record.chosen else None
+    write_json(entry.path(folder), asdict(record))
+
+
+def add_seeds(entry: Entry, folder: Path) -> None:
+    record = read(entry, folder)
+    assert record is not None
+    for seed in (seed for seed in SEEDS if str(seed) not in record.seeds):
+        record.seeds[str(seed)] = _run(entry, entry.settings(seed, **record.changes), test=True)
+        write_json(entry.path(folder), asdict(record))
+
+
+def leaders(entries: list[Entry], folder: Path) -> list[Entry]:
+    def validation(entry: Entry) -> float:
+        record = read(entry, folder)
+        return record.first.validation if record and record.tuned and record.first else math.inf
+
+    return [e for e in sorted(entries, key=validation)[:LEADERS] if validation(e) < math.inf]
+
+
+def _run(entry: Entry, settings: Params, test: bool = False) -> Outcome | None:
+    try:
+        trained, errors = study.train(settings, entry.dataset, entry.model), []
+        if test:
+            model = load(trained.path)
+            cases = cases_of(model, read_split(trained.prepared, "test"))
+            errors = score_model(model, cases, str(entry))["by_trajectory"]
+    except DivergedError as error:
+        print(f"warning: {error}")
+        return None
+    record = trained.record
+    validation = min(record["validation_by_step"].values())
+    return Outcome(validation, _rounded(errors), record.get("cpu_seconds"), record["commit"])
+
+
+def _persistence(entry: Entry) -> Outcome:
+    settings = entry.settings()
+    network, _ = study.settings_of(settings, entry.dataset, entry.architecture)
+    with study.workspace(settings, entry.dataset) as prepared:
+        shape = Forecaster(Blueprint(entry.architecture, None, network, read_description(prepared)))
+        validation, test = (
+            score_rollouts(persistence, cases_of(shape, read_split(prepared, split)), str(entry))
+            for split in ("validation", "test")
+        )
+    return Outcome(fmean(validation["by_trajectory"]), _rounded(test["by_trajectory"]))
+
+
+def _rounded(errors: list[float]) -> tuple[float, ...]:
+    return tuple(float(f"{error:.5g}") for error in errors)
