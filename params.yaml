@@ -79,20 +79,42 @@ profiles:
         stencil: dense
       # These read and predict frames as OrthoSolver does.
       mwt: {width: 36, depth: 4, fourier_modes: {1d: 33, 2d: 4, 3d: 2}}
-      gnot: {width: 40, depth: 3, heads: 4}
+      gnot:
+        width: 40
+        depth: 3
+        heads: 4
+        patch: {1d: 8, 2d: 4, 3d: 2, burgers: 32, ns1d: 32}
       factformer: {width: 40, depth: 4, heads: 4}
       erwin: {width: 32, depth: 2, heads: 4, tokens: 16}
-      upt: {width: 48, depth: 1, heads: 4, tokens: 64, window: {1d: 1, 2d: 2, 3d: 2}}
+      upt:
+        width: 48
+        depth: 1
+        heads: 4
+        tokens: {1d: 32, 2d: 64, 3d: 64}
+        window: {1d: 1, 2d: 2, 3d: 2}
+        patch: {1d: 8, 2d: 4, 3d: 2, burgers: 32, ns1d: 32}
+        predicts: {1d: frame, 2d: increment, 3d: increment}
       unet: {width: {1d: 32, 2d: 16, 3d: 8}, depth: 2}
       ufno: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 4, fourier_modes: {1d: 16, 2d: 4, 3d: 2}}
       uno: {width: {1d: 24, 2d: 12, 3d: 8}, fourier_modes: {1d: 49, 2d: 6, 3d: 3}}
       lsm: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 2, heads: 4, tokens: 4, window: 4}
-      transolver: {width: 40, depth: 4, heads: 4, tokens: 32}
-      transolver_plus: {width: 40, depth: 4, heads: 4, tokens: 32, coordinates: all}
+      transolver:
+        width: 40
+        depth: 4
+        heads: 4
+        tokens: 32
+        patch: {1d: 8, 2d: 4, 3d: 2, burgers: 32}
+      transolver_plus:
+        width: 40
+        depth: 4
+        heads: 4
+        tokens: 32
+        patch: {1d: 8, 2d: 4, 3d: 2, burgers: 64}
+        coordinates: all
       pod: {rank: 128, width: 128, depth: 2}
       pod_deeponet: {rank: 128, width: 128, depth: 1}
       dmd: {rank: 128}
-      linear_filter: {window: {1d: 15, 2d: 7, 3d: 3}, patch: 1}
+      linear_filter: {window: {1d: 63, 2d: 7, 3d: 3}, patch: 1}
     train:
       steps: 1000
       epochs: null
@@ -192,7 +214,7 @@ profiles:
       pod: {rank: 128, width: 128, depth: 2}
       pod_deeponet: {rank: 128, width: 128, depth: 1}
       dmd: {rank: 128}
-      linear_filter: {window: {1d: 15, 2d: 7, 3d: 3}, patch: 1}
+      linear_filter: {window: {1d: 63, 2d: 7, 3d: 3}, patch: 1}
     train:
       steps:
         1d: 10000
@@ -283,7 +305,7 @@ profiles:
       pod: {rank: 256, width: 256, depth: 2}
       pod_deeponet: {rank: 256, width: 256, depth: 2}
       dmd: {rank: 256}
-      linear_filter: {window: {1d: 15, 2d: 7, 3d: 3}}
+      linear_filter: {window: {1d: 63, 2d: 7, 3d: 3}}
     train:
       steps: null
       epochs: {1d: 500, 2d: 200, 3d: 200}

@@ -7,6 +7,7 @@ under a digest of their settings, and a killed run resumes. After a change to th
 import contextlib
 import hashlib
 import json
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -81,7 +82,7 @@ def settings_of(params: Params, dataset: str, architecture: str) -> tuple[Networ
 @contextlib.contextmanager
 def workspace(params: Params, dataset: str) -> Iterator[Path]:
     """Work in the folder of this dataset and size, and yield its prepared data."""
-    folder = WORK / f"{dataset}-{_digest(_data_settings(params, dataset))}"
+    folder = _folder(params, dataset)
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(folder):
         if not (layout.source_folder(dataset) / layout.SOURCE_FILE).exists():
@@ -89,6 +90,11 @@ def workspace(params: Params, dataset: str) -> Iterator[Path]:
         if not layout.prepared_folder(dataset).exists():
             preprocess.main(params, dataset)
         yield layout.prepared_folder(dataset).absolute()
+
+
+def forget_models(params: Params, dataset: str) -> None:
+    for kept in (layout.Run(dataset, "main", "", 0).folder.parent, layout.CHECKPOINTS):
+        shutil.rmtree(_folder(params, dataset) / kept, ignore_errors=True)
 
 
 def fingerprint(params: Params, dataset: str, architecture: str) -> str:
@@ -134,6 +140,10 @@ def keep(study: str, name: str, record: dict[str, Any]) -> None:
     path = ROOT / layout.REPORTS / "studies" / study / f"{name}.json"
     write_json(path, record)
     print(f"Wrote {path.relative_to(ROOT)}")
+
+
+def _folder(params: Params, dataset: str) -> Path:
+    return WORK / f"{dataset}-{_digest(_data_settings(params, dataset))}"
 
 
 def _data_settings(params: Params, dataset: str) -> list[Any]:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
+from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.config.load import load_params
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Network, Reading
@@ -88,16 +89,10 @@ def prepare_waves(params, values=None):
 
 
 def forecaster(architecture="orthosolver", periodic=(True,), channels=2, inputs=(), **settings):
-    network = {
-        "frames_read": 2,
-        "predicts": "increment",
-        "coordinates": "nonperiodic",
-        "width": 6,
-        "depth": 2,
-        "fourier_modes": 3,
-    }
-    if architecture != "fno":
-        network |= {"local_taps": 3, "dilations": (2, 1)}
+    sizes = {"width": 6, "depth": 2, "fourier_modes": 3, "local_taps": 3, "dilations": (2, 1)}
+    sizes |= {"heads": 2, "tokens": 4, "window": 3, "rank": 5}
+    network = {"frames_read": 2, "predicts": "increment", "coordinates": "nonperiodic"}
+    network |= {k: v for k, v in sizes.items() if k in ARCHITECTURES[architecture].settings}
     data = Description(
         origin="a test",
         channels=tuple("uvw"[:channels]),

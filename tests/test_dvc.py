@@ -32,6 +32,7 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
     assert {name.split("@")[0] for name in everything} == set(STAGES) - {
         "checksum",
         "checksum_test",
+        "checksum_model",
     }
     run(repository, "git", "add", ".")
     run(repository, "git", "commit", "--message", "Run the pipeline")
@@ -171,12 +172,10 @@ def imported_files(path, found):
 @pytest.mark.parametrize("name", STAGES)
 def test_a_stage_depends_on_the_code_it_imports_and_no_more(name):
     dependencies = STAGES[name].get("do", STAGES[name])["deps"]
-    code = [path for path in dependencies if path.startswith(("orthosolver/", "stages/"))]
-    listed = [path.replace("${item.baseline}", "fno") for path in code]
+    listed = [path for path in dependencies if path.startswith(("orthosolver/", "stages/"))]
     imported = imported_files(f"stages/{name}.py", set())
     if name in ("train_baseline", "evaluate"):  # they import it by name, which the walk misses
-        imported_files("orthosolver/baselines/fno.py", imported)
-        imported_files("orthosolver/baselines/ffno.py", imported)
-        listed += [path.replace("${item.baseline}", "ffno") for path in code]
+        for baseline in (ROOT / "orthosolver" / "baselines").glob("*.py"):
+            imported_files(baseline.relative_to(ROOT).as_posix(), imported)
     assert [f for f in imported if not any(Path(f).is_relative_to(d) for d in listed)] == []
     assert [d for d in listed if not any(Path(f).is_relative_to(d) for f in imported)] == []

@@ -6,8 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orthosolver.baselines.fno import SpectralConv
 from orthosolver.layers.ffno import FFNOLayer
+from orthosolver.layers.fourier import SpectralConv
 from orthosolver.layers.local import LocalConv
 from orthosolver.layers.patches import fold, patch_shape, unfold
 from orthosolver.layers.spectral import FactorizedSpectralConv

@@ -8,6 +8,7 @@ from dvc.utils.serialize import load_yaml
 
 from orthosolver import OrthoSolverError
 from orthosolver.check import check_params
+from orthosolver.config.framing import with_framing
 from orthosolver.config.load import load_params
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import TERMS, Params
@@ -28,7 +29,7 @@ def edited(tmp_path, pattern, replacement):
 def test_the_shipped_file_passes_and_reads_as_dvc_reads_it():
     params = load_params(ROOT / "params.yaml")
     check_params(params)
-    assert params == parse(Params, load_yaml(ROOT / "params.yaml"))
+    assert params == parse(Params, with_framing(load_yaml(ROOT / "params.yaml")))
 
 
 def test_one_experiment_fills_the_lists_and_the_next_empties_them(tmp_path):
@@ -155,6 +156,7 @@ def test_a_malformed_file_is_refused(tmp_path, pattern, replacement, message):
         (f"{TRAIN}.error", {"waves": "balance"}, "train.error.waves: cannot be 'balance'"),
         (f"{TRAIN}.processes", 3, "train.batch_size: 4 does not split among 3 processes"),
         (f"{TRAIN}.processes", {"waves": 3}, "train.batch_size: 4 does not split among 3"),
+        (f"{NETWORKS}.fno.width", None, "fno.width: missing"),
         (NETWORKS, {}, "networks.orthosolver: missing"),
         ("profile", "papr", "profile: no profile is named papr; did you mean paper?"),
         (
@@ -174,7 +176,7 @@ def test_a_malformed_file_is_refused(tmp_path, pattern, replacement, message):
         ("data.download.mirror", "/mnt/pdebench", "mirror: must be the http:// or https://"),
         ("datasets", ["../x; ls"], "datasets[0]: '../x; ls' must start with a letter"),
         ("seeds", [1, 1], "seeds: lists an item twice"),
-        ("baselines", ["unet"], "baselines: unet is not a baseline"),
+        ("baselines", ["vnet"], "baselines: vnet is not a baseline"),
         ("loss.drop", ["ortho"], "loss.drop[0]: cannot be 'ortho'"),
         ("loss.drop", list(TERMS), "loss.drop: leaves no loss"),
         ("loss.drop", list(TERMS[:3]), "ablate.drop: with loss.drop, leaves no loss"),

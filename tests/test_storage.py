@@ -7,6 +7,7 @@ import torch
 
 import orthosolver
 from orthosolver import OrthoSolverError
+from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.forecast.storage import save
 from orthosolver.prepared import read_description, read_split
 from tests.helpers import ROOT, forecaster, read_all, read_inputs
@@ -33,9 +34,11 @@ def rewrite(path, change):
     path.write_bytes(safetensors.torch.save(tensors, {"orthosolver": json.dumps(record)}))
 
 
-@pytest.mark.parametrize("architecture", ["orthosolver", "fno", "ffno"])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_one_file_restores_a_model_exactly(tmp_path, architecture):
-    model, history = forecaster(architecture, (True, False)), torch.randn(1, 3, 6, 7, 2)
+    model, history = forecaster(architecture, (True, False)), torch.randn(1, 3, 8, 8, 2)
+    model.rollout(history, 1)  # in training, which moves the statistics of any batch norm
+    model.eval()
     save(model, tmp_path / "model.safetensors")
     (path,) = tmp_path.iterdir()
     loaded = orthosolver.load(str(path))
@@ -81,7 +84,7 @@ def test_stored_inputs_and_predictions_open_whole():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record, _: record.update(format_version=5), "version 5 is newer"),
+        (lambda record, _: record.update(format_version=6), "version 6 is newer"),
         (lambda record, _: record.pop("format_version"), "no valid format version"),
         (lambda record, _: record.update(architecture="os.system"), "no architecture named"),
         (lambda record, _: record.update(K=10**9), "K: must be between"),

@@ -14,8 +14,11 @@ SMALL_STEPS = 2400
 SMALL_DATASETS = ("burgers", "ns1d", "reaction2d")  # on the others, only ours and the floors run
 RATE_FACTORS = (1 / 3, 1, 3)
 TRIAL_DIVISOR = 4
-# A closed form has no learning rate, so it gets as many tries at another setting.
-CLOSED_FORMS = {"dmd": ("rank", (32, 128, 512)), "linear_filter": ("frames_read", (1, 3, 5))}
+# A closed form has no learning rate, so it gets as many tries at its size, by dimension.
+CLOSED_FORMS = {
+    "dmd": ("rank", {1: (32, 128, 512), 2: (32, 128, 512)}),
+    "linear_filter": ("window", {1: (7, 21, 63), 2: (3, 5, 7)}),
+}
 FLOORS = ("persistence", "linear_filter", "dmd", "pod", "pod_deeponet")
 SEEDS = (0, 1, 2)
 LEADERS = 4  # by validation error; the others have the first seed alone
@@ -45,7 +48,8 @@ class Entry:
 
     def choices(self) -> tuple[str, tuple[float, ...]]:
         if self.model in CLOSED_FORMS:
-            return CLOSED_FORMS[self.model]
+            key, values = CLOSED_FORMS[self.model]
+            return key, values[BENCHMARKS[self.dataset].dimensions]
         _, recipe = study.settings_of(self.params, self.dataset, self.model)
         return "lr", tuple(float(f"{recipe.lr * factor:.3g}") for factor in RATE_FACTORS)
 

@@ -1,4 +1,4 @@
-"""U-Net (Ronneberger et al., 2015), with the batch norm and tanh that PDEBench gives it."""
+"""U-Net (Ronneberger et al., 2015), with the batch norm that PDEBench gives it."""
 
 from collections.abc import Sequence
 
@@ -25,13 +25,13 @@ class UNet(nn.Module):
         super().__init__()
         self._periodic, widths = tuple(periodic), [width << level for level in range(depth + 1)]
         self.encoders = nn.ModuleList(
-            double_conv((before, own, own), periodic, nn.Tanh)
+            double_conv((before, own, own), periodic, nn.ReLU)
             for before, own in zip([in_channels, *widths], widths, strict=False)
         )
         rising = widths[-2::-1]
         self.upsamplers = nn.ModuleList(TransposedConv(2 * own, own, periodic) for own in rising)
         self.decoders = nn.ModuleList(
-            double_conv((2 * own, own, own), periodic, nn.Tanh) for own in rising
+            double_conv((2 * own, own, own), periodic, nn.ReLU) for own in rising
         )
         self.project = nn.Linear(width, out_channels)
 

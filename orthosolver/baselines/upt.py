@@ -7,7 +7,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from orthosolver.layers.attention import Attention, Block, Tokens, start_small
+from orthosolver.layers.attention import Attention, Block, Tokens
 from orthosolver.layers.grid import positions, windows
 from orthosolver.layers.pointwise import mlp
 from orthosolver.support.shapes import Field
@@ -83,7 +83,6 @@ class UPT(nn.Module):
         self.compress, self.read = Perceiver(width, heads), Perceiver(width, heads)
         self.query = mlp(width, width, width)
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, out_channels))
-        self.apply(start_small)
         self.pool = SupernodePooling(in_channels, width, window, periodic)
 
     def encode(self, features: Field) -> Tokens:

@@ -15,6 +15,8 @@ from orthosolver.support.errors import OrthoSolverError, suggest
 
 NetworkClass: TypeAlias = Callable[..., nn.Module]
 
+_NULL_IS_A_VALUE = ARCHITECTURES["orthosolver"].optional
+
 
 def shipped_class(architecture: str) -> NetworkClass:
     module = "model.network" if architecture == "orthosolver" else f"baselines.{architecture}"
@@ -55,7 +57,8 @@ def build_network(
 ) -> nn.Module:
     """Of the `offered` keywords that have a value, the class gets those that it names."""
     signature, arguments = inspect.signature(kind), (in_channels, out_channels, periodic)
-    options = {k: v for k, v in offered.items() if k in signature.parameters and v is not None}
+    given = {k: v for k, v in offered.items() if v is not None or k in _NULL_IS_A_VALUE}
+    options = {key: value for key, value in given.items() if key in signature.parameters}
     try:
         signature.bind(*arguments, **options)
     except TypeError as error:

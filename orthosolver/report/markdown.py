@@ -55,7 +55,7 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
         f"{training['plan']['batch_size']}. Hardware: {escape(training['hardware'])}."
     )
     yield "### Results"
-    yield _markdown(tables.results_table(results))
+    yield markdown_table(tables.results_table(results))
     yield findings.best_model(results)
     if causes := [cause for each in results.diverged.values() for cause in each]:
         yield "\n".join(f"- Diverged: {escape(cause)}." for cause in causes)
@@ -63,16 +63,16 @@ def _dataset(params: Params, results: Results) -> Iterator[str]:
     yield _caption(params, results)
     if len(data.channels) > 1:
         yield "### Test error by channel"
-        yield _markdown(tables.channels_table(results).rename(columns=escape))
+        yield markdown_table(tables.channels_table(results).rename(columns=escape))
     yield "### PDEBench's metrics"
-    yield _markdown(tables.pdebench_table(results))
+    yield markdown_table(tables.pdebench_table(results))
     if params.ablate.K:
         yield "### Ablation: the number of modes"
-        yield _markdown(tables.modes_table(params, results))
+        yield markdown_table(tables.modes_table(params, results))
         yield findings.best_mode_count(params, results)
     if params.ablate.drop:
         yield "### Ablation: dropped loss terms"
-        yield _markdown(tables.losses_table(params, results))
+        yield markdown_table(tables.losses_table(params, results))
         yield findings.unhelpful_terms(params, results)
     if len(params.seeds) == 1:
         yield "Each row is one run, so small differences may be chance. List more `seeds` to tell."
@@ -118,6 +118,6 @@ def _product(sizes: Sequence[int]) -> str:
     return " x ".join(f"{size:,}" for size in sizes)
 
 
-def _markdown(table: pd.DataFrame) -> str:
+def markdown_table(table: pd.DataFrame) -> str:
     alignment = ["left", *["right"] * (table.shape[1] - 1)]
     return table.to_markdown(index=False, disable_numparse=True, colalign=alignment)

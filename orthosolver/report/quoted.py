@@ -1,4 +1,4 @@
-"""Relative L2 errors quoted from Tables 1 and 2 of the OrthoSolver paper. None is ours."""
+"""Figures quoted from Tables 1, 2 and 8 of the OrthoSolver paper. None is ours."""
 
 _BENCHMARKS = (
     "advection",
@@ -34,6 +34,19 @@ _ERRORS = {
     "K6": "0.0050 0.0235 0.0305 0.001504 0.0012 0.0170 0.0197",
 }
 _ERRORS["K4"] = _ERRORS["orthosolver"]
+QUOTED_PARAMETERS = {
+    "orthosolver": 1_113_748,
+    "fno": 4_753_412,
+    "ffno": 1_591_044,
+    "mwt": 27_437,
+    "gnot": 1_236_572,
+    "factformer": 451_972,
+    "unet": 17_320_388,
+    "ufno": 39_394_188,
+    "uno": 50_798_104,
+    "lsm": 19_201_348,
+    "transolver": 779_204,
+}
 
 
 def in_paper(dataset: str) -> bool:

@@ -26,14 +26,14 @@ def results_table(results: Results) -> pd.DataFrame:
 
 
 def channels_table(results: Results) -> pd.DataFrame:
-    rows = ([title(name), *map(_number, s.by_channel)] for name, s in results.models.items())
+    rows = ([title(name), *map(number, s.by_channel)] for name, s in results.models.items())
     return pd.DataFrame(rows, columns=["Model", *results.data.channels])
 
 
 def pdebench_table(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         {"Model": title(name)}
-        | {PDEBENCH_TITLES[metric]: _number(value) for metric, value in scores.pdebench.items()}
+        | {PDEBENCH_TITLES[metric]: number(value) for metric, value in scores.pdebench.items()}
         for name, scores in results.models.items()
     )
 
@@ -59,11 +59,11 @@ def _table(results: Results, labels: dict[str, str]) -> pd.DataFrame:
     scored = [
         {
             "Model": label,
-            "Test error": _number(scores.rel_l2)
-            + ("" if scores.spread is None else f" ± {_number(scores.spread)}"),
-            "Worst trajectory": _number(scores.worst),
-            "Validation error": _number(scores.validation),
-            "Mode correlation": _number(scores.mode_correlation),
+            "Test error": number(scores.rel_l2)
+            + ("" if scores.spread is None else f" ± {number(scores.spread)}"),
+            "Worst trajectory": number(scores.worst),
+            "Validation error": number(scores.validation),
+            "Mode correlation": number(scores.mode_correlation),
             "Parameters": f"{scores.parameters:,}",
             "Paper (quoted)": quoted_error(results.dataset, name),
         }
@@ -81,5 +81,5 @@ def _table(results: Results, labels: dict[str, str]) -> pd.DataFrame:
     return table if in_paper(results.dataset) else table.drop(columns="Paper (quoted)")
 
 
-def _number(value: float | None) -> str:
+def number(value: float | None) -> str:
     return NOT_APPLICABLE if value is None else f"{value:#.3g}".rstrip(".")

@@ -1,0 +1,73 @@
+"""Tune, train and rank every model. It goes on from the records that are there. Linux only."""
+
+import argparse
+import multiprocessing
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks import study
+from benchmarks.leaderboard import runs
+from benchmarks.leaderboard.cost import costs_of
+from benchmarks.leaderboard.page import Board, page_text
+from benchmarks.leaderboard.plot import cost_figure
+from benchmarks.leaderboard.protocol import SMALL_PROFILE, Entry, entries
+from benchmarks.leaderboard.ranking import rank
+from benchmarks.measure import ROOT
+from orthosolver.config.load import load_params
+from orthosolver.config.schema import Params
+from orthosolver.sources.benchmarks import BENCHMARKS
+from orthosolver.support import layout
+from orthosolver.support.files import atomic, write_text
+
+
+def run_all(table: list[Entry], folder: Path, jobs: int) -> None:
+    if not all(runs.read(entry, folder) for entry in table):
+        with study.workspace(table[0].params, table[0].dataset):
+            pass  # the data is made once, before any job reads it
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        list(pool.map(partial(runs.tune_and_train, folder=folder), table))
+        list(pool.map(partial(runs.add_seeds, folder=folder), runs.leaders(table, folder)))
+
+
+def publish(params: Params, folder: Path) -> None:
+    """The tables of the datasets whose entries have all run."""
+    boards, missing = [], []
+    for dataset, table in entries(params).items():
+        found = {e.model: (e, record) for e in table if (record := runs.read(e, folder))}
+        if len(found) < len(table):
+            missing.append(dataset)
+            continue
+        records = {name: record for name, (_, record) in found.items()}
+        boards.append(Board(dataset, records, rank(records), costs_of(found, folder)))
+        with atomic(folder / f"{dataset}.png") as draft:
+            cost_figure(boards[-1]).savefig(draft, dpi=100)
+    write_text(folder / "README.md", page_text(params.profile, boards, missing))
+
+
+def main() -> None:
+    params = load_params(ROOT / layout.PARAMS)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--profile", choices=params.profiles, default=SMALL_PROFILE)
+    parser.add_argument("--datasets", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
+    parser.add_argument("--fresh", action="store_true", help="discard earlier runs first")
+    options = parser.parse_args()
+    params = replace(params, profile=options.profile)
+    name = "leaderboard" if params.profile == SMALL_PROFILE else f"leaderboard-{params.profile}"
+    folder = ROOT / layout.REPORTS / "studies" / name
+    for dataset in options.datasets if options.fresh else ():
+        shutil.rmtree(folder / "runs" / dataset, ignore_errors=True)
+        (folder / "costs" / f"{dataset}.json").unlink(missing_ok=True)
+        study.forget_models(params, dataset)
+    for dataset, table in entries(params).items():
+        if dataset in options.datasets:
+            run_all(table, folder, options.jobs)
+            publish(params, folder)
+    print(f"Wrote {(folder / 'README.md').relative_to(ROOT)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""The time and the memory of each entry. One machine measures a whole table, an entry at a time,
+each in a new process, so the figures compare however the training was spread out."""
+
+import json
+import math
+import multiprocessing
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+
+import torch
+
+from benchmarks import study
+from benchmarks.leaderboard.protocol import Entry
+from benchmarks.leaderboard.runs import Record
+from benchmarks.measure import peak_mb, seconds_each
+from orthosolver.analysis.scores import persistence
+from orthosolver.config.parse import parse
+from orthosolver.config.schema import Params, active_terms
+from orthosolver.forecast.forecaster import Blueprint, Forecaster
+from orthosolver.forecast.scoring import stored_cases
+from orthosolver.model.network import OrthoSolver
+from orthosolver.objective.total import OrthoObjective
+from orthosolver.prepared import read_description, read_split
+from orthosolver.support.device import describe, use_device
+from orthosolver.support.files import write_json
+from orthosolver.train_orthosolver import dwa_period
+from orthosolver.training.batches import Batches
+from orthosolver.training.fitting import fit_closed_form
+from orthosolver.training.objective import Objective
+from orthosolver.training.plan import Plan, make_plan
+from orthosolver.training.scales import fit_scales
+from orthosolver.training.soap import REFRESH_PERIOD
+from orthosolver.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Cost:
+    parameters: int
+    training_seconds: float  # any closed-form fit, and the steps at the pace of a few dozen
+    rollout_ms: float  # for one trajectory, in a batch of the training's size
+    peak_mb: float  # of the whole process, or of torch's tensors on a GPU
+
+
+@dataclass(frozen=True)
+class Costs:
+    fingerprints: dict[str, str]
+    hardware: str
+    data: str
+    steps: int
+    batch_size: int
+    models: dict[str, Cost]
+
+
+def costs_of(records: dict[str, tuple[Entry, Record]], folder: Path) -> Costs:
+    """Those of one dataset's entries, which are measured again if any of them has changed."""
+    entry, _ = records["orthosolver"]
+    path = folder / "costs" / f"{entry.dataset}.json"
+    fingerprints = {name: record.fingerprint for name, (_, record) in records.items()}
+    if path.exists():
+        costs = parse(Costs, json.loads(path.read_text(encoding="utf-8")))
+        if costs.fingerprints == fingerprints:
+            return costs
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+        measured = pool.map(measure, *zip(*records.values(), strict=True))
+        models = dict(zip(records, measured, strict=True))
+    params = entry.settings()
+    with study.workspace(params, entry.dataset) as prepared:
+        data = read_description(prepared)
+    _, recipe = study.settings_of(params, entry.dataset, entry.model)
+    counts = ", ".join(f"{n:,} {split}" for split, n in data.trajectories.items())
+    about = f"{data.origin}; {' x '.join(f'{n:,}' for n in data.grid)} points; {counts}"
+    hardware, steps = describe(use_device(params.device)), make_plan(recipe, data).steps
+    costs = Costs(fingerprints, hardware, about, steps, recipe.batch_size, models)
+    write_json(path, asdict(costs))
+    return costs
+
+
+def measure(entry: Entry, record: Record) -> Cost:
+    params = entry.settings(**record.changes)
+    network, recipe = study.settings_of(params, entry.dataset, entry.architecture)
+    with study.workspace(params, entry.dataset) as prepared:
+        data, train = read_description(prepared), read_split(prepared, "train")
+    device, K = use_device(params.device), params.model.K if entry.model == "orthosolver" else None
+    torch.manual_seed(0)
+    model = Forecaster(Blueprint(entry.architecture, K, network, data)).to(device)
+    history, truth, inputs = stored_cases(model, train, slice(recipe.batch_size))
+    rollout = persistence if entry.model == "persistence" else model.rollout
+    parameters, seconds = 0, 0.0
+
+    def finished(job: Callable[[], object]) -> Callable[[], None]:
+        def run() -> None:
+            job()
+            if device.type == "cuda":
+                torch.cuda.synchronize()
+
+        return run
+
+    if entry.model != "persistence":
+        fit_scales(model, train)
+        parameters, began = study.count_parameters(model), time.perf_counter()
+        finished(lambda: fit_closed_form(model, train, recipe, 0))()
+        seconds = time.perf_counter() - began
+    if any(parameter.requires_grad for parameter in model.parameters()):
+        plan, batches, steps = make_plan(recipe, data), Batches(train, model, recipe, 0), count(1)
+        trainer = Trainer(model, _objective(params, model, plan), recipe, plan.steps)
+
+        def period() -> None:  # SOAP refreshes its basis once in each
+            for _ in range(REFRESH_PERIOD):
+                step = min(next(steps), plan.steps)
+                trainer.step(step, *batches.draw(step))
+
+        seconds += seconds_each(finished(period)) / REFRESH_PERIOD * plan.steps
+    model.eval()
+    with torch.no_grad():
+        batch = seconds_each(finished(lambda: rollout(history, truth.shape[1], inputs)))
+    peak = torch.cuda.max_memory_allocated() / 1e6 if device.type == "cuda" else peak_mb()
+    rollout_ms = 1e3 * batch / len(history)
+    return Cost(parameters, round(seconds, 2), round(rollout_ms, 4), math.ceil(peak))
+
+
+def _objective(params: Params, model: Forecaster, plan: Plan) -> Objective:
+    if not isinstance(model.network, OrthoSolver):
+        return Objective(model.network)
+    settings, terms = params.active.objective, active_terms(params.model.K, params.loss.drop)
+    return OrthoObjective(model.network, terms, settings, dwa_period(settings.dwa, plan))

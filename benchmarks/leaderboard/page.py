@@ -1,0 +1,109 @@
+"""The leaderboard as Markdown."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from benchmarks.leaderboard.cost import Costs
+from benchmarks.leaderboard.protocol import SMALL_PROFILE
+from benchmarks.leaderboard.ranking import Standing
+from benchmarks.leaderboard.runs import Record
+from orthosolver.config.architectures import title
+from orthosolver.report.markdown import escape, markdown_table
+from orthosolver.report.quoted import QUOTED_PARAMETERS, quoted_error
+from orthosolver.report.tables import number
+
+_KEY = """\
+An error is the relative L2 of a free rollout on the test split, with its 95% interval over \
+trajectories. **Beside ours** is that error over OrthoSolver's, with a paired interval. \
+**=** marks a tie. **↓** marks a model that was still improving: four times the steps cut its \
+validation error by more than a tenth. An interval leaves out the chance in training where a model \
+has one seed. **Quoted** figures are copied from Tables 1 and 8 of the OrthoSolver paper, which \
+are for PDEBench's published files, larger models and far longer training. \
+[The protocol](../../../docs/baselines.md#the-leaderboard) has the rest."""
+
+
+@dataclass(frozen=True)
+class Board:
+    """One dataset's table."""
+
+    dataset: str
+    records: Mapping[str, Record]
+    standings: Mapping[str, Standing]
+    costs: Costs
+
+
+def page_text(profile: str, boards: Sequence[Board], missing: Sequence[str]) -> str:
+    small = profile == SMALL_PROFILE
+    blocks = [
+        "# A small-budget leaderboard" if small else f"# Leaderboard, `{profile}` profile",
+        f"Made by `python -m benchmarks.leaderboard{'' if small else f' --profile {profile}'}`.",
+        _KEY,
+    ]
+    if missing:
+        blocks.append(f"No results for: {', '.join(missing)}.")
+    blocks += [block for board in boards for block in _section(board)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def verdict(board: Board) -> str:
+    if "orthosolver" not in board.standings:
+        return "**OrthoSolver diverged.**"
+    others = {title(name): s.beside_ours for name, s in board.standings.items() if s.beside_ours}
+    better = [name for name, (_, _, high) in others.items() if high < 1]
+    tied = [name for name, (_, low, high) in others.items() if low <= 1 <= high]
+    sentences = [f"**Better than OrthoSolver: {', '.join(better)}.**"] if better else []
+    sentences += [f"Tied with OrthoSolver: {', '.join(tied)}."] if tied else []
+    return " ".join(sentences) or "OrthoSolver has a lower error than every other model here."
+
+
+def _section(board: Board) -> Iterator[str]:
+    costs, names = board.costs, [*(dict(board.standings) | dict(board.records))]
+    runs = [r for e in board.records.values() for r in (*e.trials.values(), *e.seeds.values()) if r]
+    minutes = sum(run.cpu_seconds or 0 for run in runs) / 60
+    yield f"## {board.dataset}"
+    yield (
+        f"Data: {escape(costs.data)} trajectories. Training: {costs.steps:,} steps at batch size "
+        f"{costs.batch_size}. The runs and their trials took {minutes:,.0f} processor minutes. "
+        f"Costs were measured on: {costs.hardware}."
+    )
+    yield verdict(board)
+    yield markdown_table(pd.DataFrame(_accuracy(board, name) for name in names).fillna(""))
+    yield markdown_table(pd.DataFrame(_cost(board, name) for name in names))
+    yield f"![Error against cost on {board.dataset}]({board.dataset}.png)"
+
+
+def _accuracy(board: Board, name: str) -> dict[str, str]:
+    record, quoted = board.records[name], quoted_error(board.dataset, name) or ""
+    row = dict.fromkeys(["Model", "Place", "Error", "Seeds, least to most", "Beside ours"], "")
+    row |= {"Model": title(name), "Chosen": "", "Quoted error": quoted}
+    if record.chosen:
+        row["Chosen"] = f"{record.tuned} {record.chosen}"
+    if (standing := board.standings.get(name)) is None:
+        return row | {"Error": "diverged"}
+    shared = sum(other.place == standing.place for other in board.standings.values()) > 1
+    row["Place"] = "=" * shared + str(standing.place)
+    row["Error"] = _within(standing.error, *standing.interval or ()) + " ↓" * standing.improving
+    if len(record.seeds) > 1:
+        failed = ["diverged" for run in record.seeds.values() if run is None]
+        row["Seeds, least to most"] = ", ".join([*map(number, sorted(standing.by_seed)), *failed])
+    if standing.beside_ours:
+        row["Beside ours"] = _within(*standing.beside_ours)
+    return row
+
+
+def _cost(board: Board, name: str) -> dict[str, str]:
+    cost = board.costs.models[name]
+    return {
+        "Model": title(name),
+        "Parameters": f"{cost.parameters:,}",
+        "Training, s": f"{cost.training_seconds:,.0f}",
+        "Rollout, ms": f"{cost.rollout_ms:,.2f}",
+        "Peak memory, MB": f"{cost.peak_mb:,.0f}",
+        "Quoted parameters": f"{QUOTED_PARAMETERS[name]:,}" if name in QUOTED_PARAMETERS else "",
+    }
+
+
+def _within(value: float, *interval: float) -> str:
+    return number(value) + (f" ({' to '.join(map(number, interval))})" if interval else "")

@@ -1,0 +1,55 @@
+"""Error against cost."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from benchmarks.leaderboard.page import Board
+from benchmarks.leaderboard.protocol import FLOORS
+from orthosolver.config.architectures import title
+from orthosolver.report.figures import COLOURS
+
+COSTS = {"training_seconds": "training, s", "rollout_ms": "rollout of one trajectory, ms"}
+LINE_HEIGHT = 0.034  # of a label, as a share of the plot
+
+
+def cost_figure(board: Board) -> Figure:
+    figure = Figure(figsize=(11, 6), layout="constrained")
+    panels = figure.subplots(1, len(COSTS), sharey=True)
+    standings = {n: s for n, s in board.standings.items() if n != "persistence"}
+    for axes, (key, label) in zip(panels, COSTS.items(), strict=True):
+        axes.set(xscale="log", yscale="log", xlabel=label)
+        axes.axhline(board.standings["persistence"].error, color="grey", linestyle=":")
+        for name, standing in standings.items():
+            cost, (low, high) = getattr(board.costs.models[name], key), standing.interval or (0, 0)
+            colour = COLOURS[1 if name == "orthosolver" else 2 if name in FLOORS else 0]
+            axes.plot(cost, standing.error, "s" if name in FLOORS else "o", color=colour, zorder=3)
+            axes.vlines(cost, low, high, color=colour)
+    panels[0].set_ylabel("test error")
+    errors = {name: standing.error for name, standing in board.standings.items()}
+    for axes, key in zip(panels, COSTS, strict=True):
+        costs = {name: getattr(board.costs.models[name], key) for name in standings}
+        _label(axes, errors, costs)
+    figure.suptitle(f"{board.dataset}: error against cost; squares are floors")
+    return figure
+
+
+def _label(axes: Axes, errors: Mapping[str, float], costs: Mapping[str, float]) -> None:
+    """A line from each point to the margin, where names cannot overlap. `errors` ascend."""
+    bottom, top = np.log(axes.get_ylim())
+    heights = (np.log(list(errors.values())) - bottom) / (top - bottom)
+    lines = LINE_HEIGHT * np.arange(len(heights))
+    heights = np.minimum(np.maximum.accumulate(heights - lines), 1 - lines[-1]) + lines
+    for (name, error), height in zip(errors.items(), heights, strict=True):
+        axes.annotate(
+            title(name),
+            (costs.get(name, axes.get_xlim()[1]), error),
+            (1.04, height),
+            textcoords="axes fraction",
+            verticalalignment="center",
+            fontsize=9,
+            annotation_clip=False,
+            arrowprops={"arrowstyle": "-", "color": "0.8", "linewidth": 0.6, "relpos": (0, 0.5)},
+        )

@@ -1,0 +1,76 @@
+"""Every baseline through the pipeline's own stages."""
+
+import json
+
+import pytest
+import torch
+
+import orthosolver
+from orthosolver import OrthoSolverError
+from orthosolver.config.architectures import ARCHITECTURES
+from orthosolver.forecast.scoring import rollout_error
+from orthosolver.prepared import read_split
+from orthosolver.support.layout import MODEL_FILE, TRAINING_FILE, Run, prepared_folder
+from stages import train_baseline
+from tests.helpers import forecaster, prepare_waves
+from tests.test_training import PERSISTENCE
+
+BASELINES = [name for name in ARCHITECTURES if name != "orthosolver"]
+ON_ONE_GRID = ("pod", "pod_deeponet", "dmd")
+SMALL = {"width": 16, "depth": 1, "fourier_modes": 3, "heads": 2, "tokens": 8, "window": 3}
+
+
+def small(name):
+    sizes = {k: v for k, v in (SMALL | {"rank": 4}).items() if k in ARCHITECTURES[name].required}
+    return {f"profiles.quick.networks.{name}": sizes | {"patch": 4}, "baselines": [name]}
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_it_learns_travelling_waves(project, name):
+    params = project(small(name) | {"profiles.quick.train.steps": 80})
+    prepare_waves(params)
+    train_baseline.main(params, "waves", name, 0)
+    model = orthosolver.load(Run("waves", "main", name, 0).folder / MODEL_FILE)
+    assert rollout_error(model, read_split(prepared_folder("waves"), "test")) < PERSISTENCE / 3
+
+
+@pytest.mark.parametrize("grid", [(13,), (5, 9), (3, 4, 5)])
+@pytest.mark.parametrize("name", [name for name in BASELINES if name not in ON_ONE_GRID])
+def test_it_runs_on_any_grid_and_keeps_samples_apart(name, grid):
+    model = forecaster(name, (True, False, True)[: len(grid)], width=8).eval()
+    history = torch.randn(2, 2, *grid, 2)
+    both = model.rollout(history, 1)
+    assert both.shape == (2, 1, *grid, 2)
+    torch.testing.assert_close(model.rollout(history[1:], 1), both[1:], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_every_weight_takes_part(name):
+    model = forecaster(name, (True, False), width=8)
+    history = torch.randn(2, 2, 8, 8, 2, requires_grad=True)
+    model.rollout(history, 1).sum().backward()
+    assert [n for n, p in model.named_parameters() if p.requires_grad and p.grad is None] == []
+
+
+@pytest.mark.parametrize("name", ON_ONE_GRID)
+def test_a_fixed_basis_refuses_another_grid(name):
+    with pytest.raises(OrthoSolverError, match=r"POD modes are for \(8,\) alone"):
+        forecaster(name).rollout(torch.randn(1, 2, 16, 2), 1)
+
+
+def test_one_that_diverges_leaves_its_cause_and_no_model(project, capsys):
+    params = project({"profiles.quick.train.lr": 1e6})
+    prepare_waves(params)
+    train_baseline.main(params, "waves", "fno", 0)
+    (record,) = Run("waves", "main", "fno", 0).folder.iterdir()
+    assert record.name == TRAINING_FILE
+    assert json.loads(record.read_text())["diverged"] in capsys.readouterr().err
+
+
+def test_a_section_takes_orthosolvers_framing_unless_it_has_its_own(project):
+    ours = {"frames_read": 2, "predicts": "frame", "patch": 16}
+    params = project({f"profiles.quick.networks.orthosolver.{k}": v for k, v in ours.items()})
+    networks = {name: each.resolve("waves", 1) for name, each in params.active.networks.items()}
+    assert {key: getattr(networks["unet"], key) for key in ours} == ours
+    assert (networks["linear_filter"].frames_read, networks["linear_filter"].patch) == (2, 1)
+    assert (networks["fno"].frames_read, networks["fno"].predicts) == (1, "increment")

@@ -1,0 +1,122 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks import measure, study
+from benchmarks.leaderboard import cost, protocol, runs
+from benchmarks.leaderboard.page import Board, page_text
+from benchmarks.leaderboard.plot import cost_figure
+from benchmarks.leaderboard.protocol import Entry
+from benchmarks.leaderboard.ranking import rank
+from benchmarks.leaderboard.runs import Outcome, Record
+from orthosolver.analysis.intervals import interval_95, ratio_interval_95
+from orthosolver.config.architectures import ARCHITECTURES
+from orthosolver.config.load import load_params
+from tests.helpers import ROOT
+
+RNG = np.random.default_rng(0)
+DIFFICULTY = RNG.lognormal(-5, 1, 40)
+
+
+def record(*factors, trial=1.0):
+    """A seed for each factor on the trajectories' difficulty, or None for one that diverged."""
+    rng = np.random.default_rng(len(factors))
+    seeds = {
+        str(seed): factor and Outcome(1.0, tuple(factor * DIFFICULTY * rng.uniform(0.95, 1.05, 40)))
+        for seed, factor in enumerate(factors)
+    }
+    return Record("", "lr", {"0.1": None, "0.01": Outcome(trial)}, seeds)
+
+
+def test_pairing_tells_apart_what_separate_intervals_cannot():
+    better, worse = DIFFICULTY, 1.1 * DIFFICULTY * np.linspace(0.98, 1.02, 40)
+    assert interval_95(worse)[0] < interval_95(better)[1]
+    low, high = ratio_interval_95(worse[None], better[None])
+    assert 1.08 < low < high < 1.12
+
+
+def test_the_spread_over_seeds_widens_the_interval():
+    low, high = ratio_interval_95(np.outer([0.8, 1.1, 1.4], DIFFICULTY), DIFFICULTY[None])
+    assert low < 1 < 1.2 < high
+
+
+def test_places_ties_and_divergence_reach_the_page():
+    records = {
+        "fno": record(2, trial=1.5),
+        "gnot": record(None),
+        "orthosolver": record(0.9, 1, 1.1),
+        "ffno": record(0.9, 1.15, None),
+        "dmd": record(0.5, trial=1.5),
+        "persistence": replace(record(9), tuned=None, trials={}),
+    }
+    standings = rank(records)
+    places = {name: standing.place for name, standing in standings.items()}
+    assert places == {"dmd": 1, "orthosolver": 2, "ffno": 2, "fno": 4, "persistence": 5}
+    assert [name for name, standing in standings.items() if standing.improving] == ["fno"]
+    assert standings["fno"].beside_ours[0] == pytest.approx(2, rel=0.03)
+
+    costs = cost.Costs({}, "CPU", "a test", 8, 4, dict.fromkeys(records, cost.Cost(1, 2, 3, 4)))
+    board = Board("burgers", records, standings, costs)
+    text = " ".join(page_text("quick", [board], ["ns2d"]).split())
+    assert "**Better than OrthoSolver: DMD.** Tied with OrthoSolver: F-FNO." in text
+    assert "| GNOT | | diverged | | | lr 0.01 | 0.9999 |" in text
+    assert "| F-FNO | =2 |" in text
+    assert ", diverged |" in text
+    assert "No results for: ns2d." in text
+    labels = {text.get_text() for text in cost_figure(board).axes[0].texts}
+    assert labels == {"DMD", "OrthoSolver", "F-FNO", "FNO", "Persistence"}
+
+
+@pytest.mark.parametrize("profile", ["quick", "paper"])
+def test_every_model_gets_the_same_recipe_and_rates(profile):
+    tables = protocol.entries(replace(load_params(ROOT / "params.yaml"), profile=profile))
+    assert len(tables) == 7
+    assert {entry.model for entry in tables["ns1d"]} == {*ARCHITECTURES, "persistence"}
+    for dataset, table in tables.items():
+        trained = [e for e in table if e.model not in ("persistence", *protocol.CLOSED_FORMS)]
+        given = {
+            (e.choices(), study.settings_of(e.settings(trial=True), dataset, e.model)[1])
+            for e in trained
+        }
+        assert len(given) == 1
+
+
+@pytest.fixture
+def tiny(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "WORK", tmp_path / "work")
+    monkeypatch.setattr(study, "provenance", lambda: {"commit": "none"})
+    monkeypatch.setattr(protocol, "SMALL_STEPS", 8)
+    monkeypatch.setattr(protocol, "RATE_FACTORS", (0.1, 1, 1e8))
+    monkeypatch.setattr(measure, "SECONDS_PER_TIMING", 0)
+    return project({"datasets": ["advection"], "data.local": {}, "data.frames_in": 5})
+
+
+def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
+    table = [Entry(tiny, "advection", name) for name in ("orthosolver", "dmd", "persistence")]
+    for entry in table:
+        runs.tune_and_train(entry, tmp_path)
+    ours, dmd, floor = (runs.read(entry, tmp_path) for entry in table)
+    slow, usual, diverged = ours.trials.values()
+    assert diverged is None
+    assert slow.test == usual.test == ()
+    assert ours.changes == {"lr": 0.006 if usual.validation < slow.validation else 0.0006}
+    assert list(dmd.trials) == ["32", "128", "512"]
+
+    with study.workspace(tiny, "advection") as prepared:
+        frames = np.load(prepared / "test.npy")[..., 0]
+        scales = json.loads((prepared / "description.json").read_text())["statistics"]
+    frames = frames * scales["std"][0] + scales["mean"][0]
+    miss = np.linalg.norm(frames[:, 5:] - frames[:, 4:5], axis=(1, 2))
+    expected = miss / np.linalg.norm(frames[:, 5:], axis=(1, 2))
+    np.testing.assert_allclose(floor.first.test, expected, rtol=1e-3)
+
+    assert set(map(str, runs.leaders(table, tmp_path))) == set(map(str, table[:2]))
+    runs.add_seeds(table[0], tmp_path)
+    assert len({run.test for run in runs.read(table[0], tmp_path).seeds.values()}) == 3
+    changed = replace(tiny, model=replace(tiny.model, K=3))
+    assert runs.read(replace(table[0], params=changed), tmp_path) is None
+
+    model = study.load(next(tmp_path.glob("work/*/data/models/*/main/ortho*/*.safetensors")))
+    assert cost.measure(table[0], ours).parameters == study.count_parameters(model)
