@@ -17,17 +17,20 @@ from tests.test_training import PERSISTENCE
 
 BASELINES = [name for name in ARCHITECTURES if name != "orthosolver"]
 ON_ONE_GRID = ("pod", "pod_deeponet", "dmd")
+STEPS = {"upt": 200, "pod_deeponet": 150, "transolver_plus": 120}  # the others need fewer
 SMALL = {"width": 16, "depth": 1, "fourier_modes": 3, "heads": 2, "tokens": 8, "window": 3}
 
 
 def small(name):
     sizes = {k: v for k, v in (SMALL | {"rank": 4}).items() if k in ARCHITECTURES[name].required}
-    return {f"profiles.quick.networks.{name}": sizes | {"patch": 4}, "baselines": [name]}
+    sizes |= {"patch": 4} | ({"width": 32, "window": 1} if name == "upt" else {})
+    return {f"profiles.quick.networks.{name}": sizes, "baselines": [name]}
 
 
 @pytest.mark.parametrize("name", BASELINES)
 def test_it_learns_travelling_waves(project, name):
-    params = project(small(name) | {"profiles.quick.train.steps": 80})
+    recipe = {"steps": STEPS.get(name, 60), "batch_size": 16}
+    params = project(small(name) | {f"profiles.quick.train.{k}": v for k, v in recipe.items()})
     prepare_waves(params)
     train_baseline.main(params, "waves", name, 0)
     model = orthosolver.load(Run("waves", "main", name, 0).folder / MODEL_FILE)

@@ -144,3 +144,19 @@ def test_the_findings_say_when_the_papers_claims_do_not_hold(project, ours):
 
 def test_a_users_text_stays_text():
     assert escape("<b>a_*b*|[c](d)\n# e") == r"\<b\>a\_\*b\*\|\[c\](d) \# e"
+
+
+def test_a_baseline_that_diverges_is_shown_so_and_the_others_go_on(project):
+    Path("mine.py").write_text(
+        "import torch\n"
+        "class Unstable(torch.nn.Linear):\n"
+        "    def __init__(self, i, o, periodic): super().__init__(i, o)\n"
+        "    def forward(self, features): return super().forward(features) / 0\n"
+    )
+    own = {"own_models": {"mine": {"source": "mine.py", "network": "Unstable"}}}
+    write_groups("waves.h5", waves())
+    metrics, text = run_stages(project(own | {"baselines": ["mine", "dmd"]}))
+    assert metrics["waves"]["mine"] == {"rel_l2": None}
+    assert metrics["waves"]["dmd"]["rel_l2"] < metrics["waves"]["persistence"]["rel_l2"]
+    assert "| mine | diverged |" in " ".join(text.split())
+    assert "Diverged: mine on waves, seed 0, step 1 of 6" in text

@@ -12,6 +12,13 @@ from orthosolver.forecast.storage import save
 from orthosolver.prepared import read_description, read_split
 from tests.helpers import ROOT, forecaster, read_all, read_inputs
 
+BASELINES = ROOT / "tests" / "stored" / "version5"
+
+
+class Mine(torch.nn.Linear):
+    def __init__(self, in_channels, out_channels, periodic):
+        super().__init__(in_channels, out_channels)
+
 
 @pytest.fixture(params=[1, 2, 3, 4])
 def stored(request):
@@ -55,6 +62,17 @@ def test_the_stored_models_predict_as_they_did(stored):
         model = orthosolver.load(stored / f"{architecture}.safetensors")
         predicted = model.rollout(history, 2, inputs)
         torch.testing.assert_close(predicted, expected, atol=1e-4, rtol=1e-4)
+
+
+def test_the_stored_baselines_predict_as_they_did():
+    frames = safetensors.torch.load_file(BASELINES / "rollouts.safetensors")
+    history = frames.pop("history")
+    assert len(frames) == 19
+    for name, expected in frames.items():
+        model = orthosolver.load(
+            BASELINES / f"{name}.safetensors", Mine if name == "mine" else None
+        )
+        torch.testing.assert_close(model.rollout(history, 1), expected, atol=1e-3, rtol=1e-3)
 
 
 def test_stored_prepared_data_opens_whole(stored):

@@ -13,7 +13,7 @@ from benchmarks.leaderboard import runs
 from benchmarks.leaderboard.cost import costs_of
 from benchmarks.leaderboard.page import Board, page_text
 from benchmarks.leaderboard.plot import cost_figure
-from benchmarks.leaderboard.protocol import SMALL_PROFILE, Entry, entries
+from benchmarks.leaderboard.protocol import SMALL_PROFILE, Entry, entries, whole_tables
 from benchmarks.leaderboard.ranking import rank
 from benchmarks.measure import ROOT
 from orthosolver.config.load import load_params
@@ -24,12 +24,14 @@ from orthosolver.support.files import atomic, write_text
 
 
 def run_all(table: list[Entry], folder: Path, jobs: int) -> None:
+    params, dataset = table[0].params, table[0].dataset
     if not all(runs.read(entry, folder) for entry in table):
-        with study.workspace(table[0].params, table[0].dataset):
+        with study.workspace(params, dataset):
             pass  # the data is made once, before any job reads it
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
         list(pool.map(partial(runs.tune_and_train, folder=folder), table))
-        list(pool.map(partial(runs.add_seeds, folder=folder), runs.leaders(table, folder)))
+        if dataset in whole_tables(params):
+            list(pool.map(partial(runs.add_seeds, folder=folder), runs.leaders(table, folder)))
 
 
 def publish(params: Params, folder: Path) -> None:

@@ -70,9 +70,13 @@ class Entry:
         return study.changed(params, self.model, short)
 
 
+def whole_tables(params: Params) -> tuple[str, ...]:
+    """The datasets that get every model, and more seeds for the best."""
+    return SMALL_DATASETS if params.profile == SMALL_PROFILE else tuple(BENCHMARKS)
+
+
 def entries(params: Params) -> dict[str, list[Entry]]:
     """By dataset, with the whole tables first."""
-    whole = SMALL_DATASETS if params.profile == SMALL_PROFILE else tuple(BENCHMARKS)
-    models = dict.fromkeys(whole, (*ARCHITECTURES, "persistence"))
-    models |= {name: ("orthosolver", *FLOORS) for name in BENCHMARKS if name not in whole}
+    models = dict.fromkeys(whole_tables(params), (*ARCHITECTURES, "persistence"))
+    models |= {name: ("orthosolver", *FLOORS) for name in BENCHMARKS if name not in models}
     return {name: [Entry(params, name, model) for model in each] for name, each in models.items()}

@@ -1,6 +1,6 @@
 """Truth, prediction and error at the last predicted frame of one trajectory."""
 
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +10,7 @@ from orthosolver.report.results import Results
 
 MOST_CHANNELS = 6
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")  # told apart by colour-blind readers
+DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 
 
 def example_figure(results: Results) -> Figure:
@@ -29,8 +30,9 @@ def _lines(
     rows = figure.subplots(len(channels), 2, squeeze=False)
     for channel, (values, errors) in enumerate(rows):
         values.plot(truth[:, channel], color="black", linewidth=3, alpha=0.3, label="Truth")
-        for order, ((name, field), colour) in enumerate(zip(predictions.items(), cycle(COLOURS))):
-            style = {"color": colour, "linewidth": 1, "zorder": 100 - order}
+        looks = zip(predictions.items(), cycle(product(DASHES, COLOURS)))
+        for order, ((name, field), (dashes, colour)) in enumerate(looks):
+            style = {"color": colour, "linestyle": dashes, "linewidth": 1, "zorder": 100 - order}
             values.plot(field[:, channel], label=title(name), **style)
             errors.plot(np.abs(field - truth)[:, channel], **style)
         values.set(title="Truth and prediction", xlabel="grid point", ylabel=channels[channel])
