@@ -17,7 +17,8 @@ from tests.test_training import PERSISTENCE
 
 BASELINES = [name for name in ARCHITECTURES if name != "orthosolver"]
 ON_ONE_GRID = ("pod", "pod_deeponet", "dmd")
-STEPS = {"upt": 200, "pod_deeponet": 150, "transolver_plus": 120}  # the others need fewer
+# The others need fewer.
+STEPS = {"upt": 200, "pod_deeponet": 150, "transolver": 120, "transolver_plus": 120}
 SMALL = {"width": 16, "depth": 1, "fourier_modes": 3, "heads": 2, "tokens": 8, "window": 3}
 
 

@@ -110,8 +110,9 @@ def test_ball_attention_stays_inside_its_ball_and_the_rotated_tree_leaves_it(gri
 
 
 def test_a_unet_sees_further_with_each_level_and_its_skips_carry_detail():
+    # Wide enough that ReLU leaves some path open from every point in reach.
     field = torch.randn(1, 128, 1)
-    models = [UNet(1, 1, (True,), width=4, depth=depth).eval() for depth in (1, 2)]
+    models = [UNet(1, 1, (True,), width=16, depth=depth).eval() for depth in (1, 2)]
     near, far = (reach(model, field, 64).sum() for model in models)
     assert 2 * near < far < 128
     for upsampler in models[1].upsamplers:

@@ -155,7 +155,7 @@ def test_a_run_with_no_finite_validation_is_refused(project, monkeypatch):
 
 
 def test_an_absurdly_large_network_is_refused_before_it_is_built(project):
-    with pytest.raises(OrthoSolverError, match=r"past the limit.*fourier_modes"):
+    with pytest.raises(OrthoSolverError, match=r"past the limit.*networks\.orthosolver"):
         trained(project({"profiles.quick.networks.orthosolver.fourier_modes": 10**8}))
 
 
