@@ -33,7 +33,7 @@ loss:
 
 ablate:
   K: [1, 2, 3, 4, 5, 6]
-  drop: [mi, reconstruction, orthogonality]
+  drop: [mi, reconstruction, orthogonality, all_three, dwa]
 
 profiles:
   quick:

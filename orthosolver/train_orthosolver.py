@@ -16,7 +16,9 @@ def train_orthosolver(params: Params, run: Run, K: int, dropped: Collection[str]
     settings, terms = params.active.objective, active_terms(K, dropped)
 
     def make_objective(network: OrthoSolver, plan: Plan) -> OrthoObjective:
-        return OrthoObjective(network, terms, settings, dwa_period(settings.dwa, plan))
+        # In a period that never ends, the weights stay as they start: equal.
+        period = plan.steps + 1 if "dwa" in dropped else dwa_period(settings.dwa, plan)
+        return OrthoObjective(network, terms, settings, period)
 
     train_network(params, run, "orthosolver", K, make_objective)
 

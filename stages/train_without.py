@@ -1,4 +1,4 @@
-"""Train OrthoSolver without one loss term."""
+"""Train OrthoSolver without a loss term, without all three extra ones, or without DWA."""
 
 from orthosolver.config.schema import Params
 from orthosolver.support.layout import Run, without

@@ -78,16 +78,19 @@ Share: TypeAlias = Annotated[float, _is_positive, Between(0, 1)]
 PerDataset: TypeAlias = Count | Annotated[dict[str, Count], covers_dimensions]
 Term: TypeAlias = Literal["prediction", "reconstruction", "orthogonality", "mi"]
 Terms: TypeAlias = Annotated[tuple[Term, ...], _has_no_repeats]
+Ablation: TypeAlias = Literal[Term, "all_three", "dwa"]
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
 SPACE: tuple[SpaceAxis, ...] = get_args(SpaceAxis)
 # The keys of a network's section that the forecaster around it uses.
 FRAMING = ("frames_read", "predicts", "coordinates", "patch", "log_channels")
 TERMS: tuple[Term, ...] = get_args(Term)
+EXTRA_TERMS = TERMS[1:]
 
 
 def active_terms(K: int, dropped: Collection[str]) -> tuple[Term, ...]:
     """A single basis has no other to be orthogonal to, so at K = 1 that term leaves too."""
+    dropped = (*dropped, *EXTRA_TERMS) if "all_three" in dropped else dropped
     return tuple(t for t in TERMS if t not in dropped and (K > 1 or t != "orthogonality"))
 
 
@@ -155,7 +158,7 @@ class Loss:
 @dataclass(frozen=True)
 class Ablate:
     K: Annotated[tuple[ModeCount, ...], _has_no_repeats]
-    drop: Terms
+    drop: Annotated[tuple[Ablation, ...], _has_no_repeats]
 
 
 @dataclass(frozen=True)
