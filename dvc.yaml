@@ -99,7 +99,7 @@ stages:
     deps: ["data/prepared/${item.dataset}", "data/models/${item.dataset}/main", stages/evaluate.py,
            stages/common.py, orthosolver/config, orthosolver/support, orthosolver/prepared.py,
            orthosolver/layers, orthosolver/forecast, orthosolver/model, orthosolver/baselines,
-           orthosolver/analysis]
+           orthosolver/objective/club.py, orthosolver/analysis]
     params: [baselines, seeds, device]
     outs: ["data/results/${item.dataset}/main"]
 
@@ -145,14 +145,17 @@ stages:
   report:
     cmd: python -m stages.report
     deps: [data/results, stages/report.py, stages/common.py, orthosolver/config, orthosolver/support,
-           orthosolver/prepared.py, orthosolver/report]
+           orthosolver/prepared.py, orthosolver/report, orthosolver/analysis/intervals.py,
+           orthosolver/analysis/neighbours.py, orthosolver/analysis/theorem.py]
     params: [profile, datasets, seeds, model.K, loss.drop, ablate]
     metrics:
       - reports/metrics.json: {cache: false}
     outs:
       - reports/detailed_metrics.json: {cache: false}
       - reports/report.md: {cache: false}
+      - reports/index.html: {cache: false}
       - reports/figures: {cache: false}
+      - reports/tables: {cache: false}
       - reports/curves: {cache: false}
 
 plots:

@@ -1,6 +1,6 @@
 """Score the models with other K, and with a loss term dropped, on the test split."""
 
-from orthosolver.analysis.evaluate import evaluate_ablations
+from orthosolver.analysis.ablations import evaluate_ablations
 from orthosolver.config.schema import Params
 
 from .common import run_stage

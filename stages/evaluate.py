@@ -1,4 +1,4 @@
-"""Score OrthoSolver, the baselines and persistence on the test split."""
+"""Score OrthoSolver, the baselines and persistence on the test split, and analyse the modes."""
 
 from orthosolver.analysis.evaluate import evaluate
 from orthosolver.config.schema import Params

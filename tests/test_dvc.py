@@ -28,7 +28,11 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
         return run(repository, "dvc", *arguments, **options)
 
     dvc("remote", "add", "--default", "store", str(tmp_path / "store"))
+    run(repository, "git", "add", ".")
+    run(repository, "git", "commit", "--message", "Start")
+    commit = run(repository, "git", "rev-parse", "HEAD")[:7]
     everything = stages_run(dvc("repro"))
+    assert f"Commit: {commit} (" in (repository / "reports" / "report.md").read_text()
     assert {name.split("@")[0] for name in everything} == set(STAGES) - {
         "checksum",
         "checksum_test",
@@ -58,6 +62,7 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
         "ablate@burgers",
         "report",
     }
+    assert f"Commit: {commit}, edited" in (repository / "reports" / "report.md").read_text()
     changes = json.loads(dvc("metrics", "diff", "--json"))
     assert {path: set(names) for path, names in changes.items()} == {
         "reports/metrics.json": {

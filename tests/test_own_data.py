@@ -19,6 +19,7 @@ from orthosolver.support.layout import MODEL_FILE, Run, prepared_folder
 from orthosolver.training.batches import Batches
 from stages import ablate, download, evaluate, preprocess, report, train, train_baseline, train_k
 from tests.helpers import waves
+from tests.pipeline import without_drawing
 
 FOLDER = prepared_folder("waves")
 SPLITS = ("train", "validation", "test")
@@ -135,7 +136,8 @@ def test_every_stage_runs_on_odd_grids_with_walls_and_inputs(prepare, grid):
     train_k.main(params, "waves", 1, 0)
     evaluate.main(params, "waves")
     ablate.main(params, "waves")
-    report.main(params)
+    with without_drawing():
+        report.main(params)
     metrics = json.loads(Path("reports/metrics.json").read_text())["waves"]
     assert all(0 < metrics[run]["rel_l2"] < 2 for run in ("orthosolver", "fno", "K1"))
     assert "nu (1 to 1.68), mask (0 to 1)" in Path("reports/report.md").read_text()

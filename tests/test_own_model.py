@@ -14,9 +14,9 @@ from orthosolver.check import check_params
 from orthosolver.support.layout import MODEL_FILE, Run
 from stages import train_baseline
 from tests.helpers import ROOT, prepare_waves, waves, write_groups
+from tests.pipeline import run_stages
 from tests.repository import new_repository, run
 from tests.test_dvc import stages_run
-from tests.test_report import run_stages
 
 MANUAL = (ROOT / "docs" / "baselines.md").read_text()
 SOURCE, ENTRY, LOADING = re.findall(r"(?s)```(?:python|yaml)\n(.*?)```", MANUAL)

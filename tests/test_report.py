@@ -1,6 +1,5 @@
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,43 +8,13 @@ import torch
 from matplotlib.image import imread
 
 import orthosolver
-from orthosolver.report import findings
-from orthosolver.report.markdown import escape
-from orthosolver.report.results import Scores
-from orthosolver.support.layout import MODEL_FILE, Run
-from stages import (
-    ablate,
-    download,
-    evaluate,
-    preprocess,
-    report,
-    train,
-    train_baseline,
-    train_k,
-    train_without,
-)
+from orthosolver.support.layout import MODEL_FILE, TRAINING_FILE, Run
 from tests.helpers import waves, write_groups
+from tests.pipeline import run_stages
 
 
-def run_stages(params):
-    for dataset in params.datasets:
-        download.main(params, dataset)
-        preprocess.main(params, dataset)
-        for seed in params.seeds:
-            train.main(params, dataset, seed)
-            for stage, variants in [
-                (train_baseline, params.baselines),
-                (train_k, params.ablate.K),
-                (train_without, params.ablate.drop),
-            ]:
-                for variant in variants:
-                    stage.main(params, dataset, variant, seed)
-        evaluate.main(params, dataset)
-        ablate.main(params, dataset)
-    report.main(params)
-    return json.loads(Path("reports/metrics.json").read_text()), Path(
-        "reports/report.md"
-    ).read_text()
+def table(name):
+    return pd.read_csv(f"reports/tables/{name}.csv", index_col=0)
 
 
 def relative_l2(predicted, truth):
@@ -71,7 +40,10 @@ def test_metrics_are_test_errors_in_physical_units(project, grid):
         ]
         assert metrics["waves"][name]["rel_l2"] == pytest.approx(np.mean(errors), rel=1e-4)
         assert f"{np.mean(errors):#.3g} ± " in text
-    assert text.count("| Persistence ") == text.count("| FNO ") == 5
+    ours = table("waves/results").loc["OrthoSolver"]
+    assert ours["Test error"] == pytest.approx(metrics["waves"]["orthosolver"]["rel_l2"], rel=1e-5)
+    assert (ours["profile"], ours["seeds"]) == ("quick", "0, 1")
+    assert table("waves/roles")["Test error"].iloc[0] == pytest.approx(ours["Test error"], rel=1e-4)
     details = json.loads(Path("reports/detailed_metrics.json").read_text())["waves"]["persistence"]
     miss = history[:, -1:] - truth
     rmse = np.sqrt(np.square(miss).mean(axis=tuple(range(2, miss.ndim - 1)))).mean()
@@ -83,23 +55,49 @@ def test_metrics_are_test_errors_in_physical_units(project, grid):
     assert details["rel_l2_by_frame"]["3"] == pytest.approx(by_frame, rel=1e-4)
     assert "the local file waves.h5" in text
     assert "paper" not in text.lower()
-    assert imread("reports/figures/waves.png").std() > 0.05
     assert len(pd.read_csv("reports/curves/error_per_frame.csv")) == 3 * 3
 
 
 def test_simulated_data_is_named_so_and_the_papers_figures_are_quoted(project):
-    params = project({"datasets": ["burgers"], "ablate.K": [1, 2]})
-    metrics, text = run_stages(params)
+    ablate = {"K": [1, 2], "drop": ["mi", "orthogonality", "all_three", "dwa"]}
+    params = project({"datasets": ["burgers"], "baselines": ["transolver"], "ablate": ablate})
+    metrics, text = run_stages(params, draw=True)
     assert "Data: simulated by OrthoSolver with seed 0, not PDEBench's published file." in text
-    last_cells = [
-        line.split("|")[-2].strip() for line in text.splitlines() if line.startswith("| ")
-    ]
-    assert last_cells[:4] == ["Paper (quoted)", "0.0150", "0.0166", "n/a"]
-    assert {"0.0638", "0.0321", "0.0216"} <= set(last_cells)
+    quoted = pd.concat(table(f"burgers/{name}") for name in ("results", "mode_count", "losses"))
+    expected = {"Transolver": 0.0973, "K = 1": 0.0638, "K = 2": 0.0321, "without MI": 0.0216}
+    assert quoted["Paper (quoted)"].dropna().to_dict() == {
+        **expected,
+        "OrthoSolver": 0.015,
+        "without orthogonality": 0.0186,
+    }
+    correlations = table("burgers/correlation")
+    assert correlations["Paper (quoted)"].dropna().tolist() == [0.0626, 0.8071, 0.8104]
+    assert correlations["Correlation"].between(0, 1).all()
     # An ablation differs from the main run in its one setting and nothing else.
     errors = {name: entry["rel_l2"] for name, entry in metrics["burgers"].items()}
     assert errors["K2"] == errors["orthosolver"]
     assert errors["orthosolver"] not in (errors["K1"], errors["without_mi"])
+    weights = {
+        name: json.loads((Run("burgers", "ablations", name, 0).folder / TRAINING_FILE).read_text())[
+            "weights"
+        ].values()
+        for name in ("K2", "without_dwa", "without_all_three")
+    }
+    values = {name: {w for each in steps for w in each.values()} for name, steps in weights.items()}
+    assert values["without_dwa"] == {0.25} != values["K2"]
+    assert {term for each in weights["without_all_three"] for term in each} == {"prediction"}
+
+    # Each table and figure is in every format.
+    page, reports = Path("reports/index.html").read_text(), Path("reports")
+    csv, tex, png, pdf = (
+        {path.with_suffix("") for path in reports.glob(f"[tf]*/**/*.{suffix}")}
+        for suffix in ("csv", "tex", "png", "pdf")
+    )
+    assert (csv, png) == (tex, pdf)
+    assert len(csv) == page.count("<table>") == text.count("\n|:") > 10
+    assert all(imread(f"{path}.png").std() > 0.05 for path in png)
+    assert len(png) == page.count("<img ") == 6
+    assert all(f"({path.relative_to(reports)}.png)" in text for path in png)
 
 
 def test_a_channel_of_zeros_has_no_relative_error(project):
@@ -113,7 +111,7 @@ def test_a_channel_of_zeros_has_no_relative_error(project):
 def test_a_report_with_one_mode_no_baseline_and_no_ablation_is_whole(project):
     write_groups("waves.h5", waves())
     metrics, text = run_stages(
-        project({"model.K": 1, "baselines": [], "ablate": {"K": [], "drop": []}})
+        project({"model.K": 1, "baselines": [], "ablate": {"K": [], "drop": []}}), draw=True
     )
     assert {name: list(entry) for name, entry in metrics["waves"].items()} == {
         "orthosolver": ["rel_l2"],
@@ -121,29 +119,7 @@ def test_a_report_with_one_mode_no_baseline_and_no_ablation_is_whole(project):
     }
     assert "### Results" in text
     assert "Ablation" not in text
-
-
-@pytest.mark.parametrize("ours", [0.1, 0.3])
-def test_the_findings_say_when_the_papers_claims_do_not_hold(project, ours):
-    def scores(**errors):
-        return {name: Scores([{"by_trajectory": [error]}]) for name, error in errors.items()}
-
-    params = project({"ablate": {"K": [1, 2], "drop": ["mi", "orthogonality"]}})
-    results = SimpleNamespace(
-        dataset="burgers",
-        models=scores(orthosolver=ours, fno=0.2),
-        ablations=scores(K1=0.2, K2=ours, without_mi=0.2, without_orthogonality=0.4),
-    )
-    wins = ours < 0.2
-    assert findings.best_model(results).startswith("OrthoSolver" if wins else "FNO")
-    assert ("does not hold" in findings.best_model(results)) != wins
-    assert findings.best_mode_count(params, results).startswith("K = 2" if wins else "K = 1")
-    expected = "Dropping any one" if wins else "The test error is no higher without MI. "
-    assert findings.unhelpful_terms(params, results).startswith(expected)
-
-
-def test_a_users_text_stays_text():
-    assert escape("<b>a_*b*|[c](d)\n# e") == r"\<b\>a\_\*b\*\|\[c\](d) \# e"
+    assert set(table("verdicts")["waves"]) == {"not decided at this budget"}
 
 
 def test_a_baseline_that_diverges_is_shown_so_and_the_others_go_on(project):

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import pandas as pd
-
 from benchmarks.leaderboard.cost import Costs
 from benchmarks.leaderboard.protocol import SMALL_PROFILE
 from benchmarks.leaderboard.ranking import Standing
 from benchmarks.leaderboard.runs import Record
 from orthosolver.config.architectures import title
+from orthosolver.report.document import number
 from orthosolver.report.markdown import escape, markdown_table
 from orthosolver.report.quoted import QUOTED_PARAMETERS, quoted_error
-from orthosolver.report.tables import number
 
 _KEY = """\
 An error is the relative L2 of a free rollout on the test split, with its 95% interval over \
@@ -69,9 +67,13 @@ def _section(board: Board) -> Iterator[str]:
         f"Costs were measured on: {costs.hardware}."
     )
     yield verdict(board)
-    yield markdown_table(pd.DataFrame(_accuracy(board, name) for name in names).fillna(""))
-    yield markdown_table(pd.DataFrame(_cost(board, name) for name in names))
+    yield _table([_accuracy(board, name) for name in names])
+    yield _table([_cost(board, name) for name in names])
     yield f"![Error against cost on {board.dataset}]({board.dataset}.png)"
+
+
+def _table(rows: Sequence[Mapping[str, str]]) -> str:
+    return markdown_table([*rows[0]], [[*row.values()] for row in rows])
 
 
 def _accuracy(board: Board, name: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from benchmarks.leaderboard.page import Board
 from benchmarks.leaderboard.protocol import FLOORS
 from orthosolver.config.architectures import title
-from orthosolver.report.figures import COLOURS
+from orthosolver.report.style import COLOURS
 
 COSTS = {"training_seconds": "training, s", "rollout_ms": "rollout of one trajectory, ms"}
 LINE_HEIGHT = 0.034  # of a label, as a share of the plot

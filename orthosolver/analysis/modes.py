@@ -1,16 +1,46 @@
-"""Statistics of the learned modes."""
+"""How far apart the learned modes are."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import torch
+from jaxtyping import Float
+from torch import Tensor
 from torch.nn import functional
 
-from orthosolver.support.shapes import Field, PerSample
+from orthosolver.forecast.arguments import Inputs
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.model.decomposition import Modes
+from orthosolver.model.network import OrthoSolver
+from orthosolver.support.shapes import Field, Frames, PerSample
+
+Gram: TypeAlias = Float[Tensor, "batch K K"]
+
+
+def network_of(model: Forecaster) -> OrthoSolver:
+    assert isinstance(model.network, OrthoSolver)
+    return model.network
+
+
+def modes_of(model: Forecaster, history: Frames, inputs: Inputs) -> Modes:
+    return network_of(model).decompose(model.features(*model.start(history, inputs)))
+
+
+def gram(bases: Sequence[Field]) -> Gram:
+    """The cosines between flattened bases."""
+    unit = functional.normalize(torch.stack([basis.flatten(1) for basis in bases], dim=1), dim=2)
+    return unit @ unit.mT
 
 
 def mode_correlation(bases: Sequence[Field]) -> PerSample:
     """The mean absolute Pearson correlation over pairs of flattened bases. Needs two or more."""
-    vectors = torch.stack([basis.flatten(1) for basis in bases], dim=1)
-    unit = functional.normalize(vectors - vectors.mean(dim=2, keepdim=True), dim=2)
-    first, second = torch.triu_indices(len(bases), len(bases), offset=1, device=unit.device)
-    return (unit @ unit.mT)[:, first, second].abs().mean(dim=1)
+    cosines = gram([basis.flatten(1) - basis.flatten(1).mean(1, keepdim=True) for basis in bases])
+    first, second = torch.triu_indices(len(bases), len(bases), offset=1, device=cosines.device)
+    return cosines[:, first, second].abs().mean(dim=1)
+
+
+def effective_rank(grams: Gram) -> PerSample:
+    """The exponential of the eigenvalues' entropy: K for orthogonal bases, and 1 for equal ones."""
+    shares = functional.normalize(torch.linalg.eigvalsh(grams.cpu()).clamp_min(0), p=1, dim=1)
+    rank: PerSample = torch.special.entr(shares).sum(dim=1).exp()
+    return rank

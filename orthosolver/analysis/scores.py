@@ -8,12 +8,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from orthosolver.analysis.modes import mode_correlation
+from orthosolver.analysis.modes import effective_rank, gram, mode_correlation, modes_of
 from orthosolver.analysis.pdebench import PdebenchMetrics
 from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2
-from orthosolver.model.network import OrthoSolver
 from orthosolver.support.errors import DivergedError, OrthoSolverError
 from orthosolver.support.shapes import Frames
 
@@ -61,20 +60,23 @@ def _defined(value: float) -> float | None:
 
 
 def score_model(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str, Any]:
-    network, correlations = model.network, []
+    correlations, grams = [], []
 
     def rollout(history: Frames, steps: int, inputs: Inputs) -> Frames:
         try:
             predicted = model.rollout(history, steps, inputs)
         except OrthoSolverError as error:
             raise OrthoSolverError(f"{label}: {error}") from None
-        if isinstance(network, OrthoSolver) and len(network.solvers) > 1:
-            modes = network.decompose(model.features(*model.start(history, inputs)))
-            correlations.append(mode_correlation(modes.bases))
+        if (model.blueprint.K or 0) > 1:
+            bases = modes_of(model, history, inputs).bases
+            correlations.append(mode_correlation(bases))
+            grams.append(gram(bases))
         return predicted
 
     scores = score_rollouts(rollout, cases, label)
     scores["parameters"] = sum(parameter.numel() for parameter in model.parameters())
     if correlations:
         scores["mode_correlation"] = torch.cat(correlations).mean().item()
+        scores["gram"] = torch.cat(grams).abs().mean(dim=0).tolist()
+        scores["effective_rank"] = effective_rank(torch.cat(grams)).mean().item()
     return scores

@@ -50,10 +50,10 @@ def stored_cases(model: Forecaster, split: StoredSplit, where: slice) -> Cases:
     )
 
 
-def cases_of(model: Forecaster, split: StoredSplit) -> Iterator[Cases]:
-    size = rollout_batch_size(model)
-    for first in range(0, len(split), size):
-        yield stored_cases(model, split, slice(first, first + size))
+def cases_of(model: Forecaster, split: StoredSplit, at_most: int | None = None) -> Iterator[Cases]:
+    size, count = rollout_batch_size(model), min(len(split), at_most or len(split))
+    for first in range(0, count, size):
+        yield stored_cases(model, split, slice(first, min(first + size, count)))
 
 
 @torch.no_grad()

@@ -44,12 +44,19 @@ class Club(nn.Module):
 
     def bound(self, x: Samples, y: Samples) -> Scalar:
         """E log q(y|x) over true pairs minus over independent ones, in nats per channel."""
+        return 0.5 * self._doubled(x, y).mean()
+
+    def by_pair(self, x: Samples, y: Samples) -> Float[Tensor, "pair"]:
+        """The same for each pair, in nats over all of its channels."""
+        return 0.5 * self._doubled(x, y).mean(dim=1).sum(dim=1)
+
+    def _doubled(self, x: Samples, y: Samples) -> Samples:
         mean, log_variance = _gaussian(x, [layer.detach() for layer in self.layers])
         paired = (y - mean).square()
         # The mean of (y_j - mean_i)^2 over all j, in closed form: no shuffle, no N x N matrix.
         y_mean = y.mean(dim=1, keepdim=True)
         independent = (y - y_mean).square().mean(dim=1, keepdim=True) + (y_mean - mean).square()
-        return 0.5 * ((independent - paired) * (-log_variance).exp()).mean()
+        return (independent - paired) * (-log_variance).exp()
 
 
 def _gaussian(x: Samples, layers: Sequence[Tensor]) -> tuple[Samples, Samples]:

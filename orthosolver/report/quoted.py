@@ -1,4 +1,4 @@
-"""Figures quoted from Tables 1, 2 and 8 of the OrthoSolver paper. None is ours."""
+"""Figures quoted from Tables 1, 2, 3 and 8 and Section 5 of the OrthoSolver paper. None is ours."""
 
 _BENCHMARKS = (
     "advection",
@@ -34,6 +34,12 @@ _ERRORS = {
     "K6": "0.0050 0.0235 0.0305 0.001504 0.0012 0.0170 0.0197",
 }
 _ERRORS["K4"] = _ERRORS["orthosolver"]
+_CORRELATIONS = {
+    "orthosolver": "0.0702 0.0626 0.0894 0.0437 0.0738 0.0533 0.0480",
+    "without_orthogonality": "0.6487 0.8071 0.7962 0.7731 0.8760 0.7598 0.8217",
+    # Its 0.7470 for "NS" is left out, since it does not say which of the two.
+    "transolver": "0.3796 0.8104 - 0.4729 - - -",
+}
 QUOTED_PARAMETERS = {
     "orthosolver": 1_113_748,
     "fno": 4_753_412,
@@ -54,7 +60,16 @@ def in_paper(dataset: str) -> bool:
 
 
 def quoted_error(dataset: str, run: str) -> str | None:
+    return _printed(_ERRORS.get(run), dataset)
+
+
+def quoted_correlation(dataset: str, run: str) -> str | None:
+    return _printed(_CORRELATIONS.get(run), dataset)
+
+
+def _printed(row: str | None, dataset: str) -> str | None:
     """The figure as the paper prints it, if the paper has one."""
-    if not in_paper(dataset) or run not in _ERRORS:
+    if row is None or not in_paper(dataset):
         return None
-    return _ERRORS[run].split()[_BENCHMARKS.index(dataset)]
+    figure = row.split()[_BENCHMARKS.index(dataset)]
+    return None if figure == "-" else figure

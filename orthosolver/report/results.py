@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +10,9 @@ import safetensors.numpy
 from jaxtyping import Float
 
 from orthosolver.config.parse import parse
+from orthosolver.config.schema import Params
 from orthosolver.prepared import Description
+from orthosolver.report.provenance import Provenance
 from orthosolver.support import layout
 from orthosolver.support.files import read_record
 
@@ -23,25 +25,29 @@ class Scores:
 
     seeds: list[dict[str, Any]]
 
-    @property
-    def rel_l2(self) -> float:
-        return fmean(self._errors())
+    def each(self, key: str) -> list[Any]:
+        """An entry at each seed, or None where this model has no such entry."""
+        return [seed.get(key) for seed in self.seeds]
 
     @property
-    def spread(self) -> float | None:
-        return stdev(self._errors()) if len(self.seeds) > 1 else None
+    def errors(self) -> list[float]:
+        return [fmean(errors) for errors in self.each("by_trajectory")]
+
+    @property
+    def rel_l2(self) -> float:
+        return fmean(self.errors)
 
     @property
     def worst(self) -> float:
-        return float(max(max(seed["by_trajectory"]) for seed in self.seeds))
+        return float(max(map(max, self.each("by_trajectory"))))
 
     @property
     def by_frame(self) -> list[float]:
-        return [fmean(frame) for frame in zip(*(s["by_frame"] for s in self.seeds), strict=True)]
+        return [fmean(frame) for frame in zip(*self.each("by_frame"), strict=True)]
 
     @property
     def by_channel(self) -> list[float | None]:
-        return [_mean(each) for each in zip(*(s["by_channel"] for s in self.seeds), strict=True)]
+        return [_mean(each) for each in zip(*self.each("by_channel"), strict=True)]
 
     @property
     def pdebench(self) -> dict[str, float | None]:
@@ -56,16 +62,11 @@ class Scores:
 
     @property
     def mode_correlation(self) -> float | None:
-        if "mode_correlation" not in self.seeds[0]:
-            return None
-        return fmean(seed["mode_correlation"] for seed in self.seeds)
+        return _mean(self.each("mode_correlation"))
 
     @property
     def parameters(self) -> int:
         return int(self.seeds[0]["parameters"])
-
-    def _errors(self) -> list[float]:
-        return [fmean(seed["by_trajectory"]) for seed in self.seeds]
 
 
 def _mean(values: Sequence[Any]) -> float | None:
@@ -73,33 +74,73 @@ def _mean(values: Sequence[Any]) -> float | None:
 
 
 @dataclass(frozen=True)
+class Showcase:
+    """The first seed's rollouts of a few trajectories, thinned."""
+
+    trajectories: dict[str, int]  # best, median and worst, along the axis `case`
+    frames: list[int]  # counted from the first one predicted
+    points: list[list[int]]  # those kept along each axis
+    truth: Float[np.ndarray, "case time *space channel"]
+    prediction: Float[np.ndarray, "case time *space channel"]
+    contributions: Float[np.ndarray, "case time K *space channel"]
+    bases: Float[np.ndarray, "case time K *patches"]  # each one's leading component
+    coefficients: Float[np.ndarray, "case time K *patches"]
+    pod: Float[np.ndarray, "rank *space channel"]
+
+    @property
+    def median(self) -> int:
+        return list(self.trajectories).index("median")
+
+
+@dataclass(frozen=True)
 class Results:
     dataset: str
     data: Description
+    provenance: Provenance
     models: dict[str, Scores]
     diverged: dict[str, list[str]]  # for each baseline that did, the cause at each such seed
     ablations: dict[str, Scores]
-    example_index: int
-    example: Example  # `truth`, and each model's prediction
+    analysed: int  # how many test trajectories the analyses of the modes read
+    pod: list[dict[str, Any]]
+    example: Example  # of the median trajectory: `truth`, and each model's prediction
+    showcase: Showcase
+
+    @property
+    def ours(self) -> Scores:
+        return self.models["orthosolver"]
 
     @property
     def training(self) -> dict[str, Any]:
         """OrthoSolver's record of training, for the first seed."""
-        return dict(self.models["orthosolver"].seeds[0]["training"])
+        return dict(self.ours.seeds[0]["training"])
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """Those that are drawn."""
+        return self.data.channels[: self.showcase.truth.shape[-1]]
 
 
-def read_results(dataset: str) -> Results:
+def read_results(params: Params, dataset: str, commit: str) -> Results:
     folder = layout.results_folder(dataset, "main")
     main, ablations = (
         read_record(path / layout.SCORES_FILE, layout.RECORD_VERSION)
         for path in (folder, layout.results_folder(dataset, "ablations"))
     )
+    data, runs = parse(Description, main["data"]), (main["runs"] | ablations["runs"]).values()
+    hardware = {s["training"]["hardware"] for seeds in runs for s in seeds if "training" in s}
+    seeds = ", ".join(map(str, params.seeds))
+    arrays = safetensors.numpy.load_file(folder / layout.SHOWCASE_FILE)
     return Results(
         dataset=dataset,
-        data=parse(Description, main["data"]),
+        data=data,
+        provenance=Provenance(
+            data.origin, params.profile, seeds, "; ".join(sorted(hardware)), commit
+        ),
         models={name: Scores(seeds) for name, seeds in main["runs"].items()},
-        diverged=main.get("diverged", {}),
+        diverged=main["diverged"],
         ablations={name: Scores(seeds) for name, seeds in ablations["runs"].items()},
-        example_index=main["example"],
+        analysed=main["analysed"],
+        pod=main["pod"],
         example=safetensors.numpy.load_file(folder / layout.EXAMPLE_FILE),
+        showcase=Showcase(**main["shown"] | arrays),
     )

@@ -1,14 +1,16 @@
-"""The report's tables, as frames of text."""
+"""The tables of errors."""
 
-import pandas as pd
+from collections.abc import Mapping, Sequence
 
 from orthosolver.config.architectures import title
 from orthosolver.config.schema import Params
+from orthosolver.report.document import Cell, Table, over_seeds
+from orthosolver.report.provenance import joint
 from orthosolver.report.quoted import in_paper, quoted_error
 from orthosolver.report.results import Results
 from orthosolver.support.layout import with_modes, without
 
-NOT_APPLICABLE = "n/a"
+QUOTED = "Paper (quoted)"
 PDEBENCH_TITLES = {
     "rmse": "RMSE",
     "nrmse": "nRMSE",
@@ -19,67 +21,86 @@ PDEBENCH_TITLES = {
     "fourier_middle": "Fourier middle",
     "fourier_high": "Fourier high",
 }
+_DROPPED = {"mi": "MI", "all_three": "all three", "dwa": "DWA"}
 
 
-def results_table(results: Results) -> pd.DataFrame:
-    return _table(results, {"orthosolver": title("orthosolver")})
-
-
-def channels_table(results: Results) -> pd.DataFrame:
-    rows = ([title(name), *map(number, s.by_channel)] for name, s in results.models.items())
-    return pd.DataFrame(rows, columns=["Model", *results.data.channels])
-
-
-def pdebench_table(results: Results) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"Model": title(name)}
-        | {PDEBENCH_TITLES[metric]: number(value) for metric, value in scores.pdebench.items()}
-        for name, scores in results.models.items()
+def dataset_table(
+    results: Results,
+    name: str,
+    caption: str,
+    header: Sequence[str],
+    rows: Sequence[Sequence[Cell]],
+    labels: int = 1,
+) -> Table:
+    """A last column of quoted figures is left out for a user's own data."""
+    end = -1 if header[-1] == QUOTED and not in_paper(results.dataset) else None
+    return Table(
+        f"{results.dataset}/{name}",
+        f"{results.dataset}: {caption}",
+        header[:end],
+        [row[:end] for row in rows],
+        results.provenance,
+        labels,
     )
 
 
-def modes_table(params: Params, results: Results) -> pd.DataFrame:
-    return _table(results, {with_modes(K): f"K = {K}" for K in sorted(params.ablate.K)})
+def headline_table(every: Sequence[Results]) -> Table:
+    """A row for each model, and a column for each dataset."""
+    names = dict.fromkeys(name for each in every for name in (*each.models, *each.diverged))
+    rows: list[list[Cell]] = [
+        [title(name), *(_error(results, name) for results in every)]
+        for name in sorted(names, key=lambda name: name == "persistence")
+    ]
+    if any(quoted := [quoted_error(results.dataset, "orthosolver") for results in every]):
+        rows.append(["OrthoSolver in the paper (quoted)", *quoted])
+    header = ["Test error", *(results.dataset for results in every)]
+    return Table("headline", "Test errors", header, rows, joint(r.provenance for r in every))
 
 
-def losses_table(params: Params, results: Results) -> pd.DataFrame:
-    dropped = {without(term): f"without {term_title(term)}" for term in params.ablate.drop}
-    return _table(results, {"orthosolver": title("orthosolver"), **dropped})
+def results_table(results: Results) -> Table:
+    labels = {name: title(name) for name in (*results.models, *results.diverged)}
+    return _errors(results, "results", "every model", labels)
 
 
-def term_title(term: str) -> str:
-    return "MI" if term == "mi" else term
+def mode_count_table(params: Params, results: Results) -> Table:
+    labels = {with_modes(K): f"K = {K}" for K in sorted(params.ablate.K)}
+    return _errors(results, "mode_count", "the number of modes", labels)
 
 
-def _table(results: Results, labels: dict[str, str]) -> pd.DataFrame:
-    """A row for each run that `labels` names, and the baselines and persistence below them."""
-    peers = {name: title(name) for name in results.models if name != "orthosolver"}
+def losses_table(params: Params, results: Results) -> Table:
+    labels = {"orthosolver": title("orthosolver")}
+    labels |= {without(term): ablation_title(term) for term in params.ablate.drop}
+    return _errors(results, "losses", "parts of the objective, dropped", labels)
+
+
+def channels_table(results: Results) -> Table:
+    rows: list[list[Cell]] = [[title(n), *s.by_channel] for n, s in results.models.items()]
+    header = ["Model", *results.data.channels]
+    return dataset_table(results, "channels", "test error by channel", header, rows)
+
+
+def pdebench_table(results: Results) -> Table:
+    rows: list[list[Cell]] = [
+        [title(name), *(scores.pdebench[metric] for metric in PDEBENCH_TITLES)]
+        for name, scores in results.models.items()
+    ]
+    header = ["Model", *PDEBENCH_TITLES.values()]
+    return dataset_table(results, "pdebench", "PDEBench's metrics", header, rows)
+
+
+def ablation_title(dropped: str) -> str:
+    return f"without {_DROPPED.get(dropped, dropped)}"
+
+
+def _error(results: Results, name: str) -> Cell:
     runs = results.models | results.ablations
-    rows = ((label, name, runs[name]) for name, label in (labels | peers).items())
-    scored = [
-        {
-            "Model": label,
-            "Test error": number(scores.rel_l2)
-            + ("" if scores.spread is None else f" ± {number(scores.spread)}"),
-            "Worst trajectory": number(scores.worst),
-            "Validation error": number(scores.validation),
-            "Mode correlation": number(scores.mode_correlation),
-            "Parameters": f"{scores.parameters:,}",
-            "Paper (quoted)": quoted_error(results.dataset, name),
-        }
-        for label, name, scores in rows
-    ]
-    diverged = [
-        {
-            "Model": title(n),
-            "Test error": "diverged",
-            "Paper (quoted)": quoted_error(results.dataset, n),
-        }
-        for n in results.diverged
-    ]
-    table = pd.DataFrame(scored + diverged).fillna(NOT_APPLICABLE)
-    return table if in_paper(results.dataset) else table.drop(columns="Paper (quoted)")
+    return over_seeds(runs[name].errors) if name in runs else "diverged"
 
 
-def number(value: float | None) -> str:
-    return NOT_APPLICABLE if value is None else f"{value:#.3g}".rstrip(".")
+def _errors(results: Results, name: str, caption: str, labels: Mapping[str, str]) -> Table:
+    runs, rows = results.models | results.ablations, []
+    for run, label in labels.items():
+        more = [s.worst, s.validation, s.parameters] if (s := runs.get(run)) else [None] * 3
+        rows.append([label, _error(results, run), *more, quoted_error(results.dataset, run)])
+    header = ["Model", "Test error", "Worst trajectory", "Validation error", "Parameters", QUOTED]
+    return dataset_table(results, name, caption, header, rows)

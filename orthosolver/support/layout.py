@@ -17,6 +17,7 @@ MODEL_FILE = "model.safetensors"
 TRAINING_FILE = "training.json"
 SCORES_FILE = "scores.json"
 EXAMPLE_FILE = "example.safetensors"
+SHOWCASE_FILE = "showcase.safetensors"
 RECORD_VERSION = 1  # of the JSON files that one stage leaves for another
 
 # `main` holds OrthoSolver and the baselines.

@@ -1,0 +1,71 @@
+"""What POD and our modes each store for a frame, and how well each gives that frame back."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+
+from orthosolver.analysis.modes import modes_of, network_of
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.scoring import Cases, relative_l2
+from orthosolver.layers.linear_fits import Basis
+from orthosolver.layers.patches import unfold
+from orthosolver.prepared import StoredSplit
+from orthosolver.support.shapes import Field, PerSample
+
+MOST_SNAPSHOTS, MOST_VALUES = 1024, 2**24
+RANK_FACTORS = (1, 4, 16)  # times K
+
+
+def fit_pod(model: Forecaster, train: StoredSplit) -> Basis:
+    """From random training frames, normalized so that channels weigh alike."""
+    trajectories, frames, *shape = train.shape
+    count = min(MOST_SNAPSHOTS, max(2, MOST_VALUES // math.prod(shape)), trajectories * frames)
+    chosen = np.random.default_rng(0).choice(trajectories * frames, count, replace=False)
+    rank = min(RANK_FACTORS[-1] * len(network_of(model).solvers), count - 1, math.prod(shape))
+    pod = Basis(tuple(shape), rank)
+    pod.fit([torch.from_numpy(train[np.divmod(chosen, frames)])])
+    return pod
+
+
+def by_pod(pod: Basis, model: Forecaster, cases: Iterable[Cases]) -> list[dict[str, Any]]:
+    statistics, K = model.blueprint.data.statistics, len(network_of(model).solvers)
+    mean, std = torch.tensor([statistics.mean, statistics.std])
+    errors = {min(factor * K, len(pod.modes)): list[PerSample]() for factor in RANK_FACTORS}
+    for history, _, _ in cases:
+        frame = history[:, -1].cpu()
+        coefficients = pod.encode((frame - mean) / std)
+        for rank, each in errors.items():
+            kept = coefficients * (torch.arange(len(pod.modes)) < rank)
+            each.append(relative_l2(pod.decode(kept) * std + mean, frame))
+    values = pod.mean.numel()
+    return [_row(rank, rank, 0, (rank + 1) * values, each) for rank, each in errors.items()]
+
+
+def by_modes(model: Forecaster, cases: Iterable[Cases]) -> dict[str, Any]:
+    errors = []
+    for history, _, inputs in cases:
+        modes = modes_of(model, history, inputs)
+        frame = frame_behind(model, modes.residuals[0] - modes.residuals[-1])
+        errors.append(relative_l2(frame, history[:, -1]))
+    K, parameters = len(modes.bases), sum(each.numel() for each in model.parameters())
+    coefficients, bases = (K * fields[0][0].numel() for fields in (modes.coefficients, modes.bases))
+    return _row(K, coefficients, bases, parameters, errors)
+
+
+def frame_behind(model: Forecaster, lifted: Field) -> Field:
+    """The last frame whose lift is nearest to `lifted`. The lift is linear, so it can be undone."""
+    lift, channels = network_of(model).lift, len(model.blueprint.data.channels)
+    features = unfold((lifted - lift.bias) @ torch.linalg.pinv(lift.weight).T, model.patch)
+    end = model.blueprint.network.frames_read * channels
+    return model.to_physical(features[..., end - channels : end])
+
+
+def _row(
+    modes: int, coefficients: int, bases: int, once: int, errors: list[PerSample]
+) -> dict[str, Any]:
+    error = torch.cat(errors).mean().item()
+    counts = {"modes": modes, "coefficients": coefficients, "bases": bases, "once": once}
+    return counts | {"error": error if math.isfinite(error) else None}

@@ -1,0 +1,74 @@
+"""The information between the input and each basis.
+
+A basis is a function of the input, so the plain quantity is infinite. This one is between a few
+principal components of each, at one place of one trajectory, with noise on both.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from orthosolver.analysis.modes import modes_of
+from orthosolver.analysis.neighbours import mutual_information
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.scoring import Cases
+from orthosolver.objective.club import Club, Samples
+
+SAMPLES, FEWEST_SAMPLES = 2000, 32
+COMPONENTS = 2
+NOISE = 0.25  # beside a variance of 1; with less, CLUB's floor on its variance would bind
+CLUB_STEPS = 200
+
+
+def information_by_mode(
+    model: Forecaster, cases: Iterable[Cases], trajectories: int
+) -> dict[str, Any] | None:
+    """Each estimator's nats, for each mode. None if the grid gives too few samples."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        samples = _sample(model, cases, math.ceil(SAMPLES / trajectories))
+        count = samples.shape[1]
+        if count < FEWEST_SAMPLES:
+            return None
+        seen = torch.stack([noisy_components(each) for each in samples[:, torch.randperm(count)]])
+        field, bases = seen[0], seen[1:]
+        shuffled = field[torch.randperm(count)]
+        return {
+            "definition": {"samples": count, "components": COMPONENTS, "noise": NOISE},
+            "neighbours": [mutual_information(field.numpy(), y.numpy()) for y in bases],
+            "shuffled": [mutual_information(shuffled.numpy(), y.numpy()) for y in bases],
+            "club": club_estimates(field.expand_as(bases), bases),
+        }
+
+
+def noisy_components(values: Float[Tensor, "sample width"]) -> Float[Tensor, "sample component"]:
+    """One scale for all components, so that a faint one stays under the noise."""
+    left, sizes, _ = torch.linalg.svd(values - values.mean(dim=0), full_matrices=False)
+    leading: Tensor = (left * sizes)[:, :COMPONENTS]
+    leading = leading / leading.square().mean().sqrt().clamp_min(1e-12)
+    return leading + NOISE * torch.randn_like(leading)
+
+
+def club_estimates(x: Samples, y: Samples) -> list[float]:
+    """For each pair, from a new estimator: fitted on half of the samples, and read on the rest."""
+    pairs, count, channels = y.shape
+    half, club = count // 2, Club(pairs, channels, width=32, lr=0.02)
+    with torch.enable_grad():
+        for _ in range(CLUB_STEPS):
+            club.fit(x[:, :half], y[:, :half])
+    return club.by_pair(x[:, half:], y[:, half:]).tolist()
+
+
+def _sample(model: Forecaster, cases: Iterable[Cases], each: int) -> Samples:
+    """The lifted input and then the bases, at the same random places of every trajectory."""
+    samples = []
+    for history, _, inputs in cases:
+        modes = modes_of(model, history, inputs)
+        for fields in zip(modes.residuals[0], *modes.bases, strict=True):
+            places = torch.stack(fields).flatten(1, -2).cpu()
+            samples.append(places[:, torch.randperm(places.shape[1])[:each]])
+    return torch.cat(samples, dim=1)

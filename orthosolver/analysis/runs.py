@@ -1,0 +1,43 @@
+"""Open the models that the pipeline trained, and score them on the test split."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from orthosolver.analysis.scores import score_model
+from orthosolver.config.schema import Params
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.networks import own_class
+from orthosolver.forecast.scoring import cases_of
+from orthosolver.forecast.storage import load
+from orthosolver.prepared import read_split
+from orthosolver.support import layout
+from orthosolver.support.device import use_device
+from orthosolver.support.errors import DivergedError
+from orthosolver.support.files import read_record
+from orthosolver.support.layout import Run
+
+
+def score_runs(
+    params: Params, dataset: str, group: layout.Group, names: Sequence[str]
+) -> dict[str, list[dict[str, Any]]]:
+    """For each name, one record a seed. Only a baseline's may be that it `diverged`."""
+    test = read_split(layout.prepared_folder(dataset), "test")
+
+    def score(run: Run) -> dict[str, Any]:
+        training = read_record(run.folder / layout.TRAINING_FILE, layout.RECORD_VERSION)
+        if "diverged" in training:
+            return training
+        model = load_run(params, run)
+        try:
+            return {**score_model(model, cases_of(model, test), str(run)), "training": training}
+        except DivergedError as error:
+            if model.blueprint.K is not None:
+                raise
+            return {"diverged": str(error)}
+
+    return {name: [score(Run(dataset, group, name, s)) for s in params.seeds] for name in names}
+
+
+def load_run(params: Params, run: Run) -> Forecaster:
+    model = load(run.folder / layout.MODEL_FILE, own_class(params, run.name))
+    return model.to(use_device(params.device))

@@ -1,0 +1,130 @@
+"""Each claim of the paper, judged from one dataset's numbers."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+from statistics import fmean
+from typing import TypeAlias
+
+from orthosolver.config.architectures import title
+from orthosolver.config.schema import EXTRA_TERMS, Params
+from orthosolver.report.document import listed, number
+from orthosolver.report.evidence import clearly_below, clearly_better
+from orthosolver.report.results import Results, Scores
+from orthosolver.report.tables import ablation_title
+from orthosolver.support.layout import with_modes, without
+
+HOLDS, FAILS, OPEN = "holds", "does not hold", "not decided at this budget"
+BEST_K, SWEEP = 4, range(1, 7)
+COLLAPSED = 0.5  # the paper calls correlations from 0.65 a collapse, and those to 0.47 not one
+LEAST_INFORMATION = 0.05  # nats; below it, an estimate is mostly its own scatter
+
+Judgement: TypeAlias = tuple[str, str]  # the verdict, and the figures behind it
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    rule: str
+    judge: Callable[[Params, Results], Judgement]
+
+
+def best_model(params: Params, results: Results) -> Judgement:
+    rivals = {title(n): scores for n, scores in results.models.items() if n != "orthosolver"}
+    missing = "" if len(rivals) > 1 else "No baseline has a result."
+    return _against(results.ours, "OrthoSolver's", rivals, missing)
+
+
+def each_loss_helps(params: Params, results: Results) -> Judgement:
+    run = [term for term in EXTRA_TERMS if without(term) in results.ablations]
+    rivals = {ablation_title(term): results.ablations[without(term)] for term in run}
+    missing = "" if len(run) == len(EXTRA_TERMS) else "It needs each of the three in ablate.drop."
+    return _against(results.ours, "the full objective's", rivals, missing)
+
+
+def best_mode_count(params: Params, results: Results) -> Judgement:
+    runs = {params.model.K: results.ours}
+    runs |= {K: results.ablations[with_modes(K)] for K in params.ablate.K}
+    missing = "" if set(SWEEP) <= set(runs) else "It needs K from 1 to 6 in ablate.K."
+    if BEST_K not in runs:
+        return OPEN, missing
+    rivals = {f"K = {K}": runs[K] for K in sorted(runs) if K != BEST_K}
+    return _against(runs[BEST_K], f"that at K = {BEST_K}", rivals, missing)
+
+
+def prevents_collapse(params: Params, results: Results) -> Judgement:
+    dropped = results.ablations.get(without("orthogonality"))
+    if dropped is None or params.model.K == 1 or "orthogonality" in params.loss.drop:
+        return OPEN, "It needs two or more modes, trained with the loss and without it."
+    kept, free = (scores.each("mode_correlation") for scores in (results.ours, dropped))
+    figures = f"Correlation: {number(fmean(kept))} with the loss, {number(fmean(free))} without."
+    if fmean(kept) > COLLAPSED or clearly_below(free, kept):
+        return FAILS, figures
+    if not clearly_below(kept, free):
+        return OPEN, f"{figures} The difference is not clear."
+    if fmean(free) <= COLLAPSED:
+        return OPEN, f"{figures} The loss clearly lowers it, but there was no collapse to prevent."
+    return HOLDS, figures
+
+
+def information_falls(params: Params, results: Results) -> Judgement:
+    seeds = results.ours.each("information")
+    if params.model.K == 1 or None in seeds:
+        return OPEN, "It needs two or more modes, and enough grid points to sample."
+    by_mode = list(zip(*(seed["neighbours"] for seed in seeds), strict=True))
+    figures = f"Nats, from the first mode on: {', '.join(number(fmean(m)) for m in by_mode)}."
+    floored = [[max(nats, LEAST_INFORMATION) for nats in mode] for mode in by_mode]
+    for (j, earlier), (k, later) in combinations(enumerate(floored, start=1), 2):
+        if clearly_below(earlier, later):
+            return FAILS, f"{figures} Mode {k} has clearly more than mode {j}."
+    if all(clearly_below(later, earlier) for earlier, later in pairwise(floored)):
+        return HOLDS, figures
+    return OPEN, f"{figures} Not every step is clearly down."
+
+
+def _against(own: Scores, whose: str, rivals: Mapping[str, Scores], missing: str) -> Judgement:
+    better, unclear, worse = list[str](), list[str](), list[str]()
+    for name, rival in rivals.items():
+        group = worse if clearly_better(own, rival) else unclear
+        group = better if clearly_better(rival, own) else group
+        group.append(f"{name} ({rival.rel_l2 / own.rel_l2:,.2f})" if own.rel_l2 else name)
+    groups = {"Clearly better": better, "Not clear": unclear, "Clearly worse": worse}
+    sentences = [f"Errors over {whose}."] if rivals else []
+    sentences += [f"{label}: {listed(names)}." for label, names in groups.items() if names]
+    verdict = FAILS if better else OPEN if unclear or missing else HOLDS
+    return verdict, " ".join([*sentences, missing]).strip()
+
+
+CLAIMS = (
+    Claim(
+        "OrthoSolver is the best of the models run",
+        "Holds if its error is clearly below every other's, and not if any is clearly below its. "
+        "A baseline that diverged is left out.",
+        best_model,
+    ),
+    Claim(
+        "Each of the three extra losses helps",
+        "Holds if dropping any one clearly raises the error, and not if one clearly lowers it.",
+        each_loss_helps,
+    ),
+    Claim(
+        f"K = {BEST_K} is best",
+        "Holds if its error is clearly below that at every other K, and not if any is clearly "
+        "below its.",
+        best_mode_count,
+    ),
+    Claim(
+        "Orthogonality prevents collapse",
+        f"Collapse is a mean correlation above {COLLAPSED}. Holds if the modes collapse without "
+        "the loss and it clearly lowers their correlation, and not if they collapse with it or it "
+        "clearly raises their correlation.",
+        prevents_collapse,
+    ),
+    Claim(
+        "Information falls from mode to mode",
+        "Holds if each mode's nearest-neighbour estimate is clearly below that of the one before, "
+        f"and not if any is clearly above an earlier one. Less than {LEAST_INFORMATION} nats "
+        f"counts as {LEAST_INFORMATION}.",
+        information_falls,
+    ),
+)
