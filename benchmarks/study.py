@@ -99,12 +99,12 @@ def forget_models(params: Params, dataset: str) -> None:
 
 def fingerprint(params: Params, dataset: str, architecture: str) -> str:
     """Of every setting that decides a run."""
-    return _digest([_data_settings(params, dataset), _run_settings(params, dataset, architecture)])
+    return digest([_data_settings(params, dataset), _run_settings(params, dataset, architecture)])
 
 
 def train(params: Params, dataset: str, architecture: str = "orthosolver") -> Trained:
     settings = _run_settings(params, dataset, architecture)
-    run = layout.Run(dataset, "main", f"{architecture}-{_digest(settings)}", params.seeds[0])
+    run = layout.Run(dataset, "main", f"{architecture}-{digest(settings)}", params.seeds[0])
     with workspace(params, dataset) as prepared:
         note = run.folder / "study.json"
         if not note.exists():
@@ -143,7 +143,7 @@ def keep(study: str, name: str, record: dict[str, Any]) -> None:
 
 
 def _folder(params: Params, dataset: str) -> Path:
-    return WORK / f"{dataset}-{_digest(_data_settings(params, dataset))}"
+    return WORK / f"{dataset}-{digest(_data_settings(params, dataset))}"
 
 
 def _data_settings(params: Params, dataset: str) -> list[Any]:
@@ -166,5 +166,5 @@ def _train(params: Params, run: layout.Run, architecture: str) -> None:
         train_network(params, run, architecture, None, lambda network, _: Objective(network))
 
 
-def _digest(settings: object) -> str:
+def digest(settings: object) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]
