@@ -67,7 +67,7 @@ def spectra_figure(results: Results) -> Figure:
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
     top = 2 * max(spectra.max(), 1e-20)
     axes.set(yscale="log", xlim=(0, None), ylim=(max(spectra.min() / 2, top * 1e-8), top))
-    axes.set(xlabel="waves across the domain", ylabel="power, over that of a frame's change")
+    axes.set(xlabel="waves across the domain", ylabel="relative power")
     figure.legend(loc="outside right upper")
     return figure
 

@@ -20,12 +20,14 @@ The energy is the squared norm of coefficient times basis, in the hidden space. 
 switched off by leaving it out of the sum at every frame of the rollout, with no further \
 training."""
 _SPECTRA = """\
-The spectrum of what each mode adds to the first predicted frame, for the first seed. Peaks at \
-multiples of the number of patches come from the patches' edges."""
+The spectrum of what each mode adds to the first predicted frame, for the first seed, over the \
+mean square change between frames. Any peaks at multiples of the number of patches come from the \
+patches' edges."""
 _APART = """\
 The correlation is the mean absolute Pearson correlation over pairs of bases. The effective rank \
 is the exponential of the entropy of the Gram matrix's eigenvalues: K for orthogonal bases, and 1 \
-for equal ones."""
+for equal ones. Bases are compared over places and hidden channels together, so two orthogonal \
+ones can have the same shape in space."""
 _SLICES = """\
  A slice is its weights over the points, and the mean is over heads and layers. Slices are not \
 bases, so the two correlations are only roughly alike."""

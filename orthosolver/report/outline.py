@@ -20,7 +20,7 @@ _ERRORS = """\
 An error is the relative L2 of a free rollout, over all of a trajectory's predicted frames and \
 channels, in physical units, averaged over trajectories. With several seeds, ± is the standard \
 deviation over seeds. Each checkpoint was chosen on validation data; choose settings by that \
-column too."""
+column too. Worst is the error of the worst test trajectory."""
 _QUOTED = """\
 The claims are the OrthoSolver paper's. Quoted figures are copied from it, and were not measured \
 here. They are for PDEBench's published files, after 200 to 500 epochs, at K = 4 unless the row \

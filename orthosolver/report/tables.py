@@ -100,7 +100,8 @@ def _error(results: Results, name: str) -> Cell:
 def _errors(results: Results, name: str, caption: str, labels: Mapping[str, str]) -> Table:
     runs, rows = results.models | results.ablations, []
     for run, label in labels.items():
-        more = [s.worst, s.validation, s.parameters] if (s := runs.get(run)) else [None] * 3
+        s = runs.get(run)
+        more = [s.worst, s.validation, s.mode_correlation, s.parameters] if s else [None] * 4
         rows.append([label, _error(results, run), *more, quoted_error(results.dataset, run)])
-    header = ["Model", "Test error", "Worst trajectory", "Validation error", "Parameters", QUOTED]
-    return dataset_table(results, name, caption, header, rows)
+    header = ["Model", "Test error", "Worst", "Validation", "Mode correlation", "Parameters"]
+    return dataset_table(results, name, caption, [*header, QUOTED], rows)

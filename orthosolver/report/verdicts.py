@@ -89,8 +89,8 @@ def _against(own: Scores, whose: str, rivals: Mapping[str, Scores], missing: str
         group = better if clearly_better(rival, own) else group
         group.append(f"{name} ({rival.rel_l2 / own.rel_l2:,.2f})" if own.rel_l2 else name)
     groups = {"Clearly better": better, "Not clear": unclear, "Clearly worse": worse}
-    sentences = [f"Errors over {whose}."] if rivals else []
-    sentences += [f"{label}: {listed(names)}." for label, names in groups.items() if names]
+    sentences = [f"{label}: {listed(names)}." for label, names in groups.items() if names]
+    sentences += [f"In brackets is each error over {whose}."] if rivals else []
     verdict = FAILS if better else OPEN if unclear or missing else HOLDS
     return verdict, " ".join([*sentences, missing]).strip()
 
