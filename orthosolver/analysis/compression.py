@@ -20,13 +20,15 @@ RANK_FACTORS = (1, 4, 16)  # times K
 
 
 def fit_pod(model: Forecaster, train: StoredSplit) -> Basis:
-    """From random training frames, normalized so that channels weigh alike."""
-    trajectories, frames, *shape = train.shape
+    """From random training frames of those that a rollout reads, normalized as they are stored."""
+    data = model.blueprint.data
+    (trajectories, _, *shape), frames = train.shape, data.frames_out
     count = min(MOST_SNAPSHOTS, max(2, MOST_VALUES // math.prod(shape)), trajectories * frames)
     chosen = np.random.default_rng(0).choice(trajectories * frames, count, replace=False)
-    rank = min(RANK_FACTORS[-1] * len(network_of(model).solvers), count - 1, math.prod(shape))
+    rank = min(RANK_FACTORS[-1] * len(network_of(model).solvers), count, math.prod(shape))
     pod = Basis(tuple(shape), rank)
-    pod.fit([torch.from_numpy(train[np.divmod(chosen, frames)])])
+    trajectory, step = np.divmod(chosen, frames)
+    pod.fit([torch.from_numpy(train[trajectory, data.frames_in - 1 + step])])
     return pod
 
 

@@ -58,7 +58,7 @@ def _images(
         for axes, field in zip(errors[1:], fields.values(), strict=True):
             colours, low, high = scale(field - true, signed=True)
             image = axes.imshow(field - true, colours, vmin=low, vmax=high, origin="lower")
-            axes.set_title(f"error, to ±{high:.2g}")
+            axes.set_title(f"error, limit {high:.2g}")
         bar = figure.colorbar(image, ax=errors)
-        bar.set_ticks([low, 0, high], labels=["least", "0", "most"])
+        bar.set_ticks([low, 0, high], labels=["-limit", "0", "+limit"])
     return figure

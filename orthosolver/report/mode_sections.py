@@ -12,9 +12,10 @@ from orthosolver.report.results import Results
 
 _MODES = """\
 The median trajectory, for the first seed. A basis has many hidden channels, and is drawn along \
-the one direction in which it varies most. The last row is what a mode adds to the predicted \
-frame, on top of the modes before it. Each panel has its own scale, given below it: blue through \
-white to red where it has both signs, and else dark to light."""
+the one direction in which it varies most. The change is what a mode adds to the predicted frame, \
+on top of the modes before it; a fine, regular pattern in it comes from the patches, and cancels \
+between modes. Each panel has its own scale, given below it: blue through white to red where it \
+has both signs, and else dark to light."""
 _ROLES = """\
 The energy is the squared norm of coefficient times basis, in the hidden space. A mode is \
 switched off by leaving it out of the sum at every frame of the rollout, with no further \
