@@ -61,7 +61,7 @@ def test_a_basis_that_ignores_the_input_has_no_information():
 
 
 def test_the_most_informative_direction_of_gaussian_data_is_pods_first_mode():
-    experiment = theorem.experiment()
+    experiment = theorem.run_experiment()
     assert experiment.pod_angle == pytest.approx(theorem.TILT, abs=1)
     for scan in experiment.scans:
         assert scan.best_angle == pytest.approx(experiment.pod_angle, abs=8)

@@ -38,7 +38,7 @@ class Experiment:
 
 
 @cache
-def experiment() -> Experiment:
+def run_experiment() -> Experiment:
     rng = np.random.default_rng(SEED)
     axes = _directions(np.array([TILT, TILT + 90])) * np.array(DEVIATIONS)[:, None]
     data, noise = rng.standard_normal((SAMPLES, 2)) @ axes, rng.standard_normal((SAMPLES, 1))

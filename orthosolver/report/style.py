@@ -1,13 +1,16 @@
 """What the figures and the viewer share. Colour-blind readers can tell all of these apart."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
 DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
-LINES = tuple({"color": c, "linestyle": dashes} for dashes, c in product(DASHES, COLOURS))
+LINES: tuple[dict[str, Any], ...] = tuple(
+    {"color": c, "linestyle": dashes} for dashes, c in product(DASHES, COLOURS)
+)
 SIGNED, UNSIGNED = "RdBu_r", "viridis"
 WIDTH = 9  # inches
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from orthosolver.analysis import theorem
+from orthosolver.analysis.theorem import ANGLES, SAMPLES, SEED, Experiment, run_experiment
 from orthosolver.report.document import Block, Cell, Heading, Picture, Table
 from orthosolver.report.provenance import Provenance
 from orthosolver.report.style import COLOURS, new_figure
@@ -20,9 +20,9 @@ estimated from nearest neighbours, which knows nothing of variances."""
 
 
 def theorem_section(of_runs: Provenance) -> Iterator[Block]:
-    experiment = theorem.experiment()
-    data = f"{theorem.SAMPLES:,} Gaussian samples in a plane"
-    source = replace(of_runs, data=data, profile="none", seeds=str(theorem.SEED), hardware="CPU")
+    experiment = run_experiment()
+    data = f"{SAMPLES:,} Gaussian samples in a plane"
+    source = replace(of_runs, data=data, profile="none", seeds=str(SEED), hardware="CPU")
     rows: list[list[Cell]] = [
         [scan.noise, scan.best_angle, experiment.pod_angle, scan.estimated.max(), scan.exact.max()]
         for scan in experiment.scans
@@ -32,15 +32,15 @@ def theorem_section(of_runs: Provenance) -> Iterator[Block]:
     yield _METHOD
     yield Table("gaussian/theorem", "Information and POD on Gaussian data", header, rows, source)
     yield Picture("gaussian/theorem", "Information by direction", _figure(experiment), source)
-    yield f"Angles are in degrees, and were tried {theorem.ANGLES[1]:g} apart."
+    yield f"Angles are in degrees, and were tried {ANGLES[1]:g} apart."
 
 
-def _figure(experiment: theorem.Experiment) -> Figure:
+def _figure(experiment: Experiment) -> Figure:
     figure = new_figure(3)
     axes = figure.subplots()
     for scan, colour, marker in zip(experiment.scans, COLOURS, "os", strict=False):
-        axes.plot(theorem.ANGLES, scan.exact, color=colour, label=f"noise {scan.noise}, exact")
-        axes.plot(theorem.ANGLES, scan.estimated, marker, color=colour, ms=4, label="estimated")
+        axes.plot(ANGLES, scan.exact, color=colour, label=f"noise {scan.noise}, exact")
+        axes.plot(ANGLES, scan.estimated, marker, color=colour, ms=4, label="estimated")
     axes.axvline(experiment.pod_angle, color="black", linestyle=":", label="POD's first mode")
     axes.set(xlabel="direction, degrees", ylabel="information, nats", ylim=(0, None))
     figure.legend(loc="outside right upper")
