@@ -18,7 +18,7 @@ trajectories. **Beside ours** is that error over OrthoSolver's, with a paired in
 **=** marks a tie. **↓** marks a model that was still improving: four times the steps cut its \
 validation error by more than a tenth. An interval leaves out the chance in training where a model \
 has one seed. **Quoted** figures are copied from Tables 1 and 8 of the OrthoSolver paper, which \
-are for PDEBench's published files, larger models and far longer training. \
+are for PDEBench's published files, other sizes and far longer training. \
 [The protocol](../../../docs/baselines.md#the-leaderboard) has the rest."""
 
 
