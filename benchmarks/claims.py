@@ -6,7 +6,7 @@ import multiprocessing
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     jobs = parser.parse_args().jobs
     for name, params in studies(load_params(ROOT / layout.PARAMS)).items():
-        work, reports = f"{name}-{study.digest(asdict(params))}", layout.REPORTS / "studies" / name
+        work, reports = f"{name}-{study.digest(repr(params))}", layout.REPORTS / "studies" / name
         run_study(params, study.WORK / work, ROOT / reports, jobs)
         print(f"Wrote {reports}")
 
