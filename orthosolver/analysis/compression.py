@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from orthosolver.analysis.modes import modes_of, network_of
+from orthosolver.analysis.scores import defined
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2
 from orthosolver.layers.linear_fits import Basis
@@ -68,6 +69,5 @@ def frame_behind(model: Forecaster, lifted: Field) -> Field:
 def _row(
     modes: int, coefficients: int, bases: int, once: int, errors: list[PerSample]
 ) -> dict[str, Any]:
-    error = torch.cat(errors).mean().item()
     counts = {"modes": modes, "coefficients": coefficients, "bases": bases, "once": once}
-    return counts | {"error": error if math.isfinite(error) else None}
+    return counts | {"error": defined(torch.cat(errors).mean().item())}

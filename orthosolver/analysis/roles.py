@@ -1,6 +1,5 @@
 """What each mode does: its energy, its spectrum, and the error without it."""
 
-import math
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 
@@ -10,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from orthosolver.analysis.modes import modes_of, network_of
+from orthosolver.analysis.scores import defined
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2
 from orthosolver.support.shapes import Field
@@ -61,5 +61,4 @@ def error_without(model: Forecaster, mode: int | None, cases: Iterable[Cases]) -
             relative_l2(model.rollout(history, truth.shape[1], inputs).double(), truth.double())
             for history, truth, inputs in cases
         ]
-    error = torch.cat(errors).mean().item()
-    return error if math.isfinite(error) else None
+    return defined(torch.cat(errors).mean().item())

@@ -45,8 +45,8 @@ def score_rollouts(
     return {
         "by_trajectory": torch.cat(by_trajectory).tolist(),
         "by_frame": errors.mean(dim=0).tolist(),
-        "by_channel": [_defined(error) for error in torch.cat(by_channel).mean(dim=0).tolist()],
-        "pdebench": {name: _defined(value) for name, value in pdebench.result().items()},
+        "by_channel": [defined(error) for error in torch.cat(by_channel).mean(dim=0).tolist()],
+        "pdebench": {name: defined(value) for name, value in pdebench.result().items()},
     }
 
 
@@ -55,7 +55,7 @@ def _relative_l2_along(axis: int, predicted: Frames, truth: Frames) -> Float[Ten
     return relative_l2(*slices).view(len(truth), -1)
 
 
-def _defined(value: float) -> float | None:
+def defined(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 

@@ -26,7 +26,7 @@ def detailed_metrics(results: Results) -> dict[str, Any]:
             "rel_l2_by_frame": dict(enumerate(scores.by_frame, start=1)),
             **scores.pdebench,
         }
-        for name, scores in (results.models | results.ablations).items()
+        for name, scores in results.runs.items()
     }
 
 

@@ -19,10 +19,11 @@ MOST_LABELLED = 6  # modes, in a Gram matrix whose entries are written out
 def modes_figure(results: Results) -> Figure:
     """A column for each mode. An image is space by time in 1D, and else one frame."""
     shown, dimensions = results.showcase, len(results.data.grid)
+    median = shown.case("median")
     kinds = {
-        "basis": shown.bases[shown.median],
-        "coefficient": shown.coefficients[shown.median],
-        f"change to {literal(results.channels[0])}": shown.contributions[shown.median, ..., 0],
+        "basis": shown.bases[median],
+        "coefficient": shown.coefficients[median],
+        f"change to {literal(results.channels[0])}": shown.contributions[median, ..., 0],
     }
     if dimensions == 1:
         rows = {label: fields.swapaxes(0, 1) for label, fields in kinds.items()}
@@ -46,7 +47,7 @@ def pod_figure(results: Results) -> Figure:
     shown = results.showcase
     rows = {f"POD, {literal(results.channels[0])}": shown.pod[..., 0]}
     for name in ("median", "worst"):
-        rows[f"our basis,\n{name} case"] = shown.bases[list(shown.trajectories).index(name), 0]
+        rows[f"our basis,\n{name} case"] = shown.bases[shown.case(name), 0]
     figure, panels = _by_mode(list(rows), shown.bases.shape[2], 1.5)
     for row, fields in zip(panels, rows.values(), strict=True):
         for axes, field in zip(row, _planes(fields), strict=False):  # POD may have fewer

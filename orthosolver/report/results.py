@@ -87,9 +87,8 @@ class Showcase:
     coefficients: Float[np.ndarray, "case time K *patches"]
     pod: Float[np.ndarray, "rank *space channel"]
 
-    @property
-    def median(self) -> int:
-        return list(self.trajectories).index("median")
+    def case(self, name: str) -> int:
+        return list(self.trajectories).index(name)
 
 
 @dataclass(frozen=True)
@@ -108,6 +107,10 @@ class Results:
     @property
     def ours(self) -> Scores:
         return self.models["orthosolver"]
+
+    @property
+    def runs(self) -> dict[str, Scores]:
+        return self.models | self.ablations
 
     @property
     def training(self) -> dict[str, Any]:

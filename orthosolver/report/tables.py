@@ -93,14 +93,13 @@ def ablation_title(dropped: str) -> str:
 
 
 def _error(results: Results, name: str) -> Cell:
-    runs = results.models | results.ablations
-    return over_seeds(runs[name].errors) if name in runs else "diverged"
+    return over_seeds(results.runs[name].errors) if name in results.runs else "diverged"
 
 
 def _errors(results: Results, name: str, caption: str, labels: Mapping[str, str]) -> Table:
-    runs, rows = results.models | results.ablations, []
+    rows = []
     for run, label in labels.items():
-        s = runs.get(run)
+        s = results.runs.get(run)
         more = [s.worst, s.validation, s.mode_correlation, s.parameters] if s else [None] * 4
         rows.append([label, _error(results, run), *more, quoted_error(results.dataset, run)])
     header = ["Model", "Test error", "Worst", "Validation", "Mode correlation", "Parameters"]
