@@ -78,7 +78,11 @@ profiles:
         dilations: [4, 2, 1, 1]
         stencil: dense
       # These read and predict frames as OrthoSolver does.
-      mwt: {width: 36, depth: 4, fourier_modes: {1d: 33, 2d: 4, 3d: 2}}
+      mwt:
+        width: 36
+        depth: {1d: 4, 2d: 4, 3d: 4, reaction2d: 1}
+        fourier_modes: {1d: 33, 2d: 4, 3d: 2}
+        patch: {1d: 8, 2d: 4, 3d: 2, reaction2d: 2}
       gnot:
         width: 40
         depth: 3
@@ -94,10 +98,22 @@ profiles:
         window: {1d: 1, 2d: 2, 3d: 2}
         patch: {1d: 8, 2d: 4, 3d: 2, burgers: 32, ns1d: 32}
         predicts: {1d: frame, 2d: increment, 3d: increment}
-      unet: {width: {1d: 32, 2d: 16, 3d: 8}, depth: 2}
+      unet:
+        width: {1d: 32, 2d: 16, 3d: 8}
+        depth: 2
+        patch: {1d: 8, 2d: 4, 3d: 2, reaction2d: 2}
       ufno: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 4, fourier_modes: {1d: 16, 2d: 4, 3d: 2}}
-      uno: {width: {1d: 24, 2d: 12, 3d: 8}, fourier_modes: {1d: 49, 2d: 6, 3d: 3}}
-      lsm: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 2, heads: 4, tokens: 4, window: 4}
+      uno:
+        width: {1d: 24, 2d: 12, 3d: 8}
+        fourier_modes: {1d: 49, 2d: 6, 3d: 3}
+        patch: {1d: 8, 2d: 4, 3d: 2, reaction2d: 2}
+      lsm:
+        width: {1d: 32, 2d: 24, 3d: 8, reaction2d: 16}
+        depth: 2
+        heads: 4
+        tokens: 4
+        window: 4
+        patch: {1d: 8, 2d: 4, 3d: 2, reaction2d: 2}
       transolver:
         width: 40
         depth: 4
