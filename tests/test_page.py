@@ -8,6 +8,8 @@ import pytest
 from matplotlib import colormaps
 from playwright.sync_api import sync_playwright
 
+from orthosolver.report.mode_figures import modes_figure
+from orthosolver.report.results import read_results
 from tests.helpers import waves
 from tests.pipeline import run_stages
 
@@ -15,7 +17,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NAME = '"><img src=x onerror=alert(1)> $\\frac$ &amp;'
 PICTURES = "canvases => canvases.map(canvas => canvas.toDataURL())"
 PIXELS = "c => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]"
-GRIDS = {"line": (32,), "plane": (6, 9), "cube": (4, 5, 6)}
+GRIDS = {"line": (32,), "plane": (30, 100), "cube": (4, 5, 6)}
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 
@@ -35,8 +37,9 @@ def test_the_page_works_offline_on_a_phone(project, page):
         np.savez(name, **{"u": values[..., 0], NAME: values[..., 1]})
         axes = ["sample", "time", *"xyz"[: len(grid)]]
         local[name] = {"path": f"{name}.npz", "axes": axes, "variables": ["u", NAME]}
-    small = {"baselines": [], "ablate": {"K": [], "drop": []}}
-    run_stages(project(small | {"datasets": list(GRIDS), "data.local": local}), draw=True)
+    small = {"baselines": [], "ablate": {"K": [], "drop": []}, "data.space_stride": 1}
+    params = project(small | {"datasets": list(GRIDS), "data.local": local})
+    run_stages(params, draw=True)
     alone = Path(shutil.copy("reports/index.html", "sent.html")).absolute().as_uri()
     shutil.rmtree("reports")
 
@@ -59,10 +62,16 @@ def test_the_page_works_offline_on_a_phone(project, page):
 
     # The picture is that trajectory's truth, at that frame and channel, with the first axis up.
     worst = viewers[1].locator("[name=trajectory] option:checked").inner_text()
-    truth = waves(grid=(6, 9), channels=2)[16 + int(worst.split()[2].rstrip(",")), 4, ::-1, :, 1]
-    pixels = np.reshape(viewers[1].locator("canvas").first.evaluate(PIXELS), (6, 9, 1, 4))
+    number, canvas = int(worst.split()[2].rstrip(",")), viewers[1].locator("canvas").first
+    truth = waves(grid=GRIDS["plane"], channels=2)[16 + number, 4, ::-1, ::2, 1]
+    pixels = np.reshape(canvas.evaluate(PIXELS), (30, 50, 1, 4))
     levels = np.abs(pixels - colormaps["viridis"](range(256), bytes=True)).sum(axis=-1).argmin(-1)
     assert np.corrcoef(levels.ravel(), truth.ravel())[0, 1] > 0.999
+    # Only the long axis was thinned, and the plane keeps its proportions all the same.
+    box = canvas.bounding_box()
+    assert box["height"] / box["width"] == pytest.approx(0.3, abs=0.01)
+    figure = modes_figure(read_results(params, "plane", ""))
+    assert {axes.get_box_aspect() for axes in figure.axes} == {0.3}
 
     assert page.get_by_role("columnheader", name=NAME).count() == 3
     assert page.locator("img").evaluate_all("images => images.every(i => i.naturalWidth > 0)")

@@ -36,7 +36,7 @@ def modes_figure(results: Results) -> Figure:
     figure, panels = _by_mode(list(rows), shown.bases.shape[2], 1.6)
     for row, fields in zip(panels, rows.values(), strict=True):
         for axes, field in zip(row, fields, strict=True):
-            _image(axes, field, stretched=dimensions == 1)
+            _image(axes, field, results.data.grid)
     if dimensions == 1:
         figure.suptitle("Space runs across, and the predicted frames run up.", fontsize=9)
     return figure
@@ -55,7 +55,7 @@ def pod_figure(results: Results) -> Figure:
                 axes.axhline(0, color="0.8", linewidth=0.8)
                 axes.plot(field, color=COLOURS[0], linewidth=1)
             else:
-                _image(axes, field)
+                _image(axes, field, results.data.grid)
     return figure
 
 
@@ -108,8 +108,9 @@ def _by_mode(labels: Sequence[str], modes: int, height: float) -> tuple[Figure, 
     return figure, panels
 
 
-def _image(axes: Axes, field: Float[np.ndarray, "up across"], stretched: bool = False) -> None:
+def _image(axes: Axes, field: Float[np.ndarray, "up across"], grid: Sequence[int]) -> None:
+    """A plane keeps the grid's proportions, which patches and thinning can change."""
     colours, low, high = scale(field, has_both_signs(field))
-    axes.imshow(field, colours, vmin=low, vmax=high, origin="lower")
-    axes.set_aspect("auto" if stretched else "equal")
+    axes.imshow(field, colours, vmin=low, vmax=high, origin="lower", aspect="auto")
+    axes.set_box_aspect(grid[0] / grid[1] if len(grid) > 1 else None)
     axes.set_xlabel(f"{low:.3g} to {high:.3g}", fontsize=8)

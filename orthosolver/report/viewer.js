@@ -61,6 +61,7 @@ function panel(content, title, levels, { colours, low, high }) {
   const bar = element("div", { className: "bar" });
   bar.style.background = `linear-gradient(to right, ${stops})`;
   drawImage(canvas, levels, content.shape.at(-1), palette);
+  canvas.style.aspectRatio = `${content.grid[1]} / ${content.grid[0]}`; // as before thinning
   const ends = [low, high].map((end) => element("span", {}, end));
   figure.append(bar, element("div", { className: "range" }, ...ends));
   return figure;

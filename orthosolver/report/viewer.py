@@ -44,6 +44,7 @@ def viewer_content(results: Results) -> dict[str, Any]:
         "slices": shown.points[2] if len(shown.points) == 3 else [0],
         "isLine": len(shown.points) == 1,
         "shape": levels.shape,
+        "grid": results.data.grid,
         "top": TOP,
         "scales": scales,
         "palettes": {name: _palette(name) for name in (SIGNED, UNSIGNED)},
