@@ -1,4 +1,5 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,22 @@ def test_one_experiment_fills_the_lists_and_the_next_empties_them(tmp_path):
     apply_overrides(path, [*emptied, "~data.local.mine", "~data.test_files.mine"])
     params = load_params(path)
     assert not any([params.baselines, params.loss.drop, params.data.local, params.data.test_files])
+
+
+def experiments_in_the_manual():
+    text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    return sorted(set(re.findall(r"dvc exp run (-S [^`\n]+)", text)))
+
+
+@pytest.mark.parametrize("flags", experiments_in_the_manual())
+def test_each_experiment_in_the_manual_passes_the_check(tmp_path, flags):
+    (tmp_path / "pdebench").mkdir()
+    (tmp_path / "mine.h5").touch()
+    flags = flags.replace("NAME", "ns2d").replace("/data/", f"{tmp_path}/")
+    path = tmp_path / "params.yaml"
+    path.write_text(SHIPPED)
+    apply_overrides(path, shlex.split(flags, comments=True)[1::2])
+    check_params(load_params(path))
 
 
 @pytest.mark.parametrize("spelling", ["1e-3", "1E-3", "1.0e-03", ".001", "+0.001"])

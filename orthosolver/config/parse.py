@@ -99,10 +99,7 @@ def _parse_by_dataset(kind: Any, value: Any, key: str) -> ByDataset[Any]:
         parsed[name] = defaults | given
         if complaint := covers_dimensions(parsed[name]):
             raise SettingError(place, complaint)
-    section = ByDataset(kind, key, parsed)
-    for dimensions, name in enumerate(DIMENSIONS, start=1):
-        section.resolve(name, dimensions)  # for the checks across keys
-    return section
+    return ByDataset(kind, key, parsed)  # its checks across keys wait for a dataset
 
 
 def _parse_scalar(kind: Any, value: Any, key: str) -> Any:
