@@ -2,10 +2,8 @@
 
 import argparse
 import contextlib
-import multiprocessing
 import shutil
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +12,7 @@ from typing import get_args
 from benchmarks import study
 from benchmarks.leaderboard.protocol import SEEDS, SMALL_PROFILE, SMALL_STEPS
 from benchmarks.measure import ROOT
+from benchmarks.pools import workers
 from orthosolver.config.load import load_params
 from orthosolver.config.schema import Ablate, Ablation, Params
 from orthosolver.report.verdicts import SWEEP
@@ -64,7 +63,7 @@ def run_study(params: Params, work: Path, reports: Path, jobs: int) -> None:
             if not layout.prepared_folder(dataset).exists():
                 download.main(params, dataset)
                 preprocess.main(params, dataset)
-            with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+            with workers(jobs) as pool:
                 left = [job for run, job in _trainings(params, dataset) if not run.folder.exists()]
                 for started in [pool.submit(job) for job in left]:
                     started.result()

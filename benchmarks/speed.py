@@ -4,7 +4,6 @@ It needs Linux, and `pip install -e '.[benchmarks]'`. It runs on the CPU.
 """
 
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import count, islice
 from typing import Any
@@ -15,6 +14,7 @@ import torch
 from benchmarks import study
 from benchmarks.contenders import PEER, build
 from benchmarks.measure import peak_mb, seconds_each
+from benchmarks.pools import workers
 from orthosolver.forecast.scoring import rollout_error
 from orthosolver.forecast.storage import load
 from orthosolver.prepared import Statistics, read_description, read_split
@@ -116,7 +116,7 @@ def against_simulator(dataset: str) -> dict[str, float]:
 def main() -> None:
     record: dict[str, Any] = study.provenance() | {"hardware": describe(torch.device("cpu"))}
     # A new process for each, so that the peak memory is its own.
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+    with workers(1, tasks_each=1) as pool:
         for dataset in TIMED:
             costs = {form: pool.submit(cost, dataset, form).result() for form in FORMS}
             for form, measured in costs.items():

@@ -1,9 +1,7 @@
 """Tune, train and rank every model. It goes on from the records that are there. Linux only."""
 
 import argparse
-import multiprocessing
 import shutil
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,6 +14,7 @@ from benchmarks.leaderboard.plot import cost_figure
 from benchmarks.leaderboard.protocol import SMALL_PROFILE, Entry, entries, whole_tables
 from benchmarks.leaderboard.ranking import rank
 from benchmarks.measure import ROOT
+from benchmarks.pools import workers
 from orthosolver.config.load import load_params
 from orthosolver.config.schema import Params
 from orthosolver.sources.benchmarks import BENCHMARKS
@@ -28,7 +27,7 @@ def run_all(table: list[Entry], folder: Path, jobs: int) -> None:
     if not all(runs.read(entry, folder) for entry in table):
         with study.workspace(params, dataset):
             pass  # the data is made once, before any job reads it
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+    with workers(jobs) as pool:
         list(pool.map(partial(runs.tune_and_train, folder=folder), table))
         if dataset in whole_tables(params):
             list(pool.map(partial(runs.add_seeds, folder=folder), runs.leaders(table, folder)))

@@ -3,10 +3,8 @@ each in a new process, so the figures compare however the training was spread ou
 
 import json
 import math
-import multiprocessing
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -17,6 +15,7 @@ from benchmarks import study
 from benchmarks.leaderboard.protocol import Entry
 from benchmarks.leaderboard.runs import Record
 from benchmarks.measure import peak_mb, seconds_each
+from benchmarks.pools import workers
 from orthosolver.analysis.scores import persistence
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params, active_terms
@@ -64,8 +63,7 @@ def costs_of(records: dict[str, tuple[Entry, Record]], folder: Path) -> Costs:
         costs = parse(Costs, json.loads(path.read_text(encoding="utf-8")))
         if costs.fingerprints == fingerprints:
             return costs
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
+    with workers(1, tasks_each=1) as pool:
         measured = pool.map(measure, *zip(*records.values(), strict=True))
         models = dict(zip(records, measured, strict=True))
     params = entry.settings()

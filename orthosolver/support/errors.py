@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+from orthosolver.support.notices import printed_as_lines
+
 
 class OrthoSolverError(Exception):
     """A problem that the user can mend. The message names the file or key, and the cause."""
@@ -25,7 +27,8 @@ class SettingError(OrthoSolverError):
 def exit_on_user_error() -> Iterator[None]:
     """End a command with one line, and no traceback, for a problem that is not a bug."""
     try:
-        yield
+        with printed_as_lines():
+            yield
     except (OrthoSolverError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

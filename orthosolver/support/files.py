@@ -4,35 +4,54 @@ import errno
 import hashlib
 import json
 import os
+import re
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.scratch import NEW, OLD, PREFIX, flush, scratch_in
 
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yield a free path at which to build a file or folder. It becomes `target` on success."""
+    """Yield a free path at which to build a file or folder. It becomes `target` on success.
+
+    It reaches the disk before the rename, so a power cut leaves the old output or the new one.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=target.parent))
-    try:
-        draft = scratch / "new" / target.name
-        draft.parent.mkdir()
+    with _naming(target), scratch_in(target.parent) as scratch:
+        draft = scratch / NEW / target.name
         yield draft
+        for path in (*draft.rglob("*"), draft):
+            if not path.is_symlink():
+                flush(path)
         if draft.is_dir() and target.is_dir():
-            target.rename(scratch / "old")  # a rename cannot replace a folder that has files
+            target.rename(scratch / OLD)  # a rename cannot replace a folder that has files
         draft.replace(target)
+        flush(target.parent)
+
+
+@contextmanager
+def _naming(target: Path) -> Iterator[None]:
+    """Errors name the output, and not the hidden place where it was being built."""
+    try:
+        yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if not (is_full or PREFIX in str(error)):
             raise
-        cause = os.strerror(error.errno).lower()
-        raise OrthoSolverError(f"{target}: cannot be written: {cause}") from None
-    finally:
-        shutil.rmtree(scratch)
+        cause = os.strerror(error.errno).lower() if error.errno else _in_place(str(error))
+        raise OrthoSolverError(f"{_in_place(str(target))}: cannot be written: {cause}") from None
+    except OrthoSolverError as error:
+        error.args = (_in_place(str(error)),)
+        raise
+
+
+def _in_place(text: str) -> str:
+    return re.sub(rf"{re.escape(PREFIX)}\w+[/\\]{NEW}[/\\]", "", text)
 
 
 @contextmanager
@@ -74,11 +93,16 @@ def md5(path: Path) -> str:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
-def parse_record(text: str, version: int, origin: Path) -> dict[str, Any]:
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def parse_record(text: str | bytes, version: int, origin: Path) -> dict[str, Any]:
     """The entries of a JSON object whose `format_version` is from 1 to `version`."""
     try:
         record = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise OrthoSolverError(f"{origin}: damaged, its JSON does not parse ({error})") from None
     found = record.pop("format_version", None) if isinstance(record, dict) else None
     if isinstance(found, int) and found > version:
@@ -92,7 +116,7 @@ def parse_record(text: str, version: int, origin: Path) -> dict[str, Any]:
 
 
 def read_record(path: Path, version: int) -> dict[str, Any]:
-    return parse_record(path.read_text(encoding="utf-8"), version, path)
+    return parse_record(path.read_bytes(), version, path)
 
 
 def write_record(path: Path, version: int, record: dict[str, Any]) -> None:

@@ -7,15 +7,13 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 from torch import Tensor
 
-from orthosolver.forecast.storage import METADATA_KEY, read_tensors
+from orthosolver.forecast.tensor_files import read_tensors, write_tensors
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import atomic, parse_record
 from orthosolver.support.layout import CHECKPOINTS, locate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Checkpoint:
@@ -28,16 +26,15 @@ class Checkpoint:
 
     def write(self, state: dict[str, Any]) -> None:
         tensors: dict[str, Tensor] = {}
-        record = json.dumps({"format_version": FORMAT_VERSION, "state": _pack(state, tensors)})
-        with atomic(self.path) as draft:
-            draft.write_bytes(safetensors.torch.save(tensors, {METADATA_KEY: record}))
+        write_tensors(self.path, FORMAT_VERSION, {"state": _pack(state, tensors)}, tensors)
 
     def read(self) -> dict[str, Any] | None:
         if not self.path.exists():
             return None
         try:
-            record, tensors = read_tensors(self.path)
-            return dict(_unpack(parse_record(record, FORMAT_VERSION, self.path)["state"], tensors))
+            stored = read_tensors(self.path, FORMAT_VERSION)
+            stored.require_whole()
+            return dict(_unpack(stored.record["state"], stored.tensors))
         except OrthoSolverError as error:
             raise OrthoSolverError(f"{error}. Delete it to train from the start") from None
 
