@@ -9,10 +9,10 @@ from torch.nn.utils.parametrize import register_parametrization
 
 from benchmarks import study
 from orthosolver.config.schema import TERMS, Train
+from orthosolver.description.dataset import Description
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
 from orthosolver.model.network import OrthoSolver
 from orthosolver.objective.total import OrthoObjective
-from orthosolver.prepared import Description
 from orthosolver.support.shapes import Field
 from orthosolver.training.objective import Objective
 from orthosolver.training.trainer import Trainer

@@ -15,9 +15,10 @@ from benchmarks import study
 from benchmarks.contenders import PEER, build
 from benchmarks.measure import peak_mb, seconds_each
 from benchmarks.pools import workers
+from orthosolver.description.statistics import Statistics
 from orthosolver.forecast.scoring import rollout_error
 from orthosolver.forecast.storage import load
-from orthosolver.prepared import Statistics, read_description, read_split
+from orthosolver.prepared import read_description, read_split
 from orthosolver.simulate import EQUATIONS
 from orthosolver.support.device import describe
 from orthosolver.training.batches import Batches

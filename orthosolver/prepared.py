@@ -1,150 +1,147 @@
-"""The stored form of prepared data: a description, and a normalized array for each split."""
+"""Read prepared data: a description, its maps, and normalized arrays for each split."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from orthosolver.config.parse import parse
-from orthosolver.support.errors import OrthoSolverError, SettingError, suggest
-from orthosolver.support.files import atomic_folder, read_record, require_space, write_record
+from orthosolver.description.dataset import Description
+from orthosolver.description.maps import Maps
+from orthosolver.support.errors import OrthoSolverError, SettingError
+from orthosolver.support.files import read_record, sha256
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 DESCRIPTION = "description.json"
+CHECKSUMS = "checksums.json"
+BESIDE = ("inputs", "forcing", "dates")  # the arrays that a split may have beside its frames
 
 
-@dataclass(frozen=True)
-class Statistics:
-    """One value for each channel, in physical units, from the training split."""
-
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-    step: tuple[float, ...]  # the RMS change from one frame to the next
-
-
-@dataclass(frozen=True)
-class Input:
-    """A number or a field that is given for each trajectory, as it was in the training split."""
-
-    name: str
-    is_parameter: bool  # one number, and not a static field
-    low: float
-    high: float
-    logarithmic: bool
-    # Of the logarithm, if that is what a network reads. A deviation of 0 marks a constant.
-    mean: float
-    std: float
-
-
-@dataclass(frozen=True)
-class Description:
-    origin: str
-    channels: tuple[str, ...]
-    grid: tuple[int, ...]
-    strides: tuple[int, ...]
-    periodic: tuple[bool, ...]
-    frames_in: int
-    frames_out: int
-    trajectories: dict[str, int]
-    statistics: Statistics
-    # Version 1 has neither, and always meant these.
-    first_frame: int = 0
-    time_stride: int = 1
-    # From version 3.
-    inputs: tuple[Input, ...] = ()
-    gap: int | None = None  # between the splits, in the source's frames, if they are in time
-
-    def shape(self, split: str) -> tuple[int, ...]:
-        frames = self.frames_in + self.frames_out
-        return (self.trajectories[split], frames, *self.grid, len(self.channels))
-
-    def channel_indices(self, names: Sequence[str], key: str) -> list[int]:
-        """Where the channels are that the setting `key` names."""
-        for name in names:
-            if name not in self.channels:
-                raise SettingError(
-                    key, f"no channel is named {name}; {suggest(name, self.channels)}"
-                )
-        return [self.channels.index(name) for name in names]
-
-
-def measure(
-    trajectories: Iterable[Float[np.ndarray, "time *space channel"]], frames_in: int
-) -> Statistics:
-    """Per channel: mean, standard deviation, and RMS change into each predicted frame."""
-    moments = []
-    for trajectory in trajectories:
-        axes = tuple(range(trajectory.ndim - 1))
-        change = np.diff(trajectory[frames_in - 1 :], axis=0)
-        moments.append([trajectory.mean(axes), trajectory.var(axes), np.square(change).mean(axes)])
-    means, variances, changes = np.stack(moments, axis=1)
-    mean, std = means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0))
-    # A constant channel's deviation is only rounding, which must not be magnified.
-    std = np.where(std > 1e-12 * np.abs(mean), std, 1.0)
-    step = np.maximum(np.sqrt(changes.mean(axis=0)), 1e-6 * std)
-    return Statistics(*(tuple(values.tolist()) for values in (mean, std, step)))
-
-
-def write_prepared(
-    folder: Path,
-    description: Description,
-    read: Callable[[str], Iterable[Float[np.ndarray, "time *space channel"]]],
-    read_inputs: Callable[[str], Iterable[Float[np.ndarray, "*space input"]]],
-) -> None:
-    """Normalize and store the trajectories that `read(split)` yields, and store their inputs."""
-    mean, std = description.statistics.mean, description.statistics.std
-    arrays: dict[str, tuple[tuple[int, ...], Iterable[np.ndarray]]] = {}
-    for split, count in description.trajectories.items():
-        arrays[split] = (description.shape(split), ((each - mean) / std for each in read(split)))
-        if description.inputs:
-            shape = (count, *description.grid, len(description.inputs))
-            arrays[f"{split}_inputs"] = (shape, read_inputs(split))
-    require_space(folder, sum(4 * math.prod(shape) for shape, _ in arrays.values()))
-    with atomic_folder(folder) as draft:
-        write_record(draft / DESCRIPTION, FORMAT_VERSION, asdict(description))
-        for name, (shape, rows) in arrays.items():
-            with (draft / f"{name}.npy").open("wb") as file:
-                header = {"descr": "<f4", "fortran_order": False, "shape": shape}
-                np.lib.format.write_array_header_1_0(file, header)
-                file.writelines(row.astype("<f4").tobytes() for row in rows)
-
-
-def read_description(folder: Path) -> Description:
-    path = folder / DESCRIPTION
-    try:
-        return parse(Description, read_record(path, FORMAT_VERSION))
-    except SettingError as error:
-        raise OrthoSolverError(f"{path}: damaged ({error})") from None
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StoredSplit:
-    """Normalized (trajectory, time, *space, channel) on disk. Index it as an array, for a copy."""
+    """Normalized (window, time, *space, channel) on disk. Index it as an array, for a copy."""
 
     path: Path
     dtype: np.dtype[np.float32]
     offset: int
-    shape: tuple[int, ...]
-    inputs: "StoredSplit | None" = None  # (trajectory, *space, input), in physical units
+    stored_shape: tuple[int, ...]
+    inputs: "StoredSplit | None" = None  # (window, *space, input), in physical units
+    forcing: "StoredSplit | None" = None  # (window, time, *space, forcing), in physical units
+    dates: "StoredSplit | None" = None  # (window, time, 2): the shares of the year and of the day
+    # Where whole runs are stored end to end: their lengths, and the rows that each window takes.
+    lengths: Int[np.ndarray, " run"] | None = None
+    rows: Int[np.ndarray, "window *time"] | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (
+            self.stored_shape if self.rows is None else (*self.rows.shape, *self.stored_shape[1:])
+        )
 
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, where: Any) -> Float[np.ndarray, "..."]:
         # Mapped anew each time, since every page that a lasting map touched would stay resident.
-        return np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape)[where])
+        mapped = np.memmap(self.path, self.dtype, "r", self.offset, self.stored_shape)
+        return np.array(mapped[where if self.rows is None else self.rows[where]])
+
+    def end_to_end(self) -> "StoredSplit":
+        """Every frame along one axis, with `lengths` to tell the runs apart, and inputs by run."""
+        count, frames, *rest = self.stored_shape
+        is_flat = self.rows is not None
+        return replace(
+            self,
+            stored_shape=self.stored_shape if is_flat else (count * frames, *rest),
+            inputs=self.inputs and replace(self.inputs, rows=None),
+            forcing=self.forcing and self.forcing.end_to_end(),
+            dates=self.dates and self.dates.end_to_end(),
+            lengths=self.lengths if is_flat else np.full(count, frames),
+            rows=None,
+        )
+
+
+def window_starts(length: int, frames_in: int, frames_out: int) -> Sequence[int]:
+    """Windows that together predict every frame of a run. The last is flush with its end."""
+    last = length - frames_in - frames_out
+    return [*range(0, last, frames_out), last] if last >= 0 else []
+
+
+def read_description(folder: Path) -> Description:
+    path = folder / DESCRIPTION
+    try:
+        description = parse(Description, read_record(path, FORMAT_VERSION))
+    except SettingError as error:
+        raise OrthoSolverError(f"{path}: damaged ({error})") from None
+    if missing := {"train", "validation", "test"} - set(description.trajectories):
+        raise OrthoSolverError(f"{path}: damaged (trajectories.{min(missing)}: missing)")
+    _require_whole(path)
+    return description
+
+
+def read_maps(folder: Path) -> Maps:
+    paths = {each.name: folder / f"{each.name}.npy" for each in fields(Maps)}
+    return Maps(**{name: np.array(_mapped(path)) for name, path in paths.items() if _has(path)})
 
 
 def read_split(folder: Path, split: str) -> StoredSplit:
-    path = folder / f"{split}.npy"
+    def stored(name: str) -> StoredSplit:
+        mapped = _mapped(path := folder / f"{name}.npy")
+        return StoredSplit(path, mapped.dtype, mapped.offset, mapped.shape)
+
+    frames = stored(split)
+    beside: dict[str, Any] = {
+        name: stored(f"{split}_{name}") for name in BESIDE if _has(folder / f"{split}_{name}.npy")
+    }
+    if not _has(path := folder / f"{split}_lengths.npy"):
+        return replace(frames, **beside)
+    data, lengths = read_description(folder), np.array(_mapped(path))
+    starts = [window_starts(n, data.frames_in, data.frames_out) for n in lengths.tolist()]
+    runs = np.repeat(np.arange(len(lengths)), list(map(len, starts)))
+    first = (lengths.cumsum() - lengths)[runs] + [start for own in starts for start in own]
+    rows = first[:, None] + np.arange(data.frames_in + data.frames_out)
+    beside = {
+        name: replace(each, rows=runs if name == "inputs" else rows)
+        for name, each in beside.items()
+    }
+    return replace(frames, lengths=lengths, rows=rows, **beside)
+
+
+def _mapped(path: Path) -> np.memmap[Any, Any]:
     try:
-        mapped = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
+        mapped: np.memmap[Any, Any] = np.lib.format.open_memmap(path, mode="r")
+    except (ValueError, SyntaxError, TokenError) as error:
         raise OrthoSolverError(f"{path}: damaged ({error})") from None
-    has_inputs = (folder / f"{split}_inputs.npy").exists()
-    inputs = read_split(folder, f"{split}_inputs") if has_inputs else None
-    return StoredSplit(path, mapped.dtype, mapped.offset, mapped.shape, inputs)
+    _require_whole(path)
+    return mapped
+
+
+def _has(path: Path) -> bool:
+    """A file that was written and is gone counts, so that reading it fails."""
+    return path.exists() or path.name in _checksums(path.parent)
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    """The earliest formats have none."""
+    return read_record(folder / CHECKSUMS, FORMAT_VERSION) if (folder / CHECKSUMS).exists() else {}
+
+
+def _require_whole(path: Path) -> None:
+    status = path.stat()
+    expected = _checksums(path.parent).get(path.name)
+    if expected and expected != _checksum(path.resolve(), status.st_ino, status.st_ctime_ns):
+        raise OrthoSolverError(
+            f"{path}: damaged, its contents do not match its checksum; make it again with "
+            "`dvc repro --force --single-item preprocess`"
+        )
+
+
+@functools.lru_cache(maxsize=64)
+def _checksum(path: Path, *state: int) -> str:
+    """Once for each `state` of the file, since a stage opens a split for every model."""
+    return sha256(path)

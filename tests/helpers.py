@@ -12,8 +12,9 @@ from orthosolver.config.load import load_params
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Network, Reading
 from orthosolver.data.readers import open_trajectories
+from orthosolver.description.dataset import Description, Input
+from orthosolver.description.statistics import Statistics
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
-from orthosolver.prepared import Description, Input, Statistics
 from stages import download, preprocess
 
 ROOT = Path(__file__).parent.parent

@@ -56,8 +56,8 @@ def _is_glob(pattern: str) -> str | None:
 def unusable_axes(axes: Sequence[str]) -> str | None:
     if twice := [axis for axis in ("time", *SPACE) if axes.count(axis) > 1]:
         return f"lists {twice[0]} twice"
-    if axes and not ("time" in axes and set(axes) & set(SPACE)):
-        return "must have time, and at least one of x, y and z"
+    if axes and not set(axes) & set(SPACE):
+        return "must have at least one of x, y and z"
     return None
 
 
@@ -76,6 +76,14 @@ Symmetry: TypeAlias = Literal["shift", "mirror", "swap"]
 Positive: TypeAlias = Annotated[float, _is_positive, Between(0, 1_000_000)]
 Share: TypeAlias = Annotated[float, _is_positive, Between(0, 1)]
 PerDataset: TypeAlias = Count | Annotated[dict[str, Count], covers_dimensions]
+Amount: TypeAlias = Count | Literal["all"]
+Amounts: TypeAlias = Amount | Annotated[dict[str, Amount], covers_dimensions]
+Step: TypeAlias = Annotated[float, _is_positive]
+Calendar: TypeAlias = Literal[
+    "standard", "gregorian", "proleptic_gregorian", "julian", "noleap", "365_day", "all_leap",
+    "366_day", "360_day",
+]  # fmt: skip
+Cycle: TypeAlias = Literal["time_of_year", "time_of_day"]
 Term: TypeAlias = Literal["prediction", "reconstruction", "orthogonality", "mi"]
 Terms: TypeAlias = Annotated[tuple[Term, ...], _has_no_repeats]
 Ablation: TypeAlias = Literal[Term, "all_three", "dwa"]
@@ -103,6 +111,18 @@ class Reading:
     axes: Annotated[tuple[Axis, ...], unusable_axes] = ()
     parameters: Channels | None = None
     static: Channels | None = None
+    forcing: Channels = ()
+    group: str | None = None
+    join: Literal["runs", "frames", "variables"] | None = None
+    shape: tuple[Count, ...] = ()
+    spacing: Step | dict[SpaceAxis, Step] | None = None
+    time_step: Step | None = None
+    units: dict[str, str] | None = None
+    calendar: Calendar | None = None
+    vectors: tuple[tuple[str, ...], ...] | None = None
+    fill_value: float | None = None
+    mask: str | None = None
+    weights: str | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +131,8 @@ class LocalFile(Reading):
     periodic: bool | dict[SpaceAxis, bool] | None = None
     split: Literal["trajectories", "time"] | None = None
     gap: Annotated[int, Between(0, 100_000_000)] | None = None
+    windows: Literal["first", "all"] = "first"
+    cycles: Annotated[tuple[Cycle, ...], _has_no_repeats] = ()
 
 
 @dataclass(frozen=True)
@@ -163,8 +185,8 @@ class Ablate:
 
 @dataclass(frozen=True)
 class Size:
-    trajectories: PerDataset
-    points: PerDataset
+    trajectories: Amounts
+    points: Amounts
 
 
 @dataclass(frozen=True)

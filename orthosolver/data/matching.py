@@ -1,67 +1,141 @@
 """Read any file as a trained model needs it: on its grid, and with its channels and inputs."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 
 from orthosolver.config.schema import Reading
-from orthosolver.data import values
-from orthosolver.data.pieces import Piece
+from orthosolver.data.axis_matching import Wanted, match_axis
+from orthosolver.data.channel_matching import match_channels, unlike
+from orthosolver.data.ends import repeats_end
+from orthosolver.data.lengths import without_padding
+from orthosolver.data.pieces import Piece, all_pieces
 from orthosolver.data.readers import Trajectories, open_trajectories
-from orthosolver.prepared import Description
+from orthosolver.data.readers.query import Expected
+from orthosolver.data.readers.trajectories import Selection
+from orthosolver.data.regridding import Along, regridded
+from orthosolver.data.time_matching import common_clock, frame_stride
+from orthosolver.data.window import Window
+from orthosolver.description.axes import Axis
+from orthosolver.description.dataset import Description
 from orthosolver.support.errors import OrthoSolverError
 
 
 @dataclass(frozen=True)
 class Matched:
-    file: Trajectories
-    strides: tuple[int, ...]
-    order: list[int]  # of the file's channels
+    file: Trajectories  # on the model's grid, with its channels
+    source: Trajectories  # as it is
+    alongs: tuple[Along, ...]
+    order: list[int]  # where the source has each of the model's channels
+    frame_stride: int
 
-    def frames(
-        self, pieces: Sequence[Piece], frames_in: int
-    ) -> Float[np.ndarray, "piece time *space channel"]:
-        read = [values.read_frames(piece, self.strides, frames_in) for piece in pieces]
-        return np.stack(read)[..., self.order]
-
-    def inputs(self, pieces: Sequence[Piece]) -> Float[np.ndarray, "piece *space input"]:
-        return np.stack([values.read_inputs(piece, self.strides) for piece in pieces])
+    def as_source_has_it(self, values: np.ndarray, first_axis: int) -> np.ndarray:
+        """With each space axis in the source's direction."""
+        for axis, along in enumerate(self.alongs, start=first_axis):
+            values = along.backward(values, axis)
+        return values
 
 
 @contextmanager
 def open_for(data: Description, path: Path, reading: Reading) -> Iterator[Matched]:
-    """Inputs go by name. So do channels where the names are the model's, and else by position."""
-    parameters = tuple(each.name for each in data.inputs if each.is_parameter)
-    static = tuple(each.name for each in data.inputs if not each.is_parameter)
-    with open_trajectories(path, replace(reading, parameters=parameters, static=static)) as file:
-        if (len(file.grid), len(file.channels)) != (len(data.grid), len(data.channels)):
-            raise OrthoSolverError(
-                f"{path}: is {len(file.grid)}D with the channels {', '.join(file.channels)}; the "
-                f"model takes {len(data.grid)}D with {', '.join(data.channels)}"
-            )
-        if (file.parameters, file.static) != (parameters, static):
-            raise OrthoSolverError(
-                f"{path}: gives the inputs {', '.join((*file.parameters, *file.static))}; the "
-                f"model takes {', '.join((*parameters, *static))}"
-            )
-        names = data.channels if set(file.channels) == set(data.channels) else file.channels
-        yield Matched(file, _strides(data, file, path), list(map(file.channels.index, names)))
+    with open_trajectories(path, *reading_for(data, reading)) as file:
+        yield match(data, file, path)
 
 
-def _strides(data: Description, file: Trajectories, path: Path) -> tuple[int, ...]:
-    strides = []
-    for points, wanted, trained in zip(file.grid, data.grid, data.strides, strict=True):
-        if math.ceil(points / trained) == wanted:
-            strides.append(trained)
-        elif points % wanted == 0:
-            strides.append(points // wanted)
-        else:
+def reading_for(data: Description, reading: Reading) -> tuple[Reading, Expected]:
+    """Inputs go by the model's names, and so do the fields where the user names none."""
+    meaning, constant = data.meaning, data.constant_inputs
+    stated = replace(
+        reading,
+        parameters=tuple(each.name for each in constant if each.is_parameter),
+        static=tuple(each.name for each in constant if not each.is_parameter),
+        forcing=tuple(each.name for each in data.forcings),
+        fill_value=meaning.fill_value if reading.fill_value is None else reading.fill_value,
+    )
+    roles = {axis.name: axis.role for axis in meaning.axes if axis.name != axis.role}
+    return stated, Expected(
+        meaning.variables or data.channels, data.channels, roles, meaning.mask_name
+    )
+
+
+def match(data: Description, file: Trajectories, place: object) -> Matched:
+    if len(file.grid) != len(data.grid):
+        raise unlike(data, file, place)
+    order = match_channels(data, file, place)
+    given = (*file.parameters, *file.static, *file.forcing)
+    if given != (wanted := tuple(each.name for each in (*data.constant_inputs, *data.forcings))):
+        raise OrthoSolverError(
+            f"{place}: gives the inputs {', '.join(given)}; the model takes {', '.join(wanted)}"
+        )
+    for each in data.forcings:
+        if each.is_parameter and each.name not in file.uniform:
             raise OrthoSolverError(
-                f"{path}: no stride takes its grid {file.grid} to the model's {data.grid}"
+                f"{place}: has {each.name} as a field; the model takes one number"
             )
-    return tuple(strides)
+    _require_same_order(data, file, place)
+    alongs = tuple(_along(data, file, axis, place) for axis in range(len(data.grid)))
+    on_grid = regridded(file, alongs)
+
+    def read(index: int, selection: Selection) -> np.ndarray:
+        return on_grid.read(index, selection)[..., order]
+
+    seen = replace(on_grid, channels=data.channels, read=read)
+    return Matched(seen, file, alongs, order, frame_stride(data, file, place))
+
+
+def pieces_to_score(
+    matched: Matched, data: Description, place: object, at_most: int
+) -> list[Piece]:
+    """The windows of a file that is for testing alone, taken as those of the test split were."""
+    stride, is_whole = matched.frame_stride, bool(data.whole_frames)
+    first = round(data.first_frame * stride / data.time_stride)
+    window = Window(first, stride, data.frames_in, data.frames_out)
+    file = without_padding(matched.file) if is_whole else matched.file
+    # Before the count of frames, since too few is what another time step may look like.
+    common_clock(
+        [Piece(file, 0, range(first, file.frames_of(0), stride)[: window.length])],
+        data.meaning.clock,
+    )
+    pieces = all_pieces(
+        file, window, place, in_time=data.gap is not None, is_whole=is_whole, at_most=at_most
+    )
+    common_clock(pieces, data.meaning.clock)
+    return pieces
+
+
+def _require_same_order(data: Description, file: Trajectories, place: object) -> None:
+    own, wanted = (
+        [each.name for each in file.coordinates],
+        [each.name for each in data.meaning.axes],
+    )
+    if sorted(own) == sorted(wanted) and own != wanted:
+        roles = ", ".join(f"{axis.name} as {axis.role}" for axis in data.meaning.axes)
+        raise OrthoSolverError(
+            f"{place}: `axes` puts its dimensions in the order {', '.join(own)}, but the model "
+            f"takes {roles}; correct `axes`, or leave it out"
+        )
+
+
+def _along(data: Description, file: Trajectories, axis: int, place: object) -> Along:
+    role, points, coordinate = file.axes[axis], file.grid[axis], file.coordinates[axis]
+    known = data.meaning.axes[axis] if data.meaning.axes else Axis(role, role)
+    wanted = Wanted(known, data.grid[axis], data.strides[axis], data.periodic[axis])
+    # A model that was trained with the repeated point keeps it.
+    is_as_trained = points == wanted.points or (
+        not data.meaning.axes and -(-points // wanted.stride) == wanted.points
+    )
+    drops_end = wanted.wraps and not is_as_trained and points % wanted.points != 0
+    drops_end = drops_end and (
+        (known.repeats_end and points == wanted.points * wanted.stride + 1)
+        or repeats_end(file, axis, 0, range(file.frames_of(0)))
+    )
+    along = match_axis(coordinate, points - drops_end, wanted, place, drops_end=drops_end)
+    if along is None:
+        raise OrthoSolverError(
+            f"{place}: no stride takes its grid {file.grid} to the model's {data.grid}"
+            + "; to have it resampled, state its `spacing`" * (known.spacing is not None)
+        )
+    return along

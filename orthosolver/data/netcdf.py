@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from orthosolver.data.writers import new_hdf5
-from orthosolver.prepared import Description
+from orthosolver.description.dataset import Description
 
 FORMAT_VERSION = 1
 

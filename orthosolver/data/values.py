@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from orthosolver.data.pieces import Piece
-from orthosolver.data.readers import Trajectory
+from orthosolver.data.readers import Trajectories, Trajectory
+from orthosolver.description import calendars
+from orthosolver.description.clock import Clock
+from orthosolver.description.coordinate import as_slice
 from orthosolver.support.errors import OrthoSolverError
 
 # The losses sum squares in float32.
@@ -15,16 +18,24 @@ LARGEST_MAGNITUDE = 1e15
 SMALLEST_PEAK = 1e-20
 
 
-def read_frames(piece: Piece, strides: Sequence[int], frames_in: int) -> Trajectory:
-    """Frames after the first `frames_in` are targets. Messages number them as the file does."""
+def read_frames(piece: Piece, frames_in: int) -> Trajectory:
+    """Frames after the first `frames_in` are targets. Messages number them as the file does.
+
+    NaN is a mask, so it must be at the same points in every frame.
+    """
     source, frames = piece.source, piece.frames
-    trajectory = source.read(piece.trajectory, _selection(frames, strides))
-    peaks = np.abs(trajectory).reshape(len(frames), -1).max(axis=1).tolist()
-    for number, (frame, peak) in enumerate(zip(frames, peaks, strict=True)):
+    trajectory = source.read(piece.trajectory, (as_slice(frames),))
+    peaks = np.abs(trajectory).reshape(len(frames), -1).max(axis=1)
+    known = trajectory
+    if np.isnan(peaks).any():
+        require_fixed_mask(piece, np.isnan(trajectory))
+        known = np.where(np.isnan(trajectory), 0, trajectory)
+        peaks = np.abs(known).reshape(len(frames), -1).max(axis=1)
+    for number, (frame, peak) in enumerate(zip(frames, peaks.tolist(), strict=True)):
         if peak <= LARGEST_MAGNITUDE and (peak >= SMALLEST_PEAK or number < frames_in):
             continue
         place = f"{source.name_of(piece.trajectory)}, frame {frame}"
-        _check_magnitude(trajectory[number], source.channels, place)
+        _check_magnitude(known[number], source.channels, place)
         if peak == 0:
             raise OrthoSolverError(
                 f"{place} is zero everywhere, so its relative error is undefined"
@@ -36,17 +47,67 @@ def read_frames(piece: Piece, strides: Sequence[int], frames_in: int) -> Traject
     return trajectory
 
 
-def read_inputs(piece: Piece, strides: Sequence[int]) -> Float[np.ndarray, "*space input"]:
+def require_fixed_mask(piece: Piece, missing: Bool[np.ndarray, "time *space channel"]) -> None:
+    source, name = piece.source, piece.source.name_of(piece.trajectory)
+    always = missing.all(axis=0)
+    if (passing := missing & ~always).any():
+        number, *point, channel = map(int, np.unravel_index(passing.argmax(), passing.shape))
+        other = piece.frames[int(missing[(slice(None), *point, channel)].argmin())]
+        raise OrthoSolverError(
+            f"{name}, frame {piece.frames[number]} has NaN or infinite values in "
+            f"{source.channels[channel]}: {point_text(source, point)} is missing there, but not in "
+            f"frame {other}. Only points that are missing in every frame are a mask; fill the gaps"
+        )
+    if (empty := always.reshape(-1, always.shape[-1]).all(axis=0)).any():
+        raise OrthoSolverError(
+            f"{name}, frame {piece.frames[0]} has NaN or infinite values in "
+            f"{source.channels[empty.argmax()]}, at every point"
+        )
+
+
+def read_inputs(
+    piece: Piece, masked: Bool[np.ndarray, "*space"]
+) -> Float[np.ndarray, "*space input"]:
     source = piece.source
-    inputs = source.read_inputs(piece.trajectory, _selection(piece.frames, strides))
-    if names := (*source.parameters, *source.static):
-        _check_magnitude(inputs, names, source.name_of(piece.trajectory))
-    return inputs
+    inputs = source.read_inputs(piece.trajectory, (slice(1),))
+    return _checked(inputs, (*source.parameters, *source.static), masked, piece)
 
 
-def _selection(frames: range, strides: Sequence[int]) -> tuple[slice, ...]:
-    in_time = slice(frames.start, frames.stop, frames.step)
-    return (in_time, *(slice(None, None, stride) for stride in strides))
+def read_forcing(
+    piece: Piece, masked: Bool[np.ndarray, "*space"]
+) -> Float[np.ndarray, "time *space forcing"]:
+    source = piece.source
+    if not source.forcing:
+        return np.empty((len(piece.frames), *source.grid, 0))
+    forcing = source.read_forcing(piece.trajectory, (as_slice(piece.frames),))
+    return _checked(forcing, source.forcing, masked, piece)
+
+
+def read_phases(piece: Piece, clock: Clock | None) -> Float[np.ndarray, "time 2"] | None:
+    """The shares of the year and of the day, if both the model and the file have dates."""
+    times = piece.source.times_of(piece.trajectory)
+    if clock is None or clock.calendar is None or calendars.calendar_of(times) is None:
+        return None
+    return calendars.phases(times[piece.frames], monthly=clock.is_monthly)
+
+
+def point_text(source: Trajectories, point: Sequence[int]) -> str:
+    """By coordinates where the file has them, and else by indices."""
+    parts = [
+        f"{own.name} index {at}" if own.values is None else f"{own.name} = {own.values[at]:.6g}"
+        for own, at in zip(source.coordinates, point, strict=True)
+    ]
+    return f"the point at {', '.join(parts)}"
+
+
+def _checked(
+    values: np.ndarray, names: Sequence[str], masked: Bool[np.ndarray, "*space"], piece: Piece
+) -> np.ndarray:
+    """An input may be missing where the fields are."""
+    if names:
+        known = np.where(np.isnan(values) & masked[..., None], 0, values)
+        _check_magnitude(known, names, piece.source.name_of(piece.trajectory))
+    return values
 
 
 def _check_magnitude(
@@ -59,5 +120,5 @@ def _check_magnitude(
     if peak > LARGEST_MAGNITUDE:
         raise OrthoSolverError(
             f"{place} reaches {peak:.3g} in {name}, past the limit of {LARGEST_MAGNITUDE:g}; use "
-            "larger units"
+            "larger units, or if that value marks missing points, state it as the `fill_value`"
         )

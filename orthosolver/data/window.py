@@ -37,6 +37,8 @@ class Window:
                 f"{place}: has {available} frames, but needs {self.frames_needed} for "
                 f"data.frames_in {self.frames_in}, frames_out {self.frames_out}, "
                 f"first_frame {self.first} and time_stride {self.stride}"
+                + "; if each file is a frame, state `join: frames`"
+                * (available == 1)
             )
         stop = available if self.frames_out == "rest" else self.frames_needed
         return range(self.first, stop, self.stride)

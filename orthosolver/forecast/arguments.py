@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orthosolver.prepared import Description
+from orthosolver.description.dataset import Description
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Field, Frames
 

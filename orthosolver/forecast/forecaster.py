@@ -12,6 +12,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from orthosolver.config import schema
+from orthosolver.description.dataset import Description, Input
+from orthosolver.description.statistics import Statistics
 from orthosolver.forecast.arguments import (
     Inputs,
     as_tensor,
@@ -21,7 +23,6 @@ from orthosolver.forecast.arguments import (
 )
 from orthosolver.forecast.networks import NetworkClass, build_network, shipped_class
 from orthosolver.layers.patches import fold, patch_shape, unfold
-from orthosolver.prepared import Description, Input, Statistics
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Field, Frames
 

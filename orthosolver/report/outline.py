@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from orthosolver.config.schema import Params
-from orthosolver.prepared import Description
+from orthosolver.description.dataset import Description
 from orthosolver.report import evidence, tables
 from orthosolver.report.document import Block, Bullets, Heading, Picture, Table, Viewer
 from orthosolver.report.example_figure import example_figure

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
-from orthosolver.prepared import Description
+from orthosolver.description.dataset import Description
 from orthosolver.report.provenance import Provenance
 from orthosolver.support import layout
 from orthosolver.support.files import read_record

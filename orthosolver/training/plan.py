@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from orthosolver.config import schema
-from orthosolver.prepared import Description
+from orthosolver.description.dataset import Description
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from orthosolver.description.statistics import measure
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.prepared import StoredSplit, measure
+from orthosolver.prepared import StoredSplit
 from orthosolver.support.errors import SettingError
 
 

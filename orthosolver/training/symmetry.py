@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from orthosolver.config import schema
-from orthosolver.prepared import Description
+from orthosolver.description.dataset import Description
 from orthosolver.support.errors import SettingError
 from orthosolver.support.shapes import Field, Frames
 

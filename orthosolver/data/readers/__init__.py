@@ -1,7 +1,8 @@
 """Read simulations from files, a trajectory at a time.
 
-A format (`hdf5`, `numpy_files`, `matlab`) lists a file's arrays. A layout (`pdebench`, `well`,
-`plain`) says what their axes mean. `folders` joins several files into one set of trajectories.
+A format (`hdf5`, `netcdf3`, `zarr_stores`, `numpy_files`, `matlab`) lists a file's arrays. A layout
+(`pdebench`, `well`, `plain`) says what their axes mean, and `gathering` makes trajectories of them.
+`folders` and `groups` find several parts, and `joining` makes them one set of trajectories.
 """
 
 from orthosolver.data.readers.folders import open_trajectories

@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,10 +26,25 @@ class Array:
     # For each axis, how many entries are stored so close that reading one reads them all.
     grain: tuple[int, ...]
     dimensions: tuple[str, ...] = ()  # the axes' names, where the file has them
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # those of the CF conventions
+    scale: Callable[[int], "Array | None"] = lambda axis: None  # an axis's coordinates or labels
+    roles: tuple[str, ...] = ()  # the axes' meanings, where the format fixes them
+    from_matlab: bool = False
 
     @property
-    def is_real(self) -> bool:
-        return self.dtype.kind in "fiub" and 0 not in self.shape
+    def is_numeric(self) -> bool:
+        return self.dtype.kind in "fiubc" and 0 not in self.shape
+
+    @property
+    def squeezed(self) -> tuple[int, ...]:
+        """MATLAB gives even a number two axes."""
+        return tuple(length for length in self.shape if length > 1)
+
+    def whole(self) -> np.ndarray:
+        return self.load((slice(None),) * len(self.shape))
+
+    def text(self, attribute: str) -> str:
+        return str(self.attributes.get(attribute, "")).strip()
 
     def __str__(self) -> str:
         named = f" along ({', '.join(self.dimensions)})" if self.dimensions else ""
@@ -49,17 +64,37 @@ class Arrays:
         by_name = {array.name: array for array in arrays}
         return cls(place, lambda: list(by_name), by_name.get)
 
+    @classmethod
+    def merged(cls, place: str, parts: Sequence["Arrays"]) -> "Arrays":
+        """A name that several have, such as a coordinate's, is the first one's."""
+        return cls(
+            place,
+            lambda: list(dict.fromkeys(name for part in parts for name in part.names())),
+            lambda name: next(filter(None, (part.get(name) for part in parts)), None),
+        )
+
+    def within(self, group: str, names: list[str]) -> "Arrays":
+        """The arrays `names` of a group. Others are also looked for in the groups around it."""
+        parts, place = group.split("/"), f"{self.place}, group {group}"
+
+        def get(name: str) -> Array | None:
+            paths = ("/".join([*parts[:depth], name]) for depth in range(len(parts), -1, -1))
+            found = next(filter(None, map(self.get, paths)), None)
+            return found and replace(found, place=place, name=name)
+
+        return Arrays(place, lambda: names, get)
+
     def all(self) -> list[Array]:
         return [array for name in self.names() if (array := self.get(name))]
 
-    def real(self, name: str) -> Array:
+    def numeric(self, name: str) -> Array:
         array = self.get(name)
         if array is None:
             advice = suggest(name, self.names(), MOST_NAMES_SHOWN)
             raise OrthoSolverError(f"{self.place}: the array `{name}` is missing; {advice}")
-        if not array.is_real:
+        if not array.is_numeric:
             raise OrthoSolverError(
-                f"{self.place}: `{name}` must hold real numbers, but has type {array.dtype} and "
+                f"{self.place}: `{name}` must hold numbers, but has type {array.dtype} and "
                 f"shape {array.shape}"
             )
         return array

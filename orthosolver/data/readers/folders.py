@@ -1,37 +1,39 @@
-"""Join a folder's files into one set of trajectories, with one file open at a time."""
+"""Join a folder's files into one set of trajectories."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import accumulate
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from orthosolver.config.schema import Reading
-from orthosolver.data.readers.recognize import SUFFIXES, open_file
-from orthosolver.data.readers.trajectories import MOST_TRAJECTORIES, Selection, Trajectories
+from orthosolver.data.readers import families
+from orthosolver.data.readers.joining import Member, joined
+from orthosolver.data.readers.ordering import natural
+from orthosolver.data.readers.query import Expected, Query
+from orthosolver.data.readers.recognize import SUFFIXES, is_zarr, open_file
+from orthosolver.data.readers.trajectories import Trajectories
 from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.notices import note
 
 
 def files_at(path: Path, glob: str | None) -> list[Path]:
-    """The file itself, or a folder's in natural order: run2 comes before run10."""
-    if path.is_file():
+    """The file itself, or a folder's in natural order. A Zarr store counts as a file."""
+    if path.is_file() or is_zarr(path):
         return [path]
     if not path.is_dir():
         raise OrthoSolverError(f"{path}: no such file or folder")
     found = [
         file
         for file in path.glob(glob or "*")
-        if file.is_file() and (glob or file.suffix.lower() in SUFFIXES)
+        if is_zarr(file) or (file.is_file() and (glob or file.suffix.lower() in SUFFIXES))
         if not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
     if not found:
         wanted = f"matches {glob}" if glob else f"ends in {', '.join(SUFFIXES)}"
         raise OrthoSolverError(f"{path}: no file in this folder {wanted}")
-    return sorted(found, key=_natural)
+    return sorted(found, key=lambda file: natural(file.as_posix()))
 
 
 def split_glob(path: Path) -> tuple[Path, str | None]:
@@ -44,78 +46,39 @@ def split_glob(path: Path) -> tuple[Path, str | None]:
 
 
 @contextmanager
-def open_trajectories(path: Path, reading: Reading | None = None) -> Iterator[Trajectories]:
-    reading = reading or Reading()
-    files = files_at(path, reading.glob)
+def open_trajectories(
+    path: Path, reading: Reading | None = None, expected: Expected | None = None
+) -> Iterator[Trajectories]:
+    query = Query.of(reading, expected)
+    files = files_at(path, query.glob)
     with ExitStack() as stack:
         if len(files) == 1:
-            yield stack.enter_context(open_file(files[0], reading))
+            found = stack.enter_context(open_file(files[0], query))
         else:
-            yield _Folder(files, reading, stack).joined(path)
+            found = _read_folder(path, files, query, stack)
+        for remark in found.remarks:
+            note(remark)
+        yield found
 
 
-def require_alike(one: Trajectories, place: object, other: Trajectories, its_place: object) -> None:
-    for key in ("axes", "grid", "channels", "parameters", "static", "periodic"):
-        own, expected = getattr(one, key), getattr(other, key)
-        if own != expected and None not in (own, expected):
-            raise OrthoSolverError(f"{place}: has the {key} {own}, but {its_place} has {expected}")
+def _read_folder(path: Path, files: list[Path], query: Query, stack: ExitStack) -> Trajectories:
+    if query.join == "variables" or families.are_named_for_variables(files, query):
+        sets = families.sets_of_files(files, path, insist=True)
+    else:
+        try:
+            members = [Member(str(file), partial(open_file, file, query)) for file in files]
+            return _with_doubt(joined(members, query.join, path, stack), path, files, query)
+        except OrthoSolverError:  # as where each file has another variable
+            if not (sets := families.sets_of_files(files, path, insist=False)):
+                raise
+    members = [Member(str(own[0]), partial(families.open_together, own, query)) for own in sets]
+    found = joined(members, query.join, path, stack)
+    remark = f"{path}: read {', '.join(file.name for file in sets[0])} as variables of the same run"
+    return replace(found, remarks=(*found.remarks, *[remark] * (query.join != "variables")))
 
 
-class _Folder:
-    def __init__(self, files: list[Path], reading: Reading, stack: ExitStack) -> None:
-        self._files, self._reading, self._stack = files, reading, stack
-        self._current: tuple[int, Trajectories] | None = None
-
-    def joined(self, path: Path) -> Trajectories:
-        """Files of different lengths are cut to the shortest."""
-        first, counts, frames = self._open(0), [], []
-        for number, file in enumerate(self._files):
-            each = self._open(number)
-            require_alike(each, file, first, self._files[0])
-            counts.append(each.count)
-            frames.append(each.frames)
-        starts = [0, *accumulate(counts)]
-        if starts[-1] > MOST_TRAJECTORIES:
-            raise OrthoSolverError(
-                f"{path}: {starts[-1]:,} trajectories are past the limit of "
-                f"{MOST_TRAJECTORIES:,}; take fewer files with `glob`"
-            )
-        common = range(min(frames))
-
-        def find(index: int) -> tuple[Trajectories, int]:
-            number = bisect_right(starts, index) - 1
-            return self._open(number), index - starts[number]
-
-        def read(index: int, selection: Selection) -> np.ndarray:
-            (file, own), used = find(index), common[selection[0]]
-            return file.read(own, (slice(used.start, used.stop, used.step), *selection[1:]))
-
-        def read_inputs(index: int, selection: Selection) -> np.ndarray:
-            file, own = find(index)
-            return file.read_inputs(own, selection)
-
-        def name_of(index: int) -> str:
-            file, own = find(index)
-            return file.name_of(own)
-
-        return replace(
-            first,
-            counts=tuple(counts),
-            frames=len(common),
-            read=read,
-            read_inputs=read_inputs,
-            name_of=name_of,
-        )
-
-    def _open(self, number: int) -> Trajectories:
-        if self._current is None or self._current[0] != number:
-            self._current = None
-            self._stack.close()
-            opened = self._stack.enter_context(open_file(self._files[number], self._reading))
-            self._current = (number, opened)
-        return self._current[1]
-
-
-def _natural(file: Path) -> tuple[list[str | int], Path]:
-    parts = re.split(r"(\d+)", file.as_posix())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], file
+def _with_doubt(found: Trajectories, path: Path, files: list[Path], query: Query) -> Trajectories:
+    if query.join or not families.may_be_variables(files):
+        return found
+    remark = f"{path}: read each file as a run; if each is a variable, state `join: variables`"
+    return replace(found, remarks=(*found.remarks, remark))

@@ -1,27 +1,37 @@
 """The arrays of an HDF5 file. NetCDF-4 and MATLAB's -v7.3 are HDF5 with conventions on top."""
 
+import functools
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 import h5py
 import numpy as np
 
+from orthosolver.data.readers import cf
 from orthosolver.data.readers.arrays import Array, Arrays, Where, contiguous_grain
+from orthosolver.data.readers.links import require_sources, require_target
 from orthosolver.support.errors import OrthoSolverError
 
 # NetCDF stores a dimension that has no coordinates as an unwritten array with this name.
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
+_NETCDF_MARKS = {"_NCProperties", "_nc3_strict", "_Netcdf4Dimid", "_Netcdf4Coordinates"}
+_COMPLEX_PARTS = (("real", "imag"), ("re", "im"))  # h5py itself joins r and i
+_BUILT_IN_FILTERS = {*range(h5py.h5z.FILTER_RESERVED), h5py.h5z.FILTER_LZF}
 
 
 def hdf5_arrays(file: h5py.File, place: str) -> Arrays:
     """A numeric attribute counts as an array, since parameters are often stored so."""
+    is_netcdf = bool(_NETCDF_MARKS & set(file.attrs))
 
+    @functools.cache
     def names() -> list[str]:
-        return [*_dataset_names(file, set()), *(n for n in file.attrs if not n.startswith("_"))]
+        attributes = (name for name in file.attrs if not name.startswith("_"))
+        return [*_dataset_names(file, set(), place), *attributes]
 
     def get(name: str) -> Array | None:
         if isinstance(found := file.get(name), h5py.Dataset):
-            return _dataset(found, place, name)
+            return None if _is_bare(found) else _dataset(found, place, name, is_netcdf)
+        require_target(file, name, place)
         group, _, key = name.rpartition("/")
         attributes = getattr(file.get(group or "/"), "attrs", {})
         return _attribute(attributes[key], place, name) if key and key in attributes else None
@@ -34,17 +44,22 @@ def text(value: object) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _dataset_names(group: h5py.Group, seen: set[h5py.Group]) -> list[str]:
+def _dataset_names(group: h5py.Group, seen: set[h5py.Group], place: str) -> list[str]:
     """In the order of creation where the file keeps it, which h5py's `visit` does not follow."""
     seen.add(group)
     names = []
     for name, member in group.items():
-        if isinstance(member, h5py.Dataset):
-            if not text(member.attrs.get("NAME")).startswith(_BARE_DIMENSION):
-                names.append(name)
+        if member is None:
+            require_target(group, name, place)
+        elif isinstance(member, h5py.Dataset) and not _is_bare(member):
+            names.append(name)
         elif isinstance(member, h5py.Group) and member not in seen and not name.startswith("#"):
-            names += [f"{name}/{inner}" for inner in _dataset_names(member, seen)]
+            names += [f"{name}/{inner}" for inner in _dataset_names(member, seen, place)]
     return names
+
+
+def _is_bare(dataset: h5py.Dataset) -> bool:
+    return text(dataset.attrs.get("NAME")).startswith(_BARE_DIMENSION)
 
 
 def _attribute(value: object, place: str, name: str) -> Array | None:
@@ -54,31 +69,72 @@ def _attribute(value: object, place: str, name: str) -> Array | None:
     return Array(place, name, values.shape, values.dtype, values.__getitem__, values.shape)
 
 
-def _dataset(dataset: h5py.Dataset, place: str, name: str) -> Array:
-    attributes, shape = dataset.attrs, (0,) if dataset.shape is None else dataset.shape
-    missing = [attributes[key] for key in ("_FillValue", "missing_value") if key in attributes]
-    scale, offset = attributes.get("scale_factor"), attributes.get("add_offset")
+def _dataset(dataset: h5py.Dataset, place: str, name: str, is_netcdf: bool) -> Array:
+    keys, shape = set(dataset.attrs), (0,) if dataset.shape is None else dataset.shape
+    parts = next((pair for pair in _COMPLEX_PARTS if pair == dataset.dtype.names), None)
+
+    @functools.cache
+    def require_readable() -> None:
+        require_sources(dataset, place)
+        _require_filters(dataset, place, name)
 
     def load(where: Where) -> np.ndarray:
+        require_readable()
         try:
             values = np.asarray(dataset[where])
         except OSError as error:
             raise OrthoSolverError(f"{place}: {name} is damaged ({error})") from None
-        # The CF conventions, by which NetCDF files mark gaps and pack values into integers.
-        for marks in missing:
-            values = np.where(np.isin(values, marks), np.nan, values)
-        if scale is not None:
-            values = values * np.float64(scale).item()
-        return values if offset is None else values + np.float64(offset)
+        return values[parts[0]] + 1j * values[parts[1]] if parts else values
 
-    grain = dataset.chunks or contiguous_grain(shape)
-    array = Array(place, name, shape, dataset.dtype, load, grain, _dimensions(dataset))
-    return _as_matlab_shows_it(array, dataset) if "MATLAB_class" in attributes else array
+    def scale(axis: int) -> Array | None:
+        attached = dataset.dims[axis] if "DIMENSION_LIST" in keys else ()
+        if not len(attached) or _is_bare(attached[0]):
+            return None
+        return _dataset(attached[0], place, PurePosixPath(attached[0].name).name, is_netcdf)
+
+    attributes = {key: dataset.attrs[key] for key in keys & cf.ATTRIBUTES}
+    array = Array(
+        place,
+        name,
+        shape,
+        np.result_type(dataset.dtype[0], np.complex64) if parts else dataset.dtype,
+        load,
+        dataset.chunks or contiguous_grain(shape),
+        _dimensions(dataset) if keys & {"DIMENSION_LIST", "DIMENSION_LABELS"} else (),
+        {
+            key: text(value) if isinstance(value, bytes) else value
+            for key, value in attributes.items()
+            if not isinstance(value, h5py.Empty)
+        },
+        scale,
+    )
+    array = cf.decoded(array, is_netcdf=is_netcdf or bool(keys & _NETCDF_MARKS))
+    return _as_matlab_shows_it(array, dataset) if "MATLAB_class" in keys else array
+
+
+def _require_filters(dataset: h5py.Dataset, place: str, name: str) -> None:
+    storage = dataset.id.get_create_plist()
+    filters = [storage.get_filter(number) for number in range(storage.get_nfilters())]
+    others = {code: label for code, _, _, label in filters if code not in _BUILT_IN_FILTERS}
+    # Other files hold a virtual dataset's values, with filters of their own.
+    if others or dataset.is_virtual:
+        _register_plugins()
+    for code, label in others.items():
+        if not h5py.h5z.filter_avail(code):
+            raise OrthoSolverError(
+                f"{place}: `{name}` is compressed with the filter {code} ({text(label)}), which "
+                "hdf5plugin does not have; name its plugin's folder in HDF5_PLUGIN_PATH"
+            )
+
+
+@functools.cache
+def _register_plugins() -> None:
+    import hdf5plugin  # PDEBench's files need none
+
+    hdf5plugin.register(force=True)  # in place of netCDF4's, which are built for its own HDF5
 
 
 def _dimensions(dataset: h5py.Dataset) -> tuple[str, ...]:
-    if not {"DIMENSION_LIST", "DIMENSION_LABELS"} & set(dataset.attrs):
-        return ()
     names = [PurePosixPath(axis[0].name).name if len(axis) else axis.label for axis in dataset.dims]
     return tuple(names) if all(names) else ()
 
@@ -92,4 +148,5 @@ def _as_matlab_shows_it(array: Array, dataset: h5py.Dataset) -> Array:
         dtype=np.dtype(str) if is_text else array.dtype,
         grain=array.grain[::-1],
         load=lambda where: array.load(where[::-1]).T,
+        from_matlab=True,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,14 +24,11 @@ def matlab_arrays(path: Path) -> Arrays:
 def _variable(path: Path, name: str, shape: tuple[int, ...], kind: str) -> Array:
     def load() -> np.ndarray:
         with _refusing(path):
-            values = np.asarray(loadmat(str(path), variable_names=[name])[name])
-        if values.dtype.kind not in "fiub":  # the listing does not tell complex from real
-            raise OrthoSolverError(
-                f"{path}: `{name}` must hold real numbers, but has type {values.dtype}"
-            )
-        return values
+            return np.asarray(loadmat(str(path), variable_names=[name])[name])
 
-    return held_in_memory(str(path), name, shape, np.dtype(_TYPES.get(kind, "object")), load)
+    # The listing does not tell complex from real, so the type is that of each part.
+    dtype = np.dtype(_TYPES.get(kind, "object"))
+    return replace(held_in_memory(str(path), name, shape, dtype, load), from_matlab=True)
 
 
 @contextmanager

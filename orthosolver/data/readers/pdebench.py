@@ -2,40 +2,51 @@
 
 import math
 from dataclasses import replace
+from itertools import groupby
 
 import h5py
 
-from orthosolver.config.schema import SPACE, Reading
+from orthosolver.config.schema import SPACE
 from orthosolver.data.readers.arrays import Array, Arrays
-from orthosolver.data.readers.trajectories import (
-    Contents,
-    Selection,
-    Trajectories,
-    Trajectory,
-    gather,
-)
+from orthosolver.data.readers.dimensions import roles_of
+from orthosolver.data.readers.gathering import Contents, gather
+from orthosolver.data.readers.query import Query
+from orthosolver.data.readers.trajectories import Selection, Trajectories, Trajectory
 from orthosolver.data.readers.variables import MOST_CHANNELS, Variable
 from orthosolver.support.errors import OrthoSolverError
 
 
-def read_pdebench(file: h5py.File, arrays: Arrays, reading: Reading) -> Trajectories | None:
+def read_pdebench(file: h5py.File, arrays: Arrays, query: Query) -> Trajectories | None:
     """None if the file is in none of them."""
+    if _only_borrows_names(arrays):
+        return None
     if "tensor" in file:
-        return gather(arrays, Contents("tensor", [_scalar(arrays, "tensor", "u")]), reading)
+        return gather(arrays, Contents("tensor", [_scalar(arrays, "tensor", "u")]), query)
     if "Vx" in file and ("density" in file or "pressure" in file):
-        return gather(arrays, _compressible(arrays), reading)
+        return gather(arrays, _compressible(arrays), query)
     if all(name in file for name in ("velocity", "particles", "force")):
-        return gather(arrays, _incompressible(arrays), reading)
+        return gather(arrays, _incompressible(arrays), query)
     groups = sorted((name for name in file if name.isdecimal()), key=int)
-    if groups and isinstance(file.get(groups[0]), h5py.Group):
-        return _groups(arrays, groups, reading)
+    if groups and isinstance(file.get(f"{groups[0]}/data"), h5py.Dataset):
+        return _groups(arrays, groups, query, is_remote=file.driver == "fileobj")
     return None
+
+
+def _only_borrows_names(arrays: Arrays) -> bool:
+    """Where the dimensions have names, they may show another order of axes, or other fields."""
+    array = arrays.get("tensor") or arrays.get("Vx")
+    if array is None or not (roles := roles_of(array, {})):
+        return False
+    names = {each.name for each in arrays.all() if each.dimensions == array.dimensions}
+    compressible = {"density", "pressure", *(f"V{axis}" for axis in roles[2:])}
+    is_in_order = roles == ("sample", "time", *SPACE)[: len(roles)]
+    return not (is_in_order and names in ({"tensor"}, compressible))
 
 
 def _scalar(arrays: Arrays, name: str, channel: str) -> Variable:
     """An array (trajectory, time, *space). The generators' own files can have a second leading
     axis, or unused space axes of length 1, and a single test case has no leading axis."""
-    array = arrays.real(name)
+    array = arrays.numeric(name)
     coordinates = (arrays.get(f"{axis}-coordinate") for axis in SPACE)
     listed = sum(math.prod(each.shape) > 1 for each in coordinates if each)
     used = len(array.shape)
@@ -61,7 +72,7 @@ def _compressible(arrays: Arrays) -> Contents:
 
 def _incompressible(arrays: Arrays) -> Contents:
     def variable(name: str, *leading: str) -> Variable:
-        array, axes = arrays.real(name), (*leading, "x", "y", "channel")
+        array, axes = arrays.numeric(name), (*leading, "x", "y", "channel")
         channels = [name] if name == "particles" else [f"{name}_x", f"{name}_y"]
         if len(array.shape) != len(axes) or array.shape[-1] != len(channels):
             raise OrthoSolverError(
@@ -74,12 +85,12 @@ def _incompressible(arrays: Arrays) -> Contents:
     return Contents("incompressible", fields, static=[variable("force", "sample")])
 
 
-def _groups(arrays: Arrays, groups: list[str], reading: Reading) -> Trajectories:
+def _groups(arrays: Arrays, groups: list[str], query: Query, *, is_remote: bool) -> Trajectories:
     """A numbered group for each trajectory, whose `data` is (time, *space, channel)."""
     for number, name in enumerate(groups, start=int(groups[0])):
         if int(name) != number:
             raise OrthoSolverError(f"{arrays.place}: trajectory group {number:04} is missing")
-    first = arrays.real(f"{groups[0]}/data")
+    first = arrays.numeric(f"{groups[0]}/data")
     if not 3 <= len(first.shape) <= 5:
         raise OrthoSolverError(
             f"{arrays.place}: {first}; expected time, one to three space axes and channel"
@@ -88,14 +99,26 @@ def _groups(arrays: Arrays, groups: list[str], reading: Reading) -> Trajectories
     numbered = [f"u{number}" for number in range(min(count, MOST_CHANNELS))]
     channels = ("u", "v")[:count] if count <= 2 else numbered
 
-    def alone(array: Array) -> Trajectories:
-        return gather(arrays, Contents("groups", [Variable(array, axes, channels)]), reading)
+    def alone(array: Array, *, is_described: bool = True) -> Trajectories:
+        contents = Contents(
+            "groups", [Variable(array, axes, channels)], has_coordinates=is_described
+        )
+        return gather(arrays, contents, query)
+
+    def checked(index: int) -> Array:
+        array = arrays.numeric(f"{groups[index]}/data")
+        if array.shape[1:] != first.shape[1:] or (is_remote and array.shape != first.shape):
+            raise OrthoSolverError(f"{arrays.place}: arrays differ in shape: {array}, but {first}")
+        return array
 
     def read(index: int, selection: Selection) -> Trajectory:
-        # Checked only now: in a remote file, each array that is opened costs several requests.
-        array = arrays.real(f"{groups[index]}/data")
-        if array.shape != first.shape:
-            raise OrthoSolverError(f"{arrays.place}: arrays differ in shape: {array}, but {first}")
-        return alone(array).read(0, selection)
+        return alone(checked(index), is_described=False).read(0, selection)
 
-    return replace(alone(first), counts=(len(groups),), read=read)
+    # In a remote file, each array that is opened costs several requests, so all count as alike.
+    lengths = [first.shape[0] if is_remote else checked(i).shape[0] for i in range(len(groups))]
+    batches, start = [], 0
+    for _, alike in groupby(lengths):
+        count = len(list(alike))
+        batches.append(replace(alone(checked(start)).batches[0], count=count))
+        start += count
+    return replace(alone(first), batches=tuple(batches), read=read)

@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 from jaxtyping import Float
 
 from orthosolver.config.schema import SPACE
 from orthosolver.data.readers.arrays import Array, Where
+from orthosolver.data.readers.coordinates import attached
+from orthosolver.data.readers.dimensions import role_by_name
+from orthosolver.description.coordinate import Coordinate
 from orthosolver.support.errors import OrthoSolverError
 
 MOST_CHANNELS = 1024
@@ -20,7 +24,14 @@ class Variable:
     """`axes` has an entry of `_ORDER` for each axis. Several `sample` or `channel` axes count as
     one. Along an axis that it lacks, or that has length 1, a variable is constant."""
 
-    def __init__(self, array: Array, axes: Sequence[str], channels: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        array: Array,
+        axes: Sequence[str],
+        channels: Sequence[str] = (),
+        *,
+        is_alone: bool = False,
+    ) -> None:
         self.array, self.axes = array, tuple(axes)
         self.sizes = {axis: math.prod(self._lengths(axis)) for axis in _ORDER}
         if (count := self.sizes["channel"]) > MOST_CHANNELS:
@@ -29,7 +40,8 @@ class Variable:
                 f"{MOST_CHANNELS:,}; check the order of the axes"
             )
         numbered = [f"{array.name}_{number}" for number in range(count)]
-        self.channels = tuple(channels or (numbered if count > 1 else [array.name]))
+        self.aliases = tuple(channels or (numbered if count > 1 else [array.name]))
+        self.channels = tuple(channels or self._labelled(is_alone) or self.aliases)
         self._block: tuple[Where, np.ndarray] | None = None
 
     def read(
@@ -40,10 +52,32 @@ class Variable:
             for axis, length in zip(self.axes, self.array.shape, strict=True)
         ]
         values = self._load(index if self.sizes["sample"] > 1 else 0, where)
+        if values.dtype.kind == "c":
+            raise OrthoSolverError(
+                f"{self.array.place}: `{self.array.name}` is complex; name its `axes` to read its "
+                "real and imaginary parts"
+            )
         order = sorted(range(values.ndim), key=lambda position: _ORDER.index(self.axes[position]))
         lengths = dict(zip(self.axes, values.shape, strict=True))
         shape = [lengths.get(axis, 1) for axis in ("time", *SPACE)]
         return values.transpose(order).astype(np.float64, order="C").reshape(*shape, -1)
+
+    def _labelled(self, is_alone: bool) -> list[str]:
+        """Names such as temperature_850, or the labels themselves if they name whole fields."""
+        along = [
+            (attached(self.array, position, "channel"), length)
+            for position, (axis, length) in enumerate(zip(self.axes, self.array.shape, strict=True))
+            if axis == "channel" and length > 1
+        ]
+        labels = [_labels(coordinate) for coordinate, _ in along]
+        if not any(labels):
+            return []
+        if is_alone and len(labels) == 1 and all(map(_names_a_field, labels[0])):
+            names = labels[0]
+        else:
+            each = (own or map(str, range(n)) for own, (_, n) in zip(labels, along, strict=True))
+            names = ["_".join([self.array.name, *parts]) for parts in product(*each)]
+        return names if len(set(names)) == len(names) else []
 
     def _lengths(self, axis: str) -> list[int]:
         return [n for own, n in zip(self.axes, self.array.shape, strict=True) if own == axis]
@@ -70,27 +104,43 @@ class Variable:
         return self._block[1][(*[slice(None)] * last, slice(own - first, own - first + 1))]
 
 
+def _labels(coordinate: Coordinate) -> list[str]:
+    values = coordinate.values
+    if values is not None and values.dtype.kind == "U":
+        return [label.strip() for label in values.tolist()]
+    is_level = values is not None and role_by_name(coordinate.name) != "channel"
+    return [f"{value:g}" for value in np.asarray(values).tolist()] if is_level else []
+
+
+def _names_a_field(label: str) -> bool:
+    return label[:1].isalpha() and label not in (*SPACE, "real", "imag")
+
+
 def like(template: Variable, array: Array, kept: Sequence[str]) -> Variable:
     """`array` as one value, or one field, for all of `template`'s samples or for each.
 
     It has those of the template's axes that are `kept`, in their order or by their names.
     """
+    if array.dtype.kind == "c":
+        raise OrthoSolverError(f"{array.place}: `{array.name}` must hold real numbers, not complex")
     by_name = dict(zip(template.array.dimensions, template.axes, strict=False))
-    if array.dimensions and all(by_name.get(name) in kept for name in array.dimensions):
-        return Variable(array, [by_name[name] for name in array.dimensions])
+    lengths = zip(array.dimensions, array.shape, strict=False)
+    named = [by_name.get(name, "") if length > 1 else "channel" for name, length in lengths]
+    if named and all(a in kept for a, n in zip(named, array.shape, strict=True) if n > 1):
+        return Variable(array, named)
     own = [
         (axis, length)
         for axis, length in zip(template.axes, template.array.shape, strict=True)
         if axis in kept and length > 1
     ]
     options = [own, [(axis, length) for axis, length in own if axis != "sample"]]
+    if "time" in kept:  # a forcing may be one number a frame
+        options += [[pair for pair in option if pair[0] not in SPACE] for option in options]
     shapes = [tuple(length for _, length in option) for option in options]
-    # MATLAB gives even a number two axes, so those of length 1 are passed over.
-    squeezed = tuple(length for length in array.shape if length > 1)
-    if squeezed not in shapes or (by_name and array.dimensions):
+    if array.squeezed not in shapes or (by_name and array.dimensions):
         raise OrthoSolverError(
             f"{array.place}: {array}, but {template.array}; expected {shapes[0]} for one "
             f"{'field' if len(kept) > 1 else 'value'} a trajectory, or {shapes[1]} for one in all"
         )
-    axes = (axis for axis, _ in options[shapes.index(squeezed)])
+    axes = (axis for axis, _ in options[shapes.index(array.squeezed)])
     return Variable(array, [next(axes) if length > 1 else "channel" for length in array.shape])

@@ -6,17 +6,19 @@ from itertools import product
 import h5py
 import numpy as np
 
-from orthosolver.config.schema import SPACE, Reading
-from orthosolver.data.readers.arrays import Arrays
+from orthosolver.config.schema import SPACE
+from orthosolver.data.readers.arrays import Array, Arrays
+from orthosolver.data.readers.gathering import Contents, gather
 from orthosolver.data.readers.hdf5 import text
-from orthosolver.data.readers.trajectories import Contents, Trajectories, gather
+from orthosolver.data.readers.query import Query
+from orthosolver.data.readers.trajectories import Trajectories
 from orthosolver.data.readers.variables import Variable
 from orthosolver.support.errors import OrthoSolverError
 
 _FIELD_GROUPS = ("t0_fields", "t1_fields", "t2_fields")  # scalars, vectors and matrices
 
 
-def read_well(file: h5py.File, arrays: Arrays, reading: Reading) -> Trajectories | None:
+def read_well(file: h5py.File, arrays: Arrays, query: Query) -> Trajectories | None:
     """None for another layout. A scalar that varies in time is no parameter, and is left out."""
     if "dimensions" not in file or not any(group in file for group in _FIELD_GROUPS):
         return None
@@ -26,16 +28,13 @@ def read_well(file: h5py.File, arrays: Arrays, reading: Reading) -> Trajectories
         raise OrthoSolverError(
             f"{arrays.place}: lacks a part of The Well's layout ({error})"
         ) from None
-    return gather(arrays, contents, reading)
+    return gather(arrays, contents, query)
 
 
 def _contents(file: h5py.File, arrays: Arrays) -> Contents:
     space = _texts(file["dimensions"].attrs["spatial_dims"])
     if not 1 <= len(space) <= len(SPACE):
         raise OrthoSolverError(f"{arrays.place}: has {len(space)} space axes; one to three work")
-    sizes = {"sample": np.asarray(file.attrs["n_trajectories"], int).item()}
-    for axis, name in zip(("time", *SPACE), ("time", *space), strict=False):
-        sizes[axis] = arrays.real(f"dimensions/{name}").shape[-1]
 
     def variables(group: str, space: list[str], order: int) -> list[Variable]:
         names = _texts(file[group].attrs["field_names"]) if group in file else []
@@ -52,20 +51,35 @@ def _contents(file: h5py.File, arrays: Arrays) -> Contents:
         if text(boundary.attrs["bc_type"]).lower() == "periodic"
         for name in _texts(boundary.attrs["associated_dims"])
     }
+    # Along one axis, a matrix is a scalar.
+    groups = [group for group in _FIELD_GROUPS[1 : 2 + (len(space) > 1)] if group in file]
+    directed = [name for group in groups for name in _texts(file[group].attrs["field_names"])]
     return Contents(
         "well",
         moving,
         parameters=[each for each in variables("scalars", [], 0) if "time" not in each.axes],
         static=[field for field in fields if "time" not in field.axes],
         periodic=tuple(name in wrapping for name in space),
-        sizes=sizes,
+        frame=_frame(file, arrays, space, moving[0].array),
+        vectors=tuple(field.channels for field in moving if field.array.name in directed),
     )
+
+
+def _frame(file: h5py.File, arrays: Arrays, space: list[str], like: Array) -> Variable:
+    scales = [None, *(arrays.numeric(f"dimensions/{name}") for name in ("time", *space))]
+    count = np.asarray(file.attrs["n_trajectories"], int).item()
+    shape = (count, *(scale.shape[-1] for scale in scales if scale))
+    names = ("sample", "time", *space)
+    array = replace(
+        like, name="dimensions/all", shape=shape, dimensions=names, scale=scales.__getitem__
+    )
+    return Variable(array, ("sample", "time", *SPACE[: len(space)]))
 
 
 def _variable(
     file: h5py.File, arrays: Arrays, group: str, name: str, space: list[str], order: int
 ) -> Variable:
-    array, attributes = arrays.real(f"{group}/{name}"), file[group][name].attrs
+    array, attributes = arrays.numeric(f"{group}/{name}"), file[group][name].attrs
     leading = [axis for axis in ("sample", "time") if attributes[f"{axis}_varying"]]
     channels = [f"{name}_{''.join(d)}" if d else name for d in product(space, repeat=order)]
     # The Well's loader keeps a constant axis with length 1, and its specification drops it.

@@ -1,0 +1,112 @@
+"""Choose the points of a file to train on, and describe them."""
+
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Float
+
+from orthosolver.config.by_dataset import amount_for, for_dataset
+from orthosolver.config.schema import Data, LocalFile, Size
+from orthosolver.data.ends import repeats_end
+from orthosolver.data.pieces import Piece
+from orthosolver.data.readers import Trajectories
+from orthosolver.data.regridding import Along
+from orthosolver.data.split import stride_for
+from orthosolver.description.axes import Axis, cell_sizes
+from orthosolver.description.clock import Clock
+from orthosolver.description.dataset import Description, Input
+from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.layout import PARAMS
+from orthosolver.support.notices import note, warn
+
+
+def periodic_axes(
+    file: Trajectories, entry: LocalFile, otherwise: bool, name: str
+) -> tuple[bool, ...]:
+    if isinstance(entry.periodic, bool):
+        return (entry.periodic,) * len(file.axes)
+    wraps = dict(zip(file.axes, file.periodic or (otherwise,) * len(file.axes), strict=True))
+    for axis, given in (entry.periodic or {}).items():
+        if axis not in wraps:
+            raise OrthoSolverError(
+                f"{PARAMS}: data.local.{name}.periodic.{axis}: {entry.path} has only the space "
+                f"axes {', '.join(file.axes)}"
+            )
+        wraps[axis] = given
+    return tuple(wraps.values())
+
+
+def points_to_use(
+    piece: Piece, path: Path, name: str, periodic: tuple[bool, ...], data: Data, size: Size
+) -> tuple[Along, ...]:
+    """Without a repeated end point, which `piece` shows, and thinned as the settings ask."""
+    file = piece.source
+    drops = [
+        wraps and repeats_end(file, axis, piece.trajectory, piece.frames)
+        for axis, wraps in enumerate(periodic)
+    ]
+    for coordinate in (own for own, drop in zip(file.coordinates, drops, strict=True) if drop):
+        note(f"{path}: left out the last point along {coordinate.name}, which repeats the first")
+    grid = tuple(points - drop for points, drop in zip(file.grid, drops, strict=True))
+    strides = _strides(path, grid, name, periodic, data, size)
+    return tuple(
+        Along(range(0, points, stride), drops_end=drop)
+        for points, stride, drop in zip(grid, strides, drops, strict=True)
+    )
+
+
+def axes_of(file: Trajectories, alongs: tuple[Along, ...], path: Path) -> tuple[Axis, ...]:
+    axes = tuple(
+        Axis.of(role, coordinate, repeats_end=along.drops_end)
+        for role, coordinate, along in zip(file.axes, file.coordinates, alongs, strict=True)
+    )
+    for axis in (axis for axis in axes if axis.coordinates):
+        warn(
+            f"{path}: {axis.name} is stretched, with a spacing of {axis.steps}. A model takes the "
+            "points as evenly spaced, so it holds for this grid alone"
+        )
+    return axes
+
+
+def cycles_of(entry: LocalFile, clock: Clock | None, name: str) -> tuple[Input, ...]:
+    if entry.cycles and (clock is None or clock.calendar is None):
+        raise OrthoSolverError(
+            f"{PARAMS}: data.local.{name}.cycles: the times of {entry.path} have no dates; state "
+            "their `units`, such as time: days since 2000-01-01"
+        )
+    return tuple(
+        Input(cycle, True, 0, 1, False, 0, 1, changes=True, is_cycle=True) for cycle in entry.cycles
+    )
+
+
+def weights_of(
+    file: Trajectories, data: Description, masked: np.ndarray, path: Path
+) -> Float[np.ndarray, "*space"] | None:
+    """The file's own, else those that its coordinates imply."""
+    if file.weights is None:
+        sizes = cell_sizes(data.meaning.axes, data.grid)
+        return None if sizes is None else sizes.astype(np.float32)
+    weights = np.where(masked & np.isnan(file.weights), 0, file.weights)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights[~masked].any()):
+        raise OrthoSolverError(
+            f"{path}: its cell weights must be finite, at least 0, and not all 0"
+        )
+    return np.asarray(weights / weights.mean(), np.float32)
+
+
+def _strides(
+    path: Path, grid: tuple[int, ...], name: str, periodic: tuple[bool, ...], data: Data, size: Size
+) -> tuple[int, ...]:
+    if data.space_stride is None:
+        return tuple(stride_for(n, amount_for(size.points, name, len(grid))) for n in grid)
+    stride = for_dataset(data.space_stride, name, len(grid))
+    if stride > 1 and stride >= min(grid):
+        raise OrthoSolverError(
+            f"{path}: data.space_stride {stride} leaves one point on an axis of the grid {grid}"
+        )
+    if any(wraps and points % stride for points, wraps in zip(grid, periodic, strict=True)):
+        raise OrthoSolverError(
+            f"{path}: data.space_stride {stride} does not divide the periodic grid {grid}, so it "
+            "would leave an uneven gap where an axis wraps"
+        )
+    return (stride,) * len(grid)

@@ -1,0 +1,45 @@
+"""Dedalus's analysis files, versions 2 and 3, as arrays with named dimensions."""
+
+from dataclasses import replace
+
+import h5py
+import numpy as np
+
+from orthosolver.config.schema import SPACE
+from orthosolver.data.readers.arrays import Array, Arrays, held_in_memory
+
+
+def as_dedalus_means_them(file: h5py.File, arrays: Arrays) -> Arrays:
+    """Each task under its own name. Any other file's arrays are returned as they are."""
+    if "tasks" not in file or "scales/sim_time" not in file:
+        return arrays
+    tasks = {
+        name: _task(arrays.numeric(f"tasks/{name}"), [axis.label for axis in dataset.dims])
+        for name, dataset in file["tasks"].items()
+        if dataset.size and np.all(dataset.attrs.get("grid_space", True))  # not coefficients
+    }
+    return Arrays(arrays.place, lambda: list(tasks), lambda n: tasks.get(n) or arrays.get(n))
+
+
+def _task(array: Array, labels: list[str]) -> Array:
+    """Time comes first, then a vector's components, which have no label, and then space."""
+    space = [label for label in labels[1:] if label]
+    is_cartesian = set(space) <= {*SPACE, "constant"}
+    free = iter(space if is_cartesian else SPACE)
+    roles = ["time", *(next(free) if label else "channel" for label in labels[1:])]
+    roles = [
+        "channel" if "constant" in pair else pair[0] for pair in zip(roles, labels, strict=True)
+    ]
+
+    def scale(axis: int) -> Array | None:
+        if not labels[axis] and array.shape[axis] == len(space):
+            names = np.array(space)
+            return held_in_memory(array.place, "component", names.shape, names.dtype, lambda: names)
+        return array.scale(axis) if roles[axis] != "channel" else None
+
+    named = [
+        f"{label or 'component'}{a}" if role == "channel" else label
+        for a, (label, role) in enumerate(zip(labels, roles, strict=True))
+    ]
+    name = array.name.removeprefix("tasks/")
+    return replace(array, name=name, dimensions=tuple(named), roles=tuple(roles), scale=scale)

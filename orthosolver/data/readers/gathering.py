@@ -1,0 +1,197 @@
+"""Make trajectories of a file's variables, with their coordinates, mask and inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from orthosolver.config.schema import SPACE
+from orthosolver.data.readers import cf
+from orthosolver.data.readers.arrays import Arrays
+from orthosolver.data.readers.coordinates import attached, space_coordinate, time_coordinates
+from orthosolver.data.readers.query import Query
+from orthosolver.data.readers.stack import Stack
+from orthosolver.data.readers.trajectories import (
+    MOST_FRAMES,
+    MOST_POINTS_PER_AXIS,
+    MOST_TRAJECTORIES,
+    Batch,
+    Form,
+    Layout,
+    Selection,
+    Trajectories,
+    Trajectory,
+)
+from orthosolver.data.readers.variables import MOST_CHANNELS, Variable, like
+from orthosolver.description.calendars import in_units_of
+from orthosolver.description.coordinate import Coordinate
+from orthosolver.description.vectors import Vectors, among, named_vectors
+from orthosolver.support.errors import OrthoSolverError
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a layout finds in a file by itself."""
+
+    layout: Layout
+    fields: Sequence[Variable]
+    parameters: Sequence[Variable] = ()
+    static: Sequence[Variable] = ()
+    periodic: tuple[bool, ...] | None = None
+    # A stand-in with every axis, where each of the fields may be constant along some.
+    frame: Variable | None = None
+    vectors: Vectors | None = None  # where the layout says; () is none
+    remarks: Sequence[str] = ()
+    has_coordinates: bool = True  # or they are not worth looking for
+
+
+def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
+    """The variables that `query` names, and where it names none, all that the layout found."""
+    template = max(contents.fields, key=lambda field: len(set(field.axes) - {"channel"}))
+    frame = contents.frame or template
+    space = tuple(axis for axis in SPACE if axis in frame.axes)
+    sizes = {axis: frame.sizes[axis] for axis in ("sample", "time", *space)}
+    _check_limits(template, sizes, space)
+
+    def stack(found: Sequence[Variable], names: Sequence[str] | None, *kept: str) -> Stack:
+        offered = {n for each in found for n in (each.array.name, *each.channels, *each.aliases)}
+        others = [name for name in names or () if kept and name not in offered]
+        variables = [*found, *(like(template, arrays.numeric(name), kept) for name in others)]
+        stacked = Stack(arrays.place, variables, names, {a: sizes[a] for a in ("time", *space)})
+        for variable in stacked.variables:
+            _check_sizes(variable, template, sizes, must_match=not kept and not contents.frame)
+        return stacked
+
+    given = [field for field in contents.fields if field.array.name in query.forcing]
+    fields = stack(
+        [field for field in contents.fields if field not in given], query.variables or None
+    )
+    parameters = stack(contents.parameters, query.parameters, "sample")
+    static = stack(contents.static, query.static, "sample", *space)
+    forcing = stack(given, query.forcing, "sample", "time", *space)
+    _check_names(arrays.place, [*fields.names, *parameters.names, *static.names, *forcing.names])
+    marks = _mask_name(arrays, query)
+    mask = stack((), [marks.removeprefix("not ")] if marks else (), "sample", *space)
+    areas = stack((), _weights_name(arrays, template, query), *space)
+
+    def read(index: int, selection: Selection) -> Trajectory:
+        values = fields.read(index, selection)
+        if query.fill_value is not None:  # as nearly as a float32 holds it
+            values[np.isclose(values, query.fill_value, rtol=2e-7, atol=0)] = np.nan
+        if marks:
+            flags = mask.once(index, selection)[..., 0]
+            values[:, np.isnan(flags) | ((flags == 0) == marks.startswith("not "))] = np.nan
+        return values
+
+    def read_inputs(index: int, selection: Selection) -> np.ndarray:
+        return np.concatenate([each.once(index, selection) for each in (parameters, static)], -1)
+
+    where = frame.axes.index("time") if "time" in frame.axes else None
+    beside = arrays if contents.has_coordinates else Arrays.of(arrays.place, [])
+    times = time_coordinates(beside, frame.array, where, sizes["sample"])
+    along: dict[str, Coordinate] = {
+        a: space_coordinate(beside, frame.array, frame.axes.index(a), a) for a in space
+    }
+    others = [v for each in (fields, static, forcing) for v in each.variables if v is not template]
+    staggered = [remark for v in others for remark in _offsets(v, {"time": times[0], **along})]
+    standard = [variable.array.text("standard_name") for variable, _ in fields.picked]
+    return Trajectories(
+        layout=contents.layout,
+        batches=(Batch(sizes["sample"], sizes["time"], times),),
+        axes=space,
+        grid=tuple(sizes[axis] for axis in space),
+        coordinates=tuple(along.values()),
+        periodic=contents.periodic,
+        channels=fields.names,
+        aliases=tuple(variable.aliases[number] for variable, number in fields.picked),
+        units=tuple(variable.array.text("units") for variable, _ in fields.picked),
+        vectors=named_vectors(fields.names, standard, space)
+        if contents.vectors is None
+        else among(contents.vectors, fields.names),
+        forms=tuple(map(_form, fields.variables)),
+        weights=areas.once(0)[..., 0] if areas.names else None,
+        parameters=parameters.names,
+        static=static.names,
+        forcing=forcing.names,
+        uniform=tuple(v.channels[n] for v, n in forcing.picked if not set(v.axes) & set(SPACE)),
+        read=read,
+        read_inputs=read_inputs,
+        read_forcing=forcing.read,
+        name_of=lambda index: f"{arrays.place}: trajectory {index}",
+        remarks=(*contents.remarks, *staggered),
+    )
+
+
+def _mask_name(arrays: Arrays, query: Query) -> str | None:
+    expected = query.expected.mask
+    return query.mask or (
+        expected if expected and arrays.get(expected.removeprefix("not ")) else None
+    )
+
+
+def _weights_name(arrays: Arrays, template: Variable, query: Query) -> list[str]:
+    """CF names the array of cell areas as in "area: areacello", and it may be in another file."""
+    named = template.array.text("cell_measures").replace(":", " ").split()[1:2]
+    return [query.weights] if query.weights else [name for name in named if arrays.get(name)]
+
+
+def _form(variable: Variable) -> Form:
+    array = variable.array
+    dimensions = tuple(
+        attached(array, position, axis) if axis in ("sample", "channel") else Coordinate(axis)
+        for position, axis in enumerate(variable.axes)
+    )
+    attributes = {key: array.text(key) for key in cf.MEANING if array.text(key)}
+    return Form(array.name, variable.axes, array.shape, dimensions, variable.channels, attributes)
+
+
+def _offsets(variable: Variable, along: dict[str, Coordinate]) -> list[str]:
+    """Remarks on a variable that lies between the others' points. More than that is an error."""
+    array, remarks = variable.array, []
+    for position, axis in enumerate(variable.axes):
+        if axis not in along or array.shape[position] == 1:
+            continue
+        common = along[axis]
+        own = in_units_of(attached(array, position, axis), common)
+        if own.values is None or own.values.dtype.kind not in "fiu" or own.agrees_with(common):
+            continue
+        message = f"{array.place}: `{array.name}` has {own}, but the others have {common}"
+        assert common.values is not None
+        cell = np.abs(np.diff(common.values.astype(np.float64))).max()
+        if np.abs(own.values.astype(np.float64) - common.values).max() > 0.51 * cell:
+            raise OrthoSolverError(message)
+        remarks.append(f"{message}; it is read as if it had theirs")
+    return remarks
+
+
+def _check_names(place: str, names: list[str]) -> None:
+    if len(names) > MOST_CHANNELS:
+        raise OrthoSolverError(
+            f"{place}: {len(names):,} channels and inputs are past the limit of "
+            f"{MOST_CHANNELS:,}; name fewer `variables`"
+        )
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise OrthoSolverError(f"{place}: `{repeated[0]}` would be read twice")
+
+
+def _check_limits(template: Variable, sizes: dict[str, int], space: Sequence[str]) -> None:
+    limits = [("sample", MOST_TRAJECTORIES, "trajectories"), ("time", MOST_FRAMES, "frames")]
+    limits += [(axis, MOST_POINTS_PER_AXIS, f"points along {axis}") for axis in space]
+    for axis, most, what in limits:
+        if sizes[axis] > most:
+            raise OrthoSolverError(
+                f"{template.array.place}: {sizes[axis]:,} {what} are past the limit of {most:,}; "
+                f"{template.array}, so check the order of the axes"
+            )
+
+
+def _check_sizes(
+    variable: Variable, template: Variable, sizes: dict[str, int], *, must_match: bool
+) -> None:
+    for axis in ("sample", "time", *SPACE):
+        own = variable.sizes[axis]
+        if own != sizes.get(axis, 1) and (must_match or own > 1):
+            raise OrthoSolverError(
+                f"{variable.array.place}: arrays differ in shape: {variable.array}, but "
+                f"{template.array}, for {sizes.get(axis, 1):,} along {axis}"
+            )

@@ -1,0 +1,94 @@
+"""What the user states about a file, in place of what the file says or where it says nothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from orthosolver.config.schema import Reading
+from orthosolver.data.readers.trajectories import Trajectories
+from orthosolver.description.calendars import calendar_of
+from orthosolver.description.coordinate import Coordinate
+from orthosolver.description.vectors import Vectors
+from orthosolver.support.errors import OrthoSolverError, suggest
+
+
+def as_stated(file: Trajectories, reading: Reading, place: object) -> Trajectories:
+    units, spacing = reading.units or {}, reading.spacing or {}
+    spacings = spacing if isinstance(spacing, dict) else dict.fromkeys(file.axes, spacing)
+    names = [each.name for each in file.coordinates]
+    variables = {channel: form.name for form in file.forms for channel in form.channels}
+    known = ("time", *file.axes, *names, *file.channels, *variables.values())
+    _require_known(list(units), known, "units", place)
+    _require_known(list(spacings), file.axes, "spacing", place)
+    steps = {str(axis): step for axis, step in spacings.items()}
+    coordinates = tuple(
+        _stepped(_with(own, units=units.get(axis, units.get(own.name))), steps.get(axis), points)
+        for axis, own, points in zip(file.axes, file.coordinates, file.grid, strict=True)
+    )
+
+    def stated_times(times: Coordinate, frames: int) -> Coordinate:
+        times = _with(times, units=units.get("time"), calendar=reading.calendar)
+        times = _stepped(times, reading.time_step, frames, may_descend=False)
+        if reading.calendar and not calendar_of(times):
+            raise OrthoSolverError(
+                f"{place}: a `calendar` needs times with a date; state their `units`, such as "
+                "time: days since 2000-01-01, and if the file has no times, the `time_step`"
+            )
+        return times
+
+    return replace(
+        file,
+        batches=tuple(
+            replace(batch, times=tuple(stated_times(each, batch.frames) for each in batch.times))
+            for batch in file.batches
+        ),
+        coordinates=coordinates,
+        units=tuple(
+            units.get(channel, units.get(variables[channel], own))
+            for channel, own in zip(file.channels, file.units, strict=True)
+        ),
+        vectors=file.vectors if reading.vectors is None else _vectors(file, reading.vectors, place),
+    )
+
+
+def _with(coordinate: Coordinate, **attributes: str | None) -> Coordinate:
+    given = {key: value for key, value in attributes.items() if value is not None}
+    return replace(coordinate, attributes={**coordinate.attributes, **given})
+
+
+def _stepped(
+    coordinate: Coordinate, step: float | None, length: int, *, may_descend: bool = True
+) -> Coordinate:
+    """From the file's first value, and in the file's direction."""
+    if step is None:
+        return coordinate
+    own = coordinate.measured
+    step = -step if may_descend and own is not None and own[-1] < own[0] else step
+    values = (0.0 if own is None else own[0]) + float(step) * np.arange(length)
+    attributes = {key: value for key, value in coordinate.attributes.items() if key != "long_name"}
+    return Coordinate(coordinate.name, values, attributes, has_origin=own is not None)
+
+
+def _vectors(file: Trajectories, vectors: Vectors, place: object) -> Vectors:
+    by_alias = dict(zip(file.aliases, file.channels, strict=True))
+    vectors = tuple(tuple(by_alias.get(name, name) for name in vector) for vector in vectors)
+    named = [name for vector in vectors for name in vector if name]
+    _require_known(named, file.channels, "vectors", place)
+    if len(set(named)) < len(named):
+        raise OrthoSolverError(f"{place}: `vectors` names a channel twice")
+    for vector in vectors:
+        if len(vector) not in (len(file.axes), len(file.axes) ** 2):
+            raise OrthoSolverError(
+                f"{place}: `vectors` has [{', '.join(vector)}], but a vector takes a channel for "
+                f'each of the axes {", ".join(file.axes)}; write "" for one that the data lacks'
+            )
+    return vectors
+
+
+def _require_known(names: Sequence[str], known: Sequence[str], key: str, place: object) -> None:
+    for name in names:
+        if name not in known:
+            raise OrthoSolverError(
+                f"{place}: `{key}` names {name}, which the data lacks; {suggest(name, known, 12)}"
+            )

@@ -1,0 +1,120 @@
+"""A file as seen on other points: thinned, turned round, rotated or resampled along each axis."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from jaxtyping import Float
+
+from orthosolver.data.readers import Trajectories
+from orthosolver.data.readers.trajectories import Selection
+from orthosolver.description.coordinate import Coordinate
+from orthosolver.support.errors import OrthoSolverError
+
+NODES = 4  # of a cubic
+
+
+@dataclass(frozen=True, eq=False)
+class Along:
+    """What is done along one axis, in this order."""
+
+    read: range  # of the file's points
+    flips: bool = False
+    roll: int = 0
+    positions: Float[np.ndarray, " points"] | None = None  # to resample at, counted in points
+    wraps: bool = False
+    drops_end: bool = False  # the file's last point is its first again
+
+    @property
+    def points(self) -> int:
+        return len(self.read if self.positions is None else self.positions)
+
+    def forward(self, values: np.ndarray, axis: int) -> np.ndarray:
+        values = np.flip(values, axis) if self.flips else values
+        values = np.roll(values, self.roll, axis) if self.roll else values
+        return (
+            values if self.positions is None else _cubic(values, axis, self.positions, self.wraps)
+        )
+
+    def backward(self, values: np.ndarray, axis: int) -> np.ndarray:
+        """To the file's order, with its end point. Resampled values stay on their own points."""
+        values = np.roll(values, -self.roll, axis) if self.roll else values
+        values = np.flip(values, axis) if self.flips else values
+        return np.concatenate([values, values.take([0], axis)], axis) if self.drops_end else values
+
+    def seen(self, coordinate: Coordinate) -> Coordinate:
+        """The coordinates of what `forward` gives."""
+        if (values := coordinate[self.read].values) is None:
+            return coordinate
+        if self.positions is None:
+            return replace(coordinate, values=self.forward(values, 0))
+        ends = values[[-1, 0] if self.flips else [0, -1]].astype(np.float64)
+        return replace(
+            coordinate, values=ends[0] + np.diff(ends) * self.positions / (len(values) - 1)
+        )
+
+    def written(self, coordinate: Coordinate) -> Coordinate:
+        """The coordinates of what `backward` gives."""
+        if (values := self.seen(coordinate).values) is None or coordinate.values is None:
+            return coordinate
+        values = self.backward(values, 0)
+        if self.drops_end:
+            is_whole = self.positions is None and self.read.start == 0
+            own = coordinate.values
+            values[-1] = own[-1] if is_whole else values[0] + (own[-1] - own[0])
+        return replace(coordinate, values=values)
+
+
+def regridded(file: Trajectories, alongs: Sequence[Along]) -> Trajectories:
+    """Its reads select only frames, and give the whole of the new grid."""
+    points = tuple(slice(each.read.start, each.read.stop, each.read.step) for each in alongs)
+    resamples = any(each.positions is not None for each in alongs)
+
+    def moved(values: np.ndarray, first_axis: int) -> np.ndarray:
+        for axis, along in enumerate(alongs, start=first_axis):
+            values = along.forward(values, axis)
+        return values
+
+    def reader(
+        read: Callable[[int, Selection], np.ndarray], first_axis: int
+    ) -> Callable[[int, Selection], np.ndarray]:
+        def on_grid(index: int, selection: Selection) -> np.ndarray:
+            values = read(index, (selection[0], *points))
+            if resamples and np.isnan(values).any():
+                raise OrthoSolverError(
+                    f"{file.name_of(index)} has NaN, so its grid {file.grid} cannot be resampled "
+                    f"to the model's {tuple(each.points for each in alongs)}"
+                )
+            return moved(values, first_axis)
+
+        return on_grid
+
+    return replace(
+        file,
+        grid=tuple(each.points for each in alongs),
+        coordinates=tuple(
+            each.seen(own) for each, own in zip(alongs, file.coordinates, strict=True)
+        ),
+        weights=None if file.weights is None else moved(file.weights[points], 0),
+        read=reader(file.read, 1),
+        read_inputs=reader(file.read_inputs, 0),
+        read_forcing=reader(file.read_forcing, 1),
+    )
+
+
+def _cubic(values: np.ndarray, axis: int, positions: np.ndarray, wraps: bool) -> np.ndarray:
+    """Lagrange's polynomial through the nearest points, which does not ring at a shock."""
+    points = values.shape[axis]
+    count = min(NODES, points)
+    first = np.floor(positions).astype(int) - (count - 1) // 2
+    first = first if wraps else first.clip(0, points - count)
+    shape = [-1 if each == axis else 1 for each in range(values.ndim)]
+    total = np.zeros(())
+    for node in range(count):
+        shares = [
+            (positions - first - other) / (node - other) for other in range(count) if other != node
+        ]
+        total = total + np.prod(shares, 0).reshape(shape) * values.take(
+            first + node, axis, mode="wrap"
+        )
+    return total

@@ -1,0 +1,67 @@
+"""One dimension of a file, with its values where the file has them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from jaxtyping import Shaped
+
+INDEX_NAME = "index along {} in the input file"  # the long name of our own stand-in for values
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinate:
+    name: str
+    values: Shaped[np.ndarray, " points"] | None = None  # in the file's own type
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    has_origin: bool = True  # not where a user stated only the spacing
+
+    def __getitem__(self, where: slice | range) -> "Coordinate":
+        return self if self.values is None else replace(self, values=self.values[as_slice(where)])
+
+    @property
+    def units(self) -> str:
+        return str(self.attributes.get("units", "")).strip()
+
+    @property
+    def measured(self) -> Shaped[np.ndarray, " points"] | None:
+        """The values as float64, unless they only count the points."""
+        values = self.values
+        if values is None or self.attributes.get("long_name") == INDEX_NAME.format(self.name):
+            return None
+        counts = values.dtype.kind in "iu" and not self.units and (np.diff(values) == 1).all()
+        return None if counts else values.astype(np.float64)
+
+    @property
+    def rounding(self) -> float:
+        """How far the file's type may have moved a value. Doubles are often copies of floats."""
+        if self.values is None or self.values.dtype.kind != "f":
+            return 0.0
+        values = self.values
+        is_single = values.itemsize <= 4 or (
+            (values % 1).any() and (values.astype(np.float32) == values).all()
+        )
+        return float(np.finfo(np.float32 if is_single else np.float64).eps * np.abs(values).max())
+
+    def agrees_with(self, other: "Coordinate") -> bool:
+        own, others = self.measured, other.measured
+        if own is None or others is None:
+            return True
+        if own.shape != others.shape:
+            return False
+        slack = 0.01 * np.ptp(own) / len(own) + self.rounding + other.rounding
+        return bool(np.abs(own - others).max() <= slack)
+
+    def __str__(self) -> str:
+        if self.values is None:
+            return self.name
+        return (
+            f"{self.name} from {self.values[0]:.6g} to {self.values[-1]:.6g} {self.units}".strip()
+        )
+
+
+def as_slice(where: slice | range) -> slice:
+    if isinstance(where, slice):
+        return where
+    return slice(where.start, where.stop if where.stop >= 0 else None, where.step)

@@ -1,0 +1,27 @@
+"""What a dataset's numbers mean, as prepared data and models store it."""
+
+from dataclasses import dataclass
+
+from orthosolver.description.axes import Axis
+from orthosolver.description.climatology import Season
+from orthosolver.description.clock import Clock
+from orthosolver.description.vectors import Vectors
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """Each default stands for unknown, which is all that the earliest formats can say."""
+
+    axes: tuple[Axis, ...] = ()  # of the grid in use, after any stride
+    clock: Clock | None = None  # between the frames in use, after any stride
+    vectors: Vectors | None = None
+    seasons: tuple[Season, ...] = ()  # that the climatology follows
+    # For each channel:
+    units: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    low: tuple[float, ...] = ()  # in the training split
+    high: tuple[float, ...] = ()
+    # How the source was read, since files to predict from are likely to be alike:
+    variables: tuple[str, ...] = ()
+    fill_value: float | None = None
+    mask_name: str | None = None
