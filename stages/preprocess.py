@@ -26,6 +26,7 @@ def main(params: Params, dataset: str) -> None:
         periodic=source["periodic"],
         data=params.data,
         size=params.active.size,
+        vectors=tuple(map(tuple, source["vectors"])) if "vectors" in source else None,
     )
 
 

@@ -79,7 +79,7 @@ def _analyse(model: Forecaster, test: StoredSplit) -> dict[str, Any]:
 def _example(models: Mapping[str, Forecaster], case: Cases) -> dict[str, Tensor]:
     history, truth, inputs = case
     steps = truth.shape[1]
-    frames = {name: model.rollout(history, steps, inputs) for name, model in models.items()}
+    frames = {name: model.forecast(history, steps, inputs) for name, model in models.items()}
     frames |= {"persistence": persistence(history, steps, inputs), "truth": truth}
     return {name: values[0] for name, values in frames.items()}
 

@@ -58,7 +58,7 @@ def error_without(model: Forecaster, mode: int | None, cases: Iterable[Cases]) -
             solver = network_of(model).solvers[mode]
             hooks.enter_context(solver.register_forward_hook(lambda _, __, a: torch.zeros_like(a)))
         errors = [
-            relative_l2(model.rollout(history, truth.shape[1], inputs).double(), truth.double())
+            relative_l2(model.forecast(history, truth.shape[1], inputs).double(), truth.double())
             for history, truth, inputs in cases
         ]
     return defined(torch.cat(errors).mean().item())

@@ -64,7 +64,7 @@ def score_model(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[s
 
     def rollout(history: Frames, steps: int, inputs: Inputs) -> Frames:
         try:
-            predicted = model.rollout(history, steps, inputs)
+            predicted = model.forecast(history, steps, inputs)
         except OrthoSolverError as error:
             raise OrthoSolverError(f"{label}: {error}") from None
         if (model.blueprint.K or 0) > 1:

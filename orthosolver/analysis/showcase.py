@@ -34,7 +34,7 @@ def showcase(
 
 def _rollout(model: Forecaster, case: Cases, steps: Sequence[int]) -> dict[str, Tensor]:
     history, truth, inputs = case
-    predicted = model.rollout(history, truth.shape[1], inputs)
+    predicted = model.forecast(history, truth.shape[1], inputs)
     whole, frames = torch.cat([history, predicted], dim=1), []
     for step in steps:
         modes = model.decompose(whole[:, step : step + history.shape[1]], inputs)

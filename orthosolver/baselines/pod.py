@@ -33,7 +33,7 @@ class POD(nn.Module):
     def fit_closed_form(self, examples: Examples) -> None:
         self.before.fit(features for features, _ in examples())
         self.after.fit(output for _, output in examples())
-        pairs = ((self.before.encode(x), self.after.encode(y)) for x, y in examples())
+        pairs = ((self.before.encode(x), self.after.encode(y.nan_to_num())) for x, y in examples())
         fit_linear(self.linear, pairs)
 
     def forward(self, features: Field) -> Field:

@@ -30,9 +30,7 @@ def match_axis(
     name = coordinate.name
     if own.spacing is None or model.spacing is None:
         if own.coordinates:
-            warn(
-                f"{place}: {name} is stretched, with a spacing of {own.steps}; the model's is unknown"
-            )
+            warn(f"{place}: {name} is stretched, with a spacing of {own.steps}")
         stride = _stride_by_count(points, wanted)
         along = Along(range(0, points, stride), drops_end=drops_end) if stride else None
     else:
@@ -57,7 +55,8 @@ def _by_coordinates(
     own: Axis, points: int, rounding: float, wanted: Wanted, place: object
 ) -> Along:
     model, scale = wanted.axis, factor(own.units, wanted.axis.units)
-    assert own.spacing and model.spacing
+    assert own.spacing is not None
+    assert model.spacing is not None
     spacing = abs(own.spacing) * (scale or math.nan)
     mismatch = OrthoSolverError(
         f"{place}: has {points:,} points along {own.name} with a spacing of {own.steps}, but the "

@@ -143,7 +143,8 @@ def _warn_if_cut(source: Trajectories) -> None:
     if (longest := max(batch.frames for batch in source.batches)) > source.frames:
         warn(
             f"{source.name_of(_shortest(source))} has {source.frames:,} frames, so runs of up to "
-            f"{longest:,} are cut to that; `windows: all`, with a number for data.frames_out, uses each whole"
+            f"{longest:,} are cut to that; `windows: all`, with a number for data.frames_out, "
+            "uses each whole"
         )
 
 

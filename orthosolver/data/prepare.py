@@ -149,7 +149,8 @@ def _store(
     if data.mask:
         runs = "every frame" if data.mask == "fixed" else "every frame of some run"
         note(
-            f"{path}: {ever.any(axis=-1).sum():,} of {math.prod(data.grid):,} points are missing in {runs}, and are taken as a mask"
+            f"{path}: {ever.any(axis=-1).sum():,} of {math.prod(data.grid):,} points are "
+            f"missing in {runs}, and are taken as a mask"
         )
 
 

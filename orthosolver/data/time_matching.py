@@ -19,7 +19,8 @@ def frame_stride(data: Description, file: Trajectories, place: object) -> int:
         return data.time_stride
     if round(ratio) != data.time_stride:
         note(
-            f"{place}: has a time step of {own}, so one frame in {round(ratio)} gives the model's {wanted}"
+            f"{place}: has a time step of {own}, so one frame in {round(ratio)} gives "
+            f"the model's {wanted}"
         )
     return round(ratio)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from orthosolver.config.schema import Cycle
-from orthosolver.description.meaning import Meaning
+from orthosolver.description.meaning import UNKNOWN, Meaning
 from orthosolver.description.statistics import Statistics
 from orthosolver.support.errors import SettingError, suggest
 
@@ -49,7 +49,7 @@ class Description:
     whole_frames: int | None = None  # in all training runs together, if those are used whole
     mask: Literal["fixed", "varying"] | None = None  # the same in every run, or not
     doubles: bool = False  # physical values need float64
-    meaning: Meaning = Meaning()
+    meaning: Meaning = UNKNOWN
 
     def __post_init__(self) -> None:
         counts = [*self.grid, *self.strides, *self.trajectories.values(), len(self.channels)]

@@ -25,3 +25,6 @@ class Meaning:
     variables: tuple[str, ...] = ()
     fill_value: float | None = None
     mask_name: str | None = None
+
+
+UNKNOWN = Meaning()

@@ -24,8 +24,15 @@ class Cases(NamedTuple):
     inputs: dict[str, Tensor]
 
 
+def without_masked(predicted: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+    """Both, with 0 where the truth is masked. A NaN anywhere else stays, and so is seen."""
+    masked = truth.isnan()
+    return predicted.masked_fill(masked, 0), truth.masked_fill(masked, 0)
+
+
 def relative_l2(predicted: Frames | Field, truth: Frames | Field) -> PerSample:
     """Eq. 20 for each sample, over all of its frames, points and channels together."""
+    predicted, truth = without_masked(predicted, truth)
     miss, size = (torch.linalg.vector_norm(x.flatten(1), dim=1) for x in (predicted - truth, truth))
     ratio: PerSample = miss / size
     return ratio
@@ -44,10 +51,15 @@ def stored_cases(model: Forecaster, split: StoredSplit, where: slice) -> Cases:
     data, device = model.blueprint.data, model.mean.device
     mean, std = model.mean.new_tensor([data.statistics.mean, data.statistics.std])
     frames = torch.tensor(split[where], device=device) * std + mean
-    inputs = None if split.inputs is None else torch.tensor(split.inputs[where], device=device)
-    return Cases(
-        frames[:, : data.frames_in], frames[:, data.frames_in :], name_inputs(inputs, data)
-    )
+
+    def beside(stored: StoredSplit | None, first_frame: int = 0) -> Tensor | None:
+        return (
+            None if stored is None else torch.tensor(stored[where][:, first_frame:], device=device)
+        )
+
+    later = (beside(each, data.frames_in) for each in (split.forcing, split.dates))
+    inputs = name_inputs(data, beside(split.inputs), *later)
+    return Cases(frames[:, : data.frames_in], frames[:, data.frames_in :], inputs)
 
 
 def cases_of(model: Forecaster, split: StoredSplit, at_most: int | None = None) -> Iterator[Cases]:
@@ -60,7 +72,7 @@ def cases_of(model: Forecaster, split: StoredSplit, at_most: int | None = None) 
 def rollout_error(model: Forecaster, split: StoredSplit) -> float:
     """The mean relative L2 of free rollouts. It is not finite if any of them blew up."""
     errors = [
-        relative_l2(model.rollout(history, truth.shape[1], inputs), truth)
+        relative_l2(model.forecast(history, truth.shape[1], inputs), truth)
         for history, truth, inputs in cases_of(model, split)
     ]
     return torch.cat(errors).double().mean().item()

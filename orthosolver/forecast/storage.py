@@ -8,18 +8,23 @@ import torch
 
 from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.config.parse import parse
+from orthosolver.description.climatology import term_count
+from orthosolver.description.dataset import Description
+from orthosolver.description.maps import Maps
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
 from orthosolver.forecast.networks import NetworkClass
 from orthosolver.forecast.tensor_files import read_tensors, write_tensors
 from orthosolver.support.errors import OrthoSolverError, SettingError, one_line
 
 FORMAT_VERSION = 6  # what earlier versions lack has a default in the blueprint
+MAPS = "maps."  # starts the names of the tensors that describe the data, and are no weights
 _DAMAGED = "damaged, its settings and weights do not fit"
 
 
 def save(model: Forecaster, path: Path) -> None:
     # Copies, since safetensors refuses the shared weights that a user's network may have.
     tensors = {name: each.cpu().contiguous().clone() for name, each in model.state_dict().items()}
+    tensors |= {MAPS + name: torch.tensor(each) for name, each in model.maps.present().items()}
     write_tensors(path, FORMAT_VERSION, asdict(model.blueprint), tensors)
 
 
@@ -40,12 +45,22 @@ def load(path: str | os.PathLike[str], network: NetworkClass | None = None) -> F
         # user's class may hold tensors that are in no file.
         with torch.device("cpu" if network else "meta"):
             model = Forecaster(blueprint, network)
-        model.load_state_dict(stored.tensors, assign=not network)
+        weights = {name: each for name, each in stored.tensors.items() if not name.startswith(MAPS)}
+        model.load_state_dict(weights, assign=not network)
+        model.maps = _maps(stored.tensors, blueprint.data)
     except (OrthoSolverError, RuntimeError, TypeError, ValueError) as error:
         cause = "its weights do not fit the class given" if network else _DAMAGED
         raise OrthoSolverError(f"{path}: {cause} ({one_line(error)})") from None
     stored.require_whole()
     return model.eval()
+
+
+def _maps(tensors: dict[str, torch.Tensor], data: Description) -> Maps:
+    own = {n.removeprefix(MAPS): each.numpy() for n, each in tensors.items() if n.startswith(MAPS)}
+    maps = Maps(**own)
+    if not maps.fit(data.grid, len(data.channels), term_count(data.meaning.seasons)):
+        raise ValueError("a map is not on its grid")
+    return maps
 
 
 def _check_class(blueprint: Blueprint, network: NetworkClass | None, path: Path) -> None:

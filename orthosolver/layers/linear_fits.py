@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from orthosolver.support.shapes import Field
 
 # Each call goes through the same batches of a network's input, and the output that it should give.
+# That output is NaN at masked points.
 Examples: TypeAlias = Callable[[], Iterator[tuple[Field, Field]]]
 
 MOST_SNAPSHOTS = 2048
@@ -33,7 +34,7 @@ class Basis(nn.Module):
             kept += batch.flatten(1).unbind()
             if len(kept) >= most:
                 break
-        snapshots = torch.stack(kept)
+        snapshots = torch.stack(kept).nan_to_num()
         self.mean.copy_(snapshots.mean(dim=0).view_as(self.mean))
         _, values, modes = torch.linalg.svd(snapshots - self.mean.flatten(), full_matrices=False)
         count = min(len(self.modes), int((values > 1e-6 * values[0]).sum()))
@@ -58,8 +59,10 @@ def fit_linear(
     moments = gram.new_zeros(size, layer.out_features)
     for inputs, outputs in batches:
         rows = nn.functional.pad(inputs.flatten(0, -2).double(), (0, 1), value=1)
+        outputs = outputs.flatten(0, -2)
+        rows = rows * ~outputs.isnan().all(dim=1, keepdim=True)
         gram += rows.T @ rows
-        moments += rows.T @ outputs.flatten(0, -2).double()
+        moments += rows.T @ outputs.nan_to_num().double()
     gram.diagonal().add_(RIDGE * gram.diagonal().mean())
     solution = torch.linalg.solve(gram, moments)
     layer.weight.copy_(solution[:-1].T)

@@ -25,13 +25,21 @@ def orthogonality_loss(bases: Sequence[Field]) -> Scalar:
     return (cosines - identity).square().sum(dim=(1, 2)).mean()
 
 
-def mode_losses(modes: Modes, terms: Collection[str]) -> dict[str, Scalar]:
-    """Those of the two that are in `terms`."""
+def mode_losses(
+    modes: Modes, terms: Collection[str], live: Field | None = None
+) -> dict[str, Scalar]:
+    """Those of the two that are in `terms`, on the patches that are `live`."""
+
+    def kept(*fields: Field) -> Sequence[Field]:
+        return fields if live is None else [field * live for field in fields]
+
     losses = {}
     if "reconstruction" in terms:
-        losses["reconstruction"] = reconstruction_loss(modes.residuals[0], modes.residuals[-1])
+        losses["reconstruction"] = reconstruction_loss(
+            *kept(modes.residuals[0], modes.residuals[-1])
+        )
     if "orthogonality" in terms:
-        losses["orthogonality"] = orthogonality_loss(modes.bases)
+        losses["orthogonality"] = orthogonality_loss(kept(*modes.bases))
     return losses
 
 

@@ -25,9 +25,11 @@ class OrthoObjective(Objective):
         settings: schema.Objective,
         dwa_period: int,
     ) -> None:
-        def run(features: Field) -> tuple[Field, dict[str, Scalar], list[Field]]:
+        def run(
+            features: Field, live: Field | None = None
+        ) -> tuple[Field, dict[str, Scalar], list[Field]]:
             modes = network.decompose(features)
-            losses = mode_losses(modes, terms)
+            losses = mode_losses(modes, terms, live)
             return network.predict(modes), losses, modes.residuals
 
         super().__init__(run)
@@ -45,12 +47,13 @@ class OrthoObjective(Objective):
         prediction_loss: Callable[[Field], Scalar],
         step: int,
         generator: torch.Generator,
+        live: Field | None = None,
     ) -> Losses:
         settings = self._settings
-        output, of_modes, residuals = self.run(features)
+        output, of_modes, residuals = self.run(features, live)
         losses = {"prediction": prediction_loss(output), **of_modes}
         if "mi" in self._terms:
-            own = sample_points(residuals, settings.club.share_of_points, generator)
+            own = sample_points(residuals, settings.club.share_of_points, generator, live)
             # Every process fits the same estimator to the samples of the whole batch.
             samples = processes.gather(own.float(), dim=1)
             losses["mi"] = information_loss(self.club, samples, settings.club.steps)

@@ -13,6 +13,7 @@ class Benchmark:
     frames: int
     dimensions: int = 1
     periodic: bool = True
+    vectors: tuple[tuple[str, ...], ...] = ()  # beside those whose names say so, such as Vx
 
     def url(self, mirror: str | None) -> str:
         return f"{mirror.rstrip('/')}/{self.file}" if mirror else f"{DATAVERSE}/{self.file_id}"
@@ -23,7 +24,11 @@ BENCHMARKS = {
         "1D_Advection_Sols_beta0.1.hdf5", 255672, "b4be2fc3383f737c76033073e6d2ccfb", frames=201
     ),
     "burgers": Benchmark(
-        "1D_Burgers_Sols_Nu0.001.hdf5", 268190, "44cb784d5a07aa2b1c864cabdcf625f9", frames=201
+        "1D_Burgers_Sols_Nu0.001.hdf5",
+        268190,
+        "44cb784d5a07aa2b1c864cabdcf625f9",
+        frames=201,
+        vectors=(("u",),),
     ),
     "ns1d": Benchmark(
         "1D_CFD_Rand_Eta0.01_Zeta0.01_periodic_Train.hdf5",

@@ -36,5 +36,6 @@ def obtain(params: Params, name: str) -> None:
                 seed=request.seed,
                 device=use_device(request.device),
             )
-    record = {"path": path.as_posix(), "origin": origin, "periodic": periodic}
+    record: dict[str, object] = {"path": path.as_posix(), "origin": origin, "periodic": periodic}
+    record |= {} if isinstance(request, LocalFile) else {"vectors": BENCHMARKS[name].vectors}
     write_record(folder / SOURCE_FILE, RECORD_VERSION, record)

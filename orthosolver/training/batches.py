@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Int
 
 from orthosolver.config import schema
+from orthosolver.description.dataset import CYCLES
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.prepared import StoredSplit
 from orthosolver.support import processes
@@ -15,6 +16,7 @@ from orthosolver.support.shapes import Field, Frames
 from orthosolver.training.symmetry import Symmetries
 
 RESIDENT_SHARE = 0.5  # of a GPU's free memory
+VALUES_PER_COPY = 2**24
 
 
 class Batches:
@@ -23,14 +25,26 @@ class Batches:
     def __init__(
         self, split: StoredSplit, model: Forecaster, settings: schema.Train, seed: int
     ) -> None:
-        self._split, self._model, self._settings, self._seed = split, model, settings, seed
+        self._model, self._settings, self._seed = model, settings, seed
         self._data, self._device = model.blueprint.data, model.mean.device
         self._symmetries = Symmetries(settings, self._data)
-        self._offsets = self._data.frames_in + np.arange(-model.blueprint.network.frames_read, 1)
+        self._offsets = np.arange(-model.blueprint.network.frames_read, 1)
         stored = self._data.statistics
         self._mean, self._std = model.mean.new_tensor([stored.mean, stored.std])
-        self._frames = _Rows(split, self._device)
-        self._inputs = None if split.inputs is None else _Rows(split.inputs, self._device)
+        flat = split.end_to_end()
+        self._frames = _Rows(flat, self._device)
+        self._inputs, self._forcing, self._dates = (
+            None if each is None else _Rows(each, self._device)
+            for each in (flat.inputs, flat.forcing, flat.dates if self._data.cycles else None)
+        )
+        lengths = np.asarray(flat.lengths)
+        given = len(self._offsets) - 1 if self._data.whole_frames else self._data.frames_in
+        # Where each run ends, counted in frames and in targets.
+        self._frame_ends, self._target_ends = lengths.cumsum(), (lengths - given).clip(0).cumsum()
+
+    def __len__(self) -> int:
+        """The targets in an epoch."""
+        return int(self._target_ends[-1])
 
     def draw(self, step: int) -> tuple[Frames, torch.Generator, Field | None]:
         """This process's part of batch `step`, from 1; the step's source of random numbers; and
@@ -41,13 +55,15 @@ class Batches:
         rng = np.random.default_rng([self._seed, step, 1])
         generator = torch.Generator(self._device).manual_seed(int(rng.integers(2**32)))
 
-        trajectory, target = np.divmod(self._targets(step)[own, None], self._data.frames_out)
-        physical = self._frames.take(trajectory, target + self._offsets) * self._std + self._mean
-        if self._inputs is None:
-            physical, conditions = self._symmetries.apply(physical, rng), None
-        else:
-            inputs = self._inputs.take(trajectory)
+        targets = self._targets(step)[own, None]
+        run = np.searchsorted(self._target_ends, targets, side="right")
+        frame = self._frame_ends[run] - (self._target_ends[run] - targets)
+        physical = self._frames.take(frame + self._offsets) * self._std + self._mean
+        if self._data.inputs:
+            inputs = self._inputs_of(run, frame)
             physical, conditions = self._symmetries.apply_with_inputs(physical, inputs, rng)
+        else:
+            physical, conditions = self._symmetries.apply(physical, rng), None
         window = model.normalize(physical)
         if self._settings.input_noise:
             # A network that reads noisy frames learns to damp the errors of its own rollout.
@@ -56,9 +72,23 @@ class Batches:
             window[:, :-1] += noise * (self._settings.input_noise * model.step / model.std)
         return window, generator, conditions
 
+    def _inputs_of(
+        self, run: Int[np.ndarray, "batch 1"], frame: Int[np.ndarray, "batch 1"]
+    ) -> Frames:
+        """Those that change are the target frame's."""
+        parts = [
+            rows.take(at) for rows, at in ((self._inputs, run), (self._forcing, frame)) if rows
+        ]
+        if self._dates:
+            grid = self._data.grid
+            phases = self._dates.take(frame).view(len(frame), 1, *[1] * len(grid), -1)
+            columns = [CYCLES.index(each.name) for each in self._data.cycles]
+            parts += [phases[..., at : at + 1].expand(-1, 1, *grid, 1) for at in columns]
+        return torch.cat(parts, dim=-1)
+
     def _targets(self, step: int) -> Int[np.ndarray, "batch"]:
         """Shuffled epochs, end to end, so that every batch is full."""
-        size, total = self._settings.batch_size, len(self._split) * self._data.frames_out
+        size, total = self._settings.batch_size, len(self)
         places = (divmod(place, total) for place in range((step - 1) * size, step * size))
         return np.array([_shuffled(total, self._seed, epoch)[i] for epoch, i in places])
 
@@ -70,10 +100,10 @@ class _Rows:
         self._stored, self._device = stored, device
         self._resident = _to_device(stored, device) if _fits(stored, device) else None
 
-    def take(self, *indices: Int[np.ndarray, "batch time"]) -> Frames:
+    def take(self, indices: Int[np.ndarray, "batch time"]) -> Frames:
         if self._resident is None:
             return self._send(self._stored[indices])
-        return self._resident[tuple(map(self._send, indices))]
+        return self._resident[self._send(indices)]
 
     def _send(self, values: np.ndarray) -> torch.Tensor:
         """A copy from pinned memory is the only kind that does not wait for the GPU."""
@@ -95,6 +125,7 @@ def _fits(split: StoredSplit, device: torch.device) -> bool:
 
 def _to_device(split: StoredSplit, device: torch.device) -> Frames:
     resident = torch.empty(split.shape, device=device)
-    for index, trajectory in enumerate(resident):
-        trajectory.copy_(torch.from_numpy(split[index]))
+    rows = max(1, VALUES_PER_COPY // math.prod(split.shape[1:]))
+    for first in range(0, len(split), rows):
+        resident[first : first + rows].copy_(torch.from_numpy(split[first : first + rows]))
     return resident

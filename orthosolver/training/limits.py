@@ -79,5 +79,5 @@ def check_output(model: Forecaster) -> None:
 
 def _blank(model: Forecaster, batch: int) -> tuple[Frames, Field | None]:
     data, frames = model.blueprint.data, model.blueprint.network.frames_read
-    history = model.mean.new_ones(batch, frames, *data.grid, len(data.channels))
+    history = model.std.new_ones(batch, frames, *data.grid, len(data.channels))
     return history, history.new_ones(batch, *data.grid, len(data.inputs)) if data.inputs else None

@@ -21,7 +21,7 @@ class Losses:
 class Objective:
     """The prediction loss alone."""
 
-    def __init__(self, run: Callable[[Field], Any]) -> None:
+    def __init__(self, run: Callable[..., Any]) -> None:
         # The pass through the network. It has no side effects, so the trainer may compile it.
         self.run = run
         # What a checkpoint must match, and what it must hold.
@@ -34,6 +34,8 @@ class Objective:
         prediction_loss: Callable[[Field], Scalar],
         step: int,
         generator: torch.Generator,
+        live: Field | None = None,
     ) -> Losses:
+        """`live` marks the patches that are not masked."""
         loss = prediction_loss(self.run(features))
         return Losses(loss, {"prediction": processes.mean(loss)}, {})

@@ -10,11 +10,12 @@ from typing import Any, TypeAlias
 import torch
 
 from orthosolver.config.schema import Params, Train
+from orthosolver.description.meaning import Meaning
 from orthosolver.forecast.forecaster import Blueprint, Forecaster
 from orthosolver.forecast.networks import own_class
 from orthosolver.forecast.scoring import rollout_error
 from orthosolver.forecast.storage import save
-from orthosolver.prepared import read_description, read_split
+from orthosolver.prepared import read_description, read_maps, read_split
 from orthosolver.support import layout, processes
 from orthosolver.support.device import describe, use_device
 from orthosolver.support.errors import DivergedError, OrthoSolverError, SettingError
@@ -55,6 +56,7 @@ def train_network(
         network = params.active.networks[architecture].resolve(run.dataset, len(data.grid))
         kind, device = own_class(params, architecture), use_device(params.device)
         blueprint = Blueprint(architecture, K, network, data, kind.__name__ if kind else None)
+        blueprint = blueprint.with_patches_kept()
         if kind:
             check_output(Forecaster(blueprint, kind))
         else:
@@ -78,14 +80,21 @@ def _train(
     blueprint = model.blueprint
     prepared, plan = layout.prepared_folder(run.dataset), make_plan(settings, blueprint.data)
     train, validation = read_split(prepared, "train"), read_split(prepared, "validation")
+    model.maps = read_maps(prepared)
     fit_scales(model, train)
     fit_closed_form(model, train, settings, run.seed)
     objective = make_objective(model.network, plan)
-    arrays = (train, validation, train.inputs, validation.inputs)
+    arrays = (train, validation, train.inputs, validation.inputs, train.forcing, train.dates)
     checksums = [md5(array.path) for array in arrays if array is not None]
     checksums += [source] if source else []
     name = f"{run.dataset}-{run.folder.name}"
-    checkpoint = Checkpoint(name, blueprint, settings, objective.settings, *checksums)
+    # Of what the data means, only vectors that a symmetry turns can change the result.
+    turned = (
+        blueprint.data.meaning.vectors if {"mirror", "swap"} & set(settings.symmetries) else None
+    )
+    meaning = Meaning(vectors=None if turned in ((), (settings.velocity,)) else turned)
+    deciding = replace(blueprint, data=replace(blueprint.data, meaning=meaning))
+    checkpoint = Checkpoint(name, deciding, settings, objective.settings, *checksums)
     if any(parameter.requires_grad for parameter in model.parameters()):
         loop = Loop(model, Trainer(model, objective, settings, plan.steps), plan.steps, str(run))
         batches = Batches(train, model, settings, run.seed)

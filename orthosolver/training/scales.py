@@ -20,7 +20,7 @@ def fit_scales(model: Forecaster, train: StoredSplit) -> None:
         for index in range(len(train)):
             values = train[index] * data.statistics.std + data.statistics.mean
             for channel in logarithmic:
-                if (lowest := values[..., channel].min()) <= 0:
+                if (lowest := np.nanmin(values[..., channel])) <= 0:
                     raise SettingError(
                         f"networks.{model.blueprint.architecture}.log_channels",
                         f"{data.channels[channel]} must stay above 0, but reaches {lowest:.3g} in "

@@ -1,26 +1,29 @@
 """Augmentation by the symmetries that a dataset is declared to have."""
 
+import math
+from itertools import product
+
 import numpy as np
 import torch
 
 from orthosolver.config import schema
 from orthosolver.description.dataset import Description
 from orthosolver.support.errors import SettingError
+from orthosolver.support.notices import warn
 from orthosolver.support.shapes import Field, Frames
+
+# A vector's or a matrix's channels, by the axes that each points along.
+Components = dict[tuple[int, ...], int]
 
 
 class Symmetries:
     def __init__(self, settings: schema.Train, data: Description) -> None:
         self._kinds, self._data = settings.symmetries, data
-        self._velocity = data.channel_indices(settings.velocity, "train.velocity")
-        if len(self._velocity) not in (0, len(data.grid)):
-            raise SettingError(
-                "train.velocity", f"must name one channel for each of {len(data.grid)} axes"
-            )
-        if "swap" in self._kinds and len(set(zip(data.grid, data.periodic, strict=True))) > 1:
-            raise SettingError(
-                "train.symmetries", f"swap needs axes that are alike, not the grid {data.grid}"
-            )
+        self._vectors = _vectors(settings, data)
+        if "swap" in self._kinds:
+            _require_alike_axes(data)
+            if any(len(each) != len(data.grid) ** len(next(iter(each))) for each in self._vectors):
+                raise SettingError("train.symmetries", "swap needs every component of each vector")
 
     def apply(self, physical: Frames, rng: np.random.Generator) -> Frames:
         """One random transformation of the whole batch, whose samples are independent anyway."""
@@ -29,12 +32,14 @@ class Symmetries:
         channels, axes = list(physical.unbind(-1)), range(len(self._data.grid))
         if "swap" in self._kinds:
             order, before = rng.permutation(axes).tolist(), channels.copy()
-            for component, axis in zip(self._velocity, order, strict=False):
-                channels[component] = before[self._velocity[axis]]
+            for vector in self._vectors:
+                for along, channel in vector.items():
+                    channels[channel] = before[vector[tuple(order[axis] for axis in along)]]
             channels = [channel.permute(0, 1, *(2 + a for a in order)) for channel in channels]
         mirrored = [axis for axis in axes if "mirror" in self._kinds and rng.random() < 0.5]
-        for axis in mirrored if self._velocity else ():
-            channels[self._velocity[axis]] = -channels[self._velocity[axis]]
+        for along, channel in (pair for vector in self._vectors for pair in vector.items()):
+            if sum(axis in mirrored for axis in along) % 2:
+                channels[channel] = -channels[channel]
         frames = torch.stack(channels, dim=-1).flip([2 + axis for axis in mirrored])
         for axis in axes:
             if "shift" in self._kinds and self._data.periodic[axis]:
@@ -44,7 +49,41 @@ class Symmetries:
     def apply_with_inputs(
         self, physical: Frames, inputs: Frames, rng: np.random.Generator
     ) -> tuple[Frames, Field]:
-        """`inputs` has one frame. It moves with the others, as scalars do."""
+        """`inputs` has one frame. It moves with the others."""
         both = torch.cat([physical, inputs.expand(*physical.shape[:-1], -1)], dim=-1)
         frames, moved = self.apply(both, rng).tensor_split([physical.shape[-1]], dim=-1)
         return frames, moved[:, 0]
+
+
+def _vectors(settings: schema.Train, data: Description) -> list[Components]:
+    """Those of the data's description, and `train.velocity`. Inputs come after the channels."""
+    axes, turns = range(len(data.grid)), sorted({"mirror", "swap"} & set(settings.symmetries))
+    velocity = data.channel_indices(settings.velocity, "train.velocity")
+    if len(velocity) not in (0, len(axes)):
+        raise SettingError("train.velocity", f"must name one channel for each of {len(axes)} axes")
+    if turns and data.meaning.vectors is None and not velocity:
+        warn(
+            f"train.symmetries: {turns[0]} takes {', '.join(data.channels)} as scalars, since "
+            "nothing says which are a vector's components, such as a velocity's. State `vectors` "
+            "in the dataset's entry, or `vectors: []` if there is none"
+        )
+    names, found = [*data.channels, *(each.name for each in data.inputs)], []
+    for vector in data.meaning.vectors or ():
+        directions = product(axes, repeat=1 if len(vector) == len(axes) else 2)
+        found.append({d: names.index(n) for d, n in zip(directions, vector, strict=True) if n})
+    others = [each for each in found if not set(each.values()) & set(velocity)]
+    return [
+        *others,
+        *[{(axis,): channel for axis, channel in enumerate(velocity)}] * bool(velocity),
+    ]
+
+
+def _require_alike_axes(data: Description) -> None:
+    if len(set(zip(data.grid, data.periodic, strict=True))) > 1:
+        raise SettingError(
+            "train.symmetries", f"swap needs axes that are alike, not the grid {data.grid}"
+        )
+    known = [axis for axis in data.meaning.axes if axis.spacing]
+    if any(not math.isclose(a.spacing or 0, known[0].spacing or 0, rel_tol=0.01) for a in known):
+        spacings = " and ".join(f"{axis.spacing:.6g} along {axis.name}" for axis in known)
+        raise SettingError("train.symmetries", f"swap needs one spacing, not {spacings}")

@@ -3,15 +3,15 @@
 import math
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from orthosolver.config import schema
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import relative_l2
+from orthosolver.forecast.scoring import without_masked
 from orthosolver.support import processes
 from orthosolver.support.fusion import fused
-from orthosolver.support.shapes import Field, Frames, Scalar
+from orthosolver.support.shapes import Field, Frames, PerSample, Scalar
 from orthosolver.training.objective import Losses, Objective
 from orthosolver.training.optimizers import Optimizers
 
@@ -52,13 +52,27 @@ class _Loss(nn.Module):
         self, window: Frames, conditions: Field | None, step: int, generator: torch.Generator
     ) -> Losses:
         model, given, truth = self.model, window[:, :-1], window[:, -1]
+        data = model.blueprint.data
 
         def prediction_loss(output: Field) -> Scalar:
             predicted = model.next_frame(given, output.to(truth.dtype))
-            if self._settings.error == "relative":
-                return relative_l2(model.to_physical(predicted), model.to_physical(truth)).mean()
-            miss = ((predicted - truth) * (model.std / model.step)).flatten(1)
-            norms: Tensor = torch.linalg.vector_norm(miss, dim=1)
-            return norms.mean() / math.sqrt(miss.shape[1])
+            # Beside a large offset, every relative error is too small to descend on.
+            if self._settings.error == "relative" and not data.doubles:
+                predicted, target = model.to_physical(predicted), model.to_physical(truth)
+                if data.mask:
+                    predicted, target = without_masked(predicted, target)
+                size = _norms(target)  # of 0 only in a whole run that starts at rest
+                return (_norms(predicted - target) / size.where(size > 0, torch.inf)).mean()
+            miss = (predicted - truth) * (model.std / model.step)
+            if not data.mask:
+                return _norms(miss).mean() / math.sqrt(miss[0].numel())
+            live = ~truth.isnan()
+            return (_norms(miss.where(live, 0)) / live.flatten(1).sum(dim=1).sqrt()).mean()
 
-        return self._objective(model.features(given, conditions), prediction_loss, step, generator)
+        features, live = model.features(given, conditions), model.live_patches(given)
+        return self._objective(features, prediction_loss, step, generator, live)
+
+
+def _norms(field: Field) -> PerSample:
+    norms: PerSample = torch.linalg.vector_norm(field.flatten(1), dim=1)
+    return norms

@@ -69,7 +69,6 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
     parameters = stack(contents.parameters, query.parameters, "sample")
     static = stack(contents.static, query.static, "sample", *space)
     forcing = stack(given, query.forcing, "sample", "time", *space)
-    _check_names(arrays.place, [*fields.names, *parameters.names, *static.names, *forcing.names])
     marks = _mask_name(arrays, query)
     mask = stack((), [marks.removeprefix("not ")] if marks else (), "sample", *space)
     areas = stack((), _weights_name(arrays, template, query), *space)
@@ -94,7 +93,10 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
     }
     others = [v for each in (fields, static, forcing) for v in each.variables if v is not template]
     staggered = [remark for v in others for remark in _offsets(v, {"time": times[0], **along})]
-    standard = [variable.array.text("standard_name") for variable, _ in fields.picked]
+    directed = [pair for each in (fields, parameters, static, forcing) for pair in each.picked]
+    names = [variable.channels[number] for variable, number in directed]
+    standard = [variable.array.text("standard_name") for variable, _ in directed]
+    _check_names(arrays.place, names)
     return Trajectories(
         layout=contents.layout,
         batches=(Batch(sizes["sample"], sizes["time"], times),),
@@ -105,9 +107,9 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
         channels=fields.names,
         aliases=tuple(variable.aliases[number] for variable, number in fields.picked),
         units=tuple(variable.array.text("units") for variable, _ in fields.picked),
-        vectors=named_vectors(fields.names, standard, space)
+        vectors=named_vectors(names, standard, space)
         if contents.vectors is None
-        else among(contents.vectors, fields.names),
+        else among(contents.vectors, names),
         forms=tuple(map(_form, fields.variables)),
         weights=areas.once(0)[..., 0] if areas.names else None,
         parameters=parameters.names,

@@ -74,7 +74,9 @@ def _vectors(file: Trajectories, vectors: Vectors, place: object) -> Vectors:
     by_alias = dict(zip(file.aliases, file.channels, strict=True))
     vectors = tuple(tuple(by_alias.get(name, name) for name in vector) for vector in vectors)
     named = [name for vector in vectors for name in vector if name]
-    _require_known(named, file.channels, "vectors", place)
+    _require_known(
+        named, (*file.channels, *file.parameters, *file.static, *file.forcing), "vectors", place
+    )
     if len(set(named)) < len(named):
         raise OrthoSolverError(f"{place}: `vectors` names a channel twice")
     for vector in vectors:

@@ -61,7 +61,7 @@ def _contents(file: h5py.File, arrays: Arrays) -> Contents:
         static=[field for field in fields if "time" not in field.axes],
         periodic=tuple(name in wrapping for name in space),
         frame=_frame(file, arrays, space, moving[0].array),
-        vectors=tuple(field.channels for field in moving if field.array.name in directed),
+        vectors=tuple(field.channels for field in fields if field.array.name in directed),
     )
 
 
