@@ -12,7 +12,6 @@ from orthosolver.analysis.scores import defined
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2
 from orthosolver.layers.linear_fits import Basis
-from orthosolver.layers.patches import unfold
 from orthosolver.prepared import StoredSplit
 from orthosolver.support.shapes import Field, PerSample
 
@@ -35,11 +34,11 @@ def fit_pod(model: Forecaster, train: StoredSplit) -> Basis:
 
 def by_pod(pod: Basis, model: Forecaster, cases: Iterable[Cases]) -> list[dict[str, Any]]:
     statistics, K = model.blueprint.data.statistics, len(network_of(model).solvers)
-    mean, std = torch.tensor([statistics.mean, statistics.std])
+    mean, std = torch.tensor([statistics.mean, statistics.std], dtype=model.mean.dtype)
     errors = {min(factor * K, len(pod.modes)): list[PerSample]() for factor in RANK_FACTORS}
     for history, _, _ in cases:
         frame = history[:, -1].cpu()
-        coefficients = pod.encode((frame - mean) / std)
+        coefficients = pod.encode(((frame - mean) / std).nan_to_num().float())
         for rank, each in errors.items():
             kept = coefficients * (torch.arange(len(pod.modes)) < rank)
             each.append(relative_l2(pod.decode(kept) * std + mean, frame))
@@ -61,7 +60,9 @@ def by_modes(model: Forecaster, cases: Iterable[Cases]) -> dict[str, Any]:
 def frame_behind(model: Forecaster, lifted: Field) -> Field:
     """The last frame whose lift is nearest to `lifted`. The lift is linear, so it can be undone."""
     lift, channels = network_of(model).lift, len(model.blueprint.data.channels)
-    features = unfold((lifted - lift.bias) @ torch.linalg.pinv(lift.weight).T, model.patch)
+    features = model.on_grid(
+        (lifted - lift.bias) @ torch.linalg.pinv(lift.weight).T, model.blueprint.data.grid
+    )
     end = model.blueprint.network.frames_read * channels
     return model.to_physical(features[..., end - channels : end])
 

@@ -13,8 +13,9 @@ from torch import Tensor
 from orthosolver.analysis import compression, roles
 from orthosolver.analysis.information import information_by_mode
 from orthosolver.analysis.runs import load_run, score_runs
-from orthosolver.analysis.scores import persistence, score_rollouts
+from orthosolver.analysis.scores import score_rollouts
 from orthosolver.analysis.showcase import showcase
+from orthosolver.analysis.skill import Skill, persistence
 from orthosolver.analysis.slices import SLICED, slice_correlation
 from orthosolver.config.schema import Params
 from orthosolver.forecast.forecaster import Forecaster
@@ -38,7 +39,9 @@ def evaluate(params: Params, dataset: str) -> None:
             scores |= _analyse(load_run(params, Run(dataset, "main", name, seed)), test)
     models = {name: load_run(params, Run(dataset, "main", name, params.seeds[0])) for name in runs}
     ours = models["orthosolver"]
-    floor = score_rollouts(persistence, cases_of(ours, test), f"persistence on {dataset}")
+    floor = score_rollouts(
+        persistence, cases_of(ours, test), f"persistence on {dataset}", Skill(ours)
+    )
     runs["persistence"] = [{**floor, "parameters": 0}]
 
     order = np.argsort(runs["orthosolver"][0]["by_trajectory"]).tolist()
@@ -79,7 +82,9 @@ def _analyse(model: Forecaster, test: StoredSplit) -> dict[str, Any]:
 def _example(models: Mapping[str, Forecaster], case: Cases) -> dict[str, Tensor]:
     history, truth, inputs = case
     steps = truth.shape[1]
-    frames = {name: model.forecast(history, steps, inputs) for name, model in models.items()}
+    frames = {
+        name: model.unchecked_rollout(history, steps, inputs) for name, model in models.items()
+    }
     frames |= {"persistence": persistence(history, steps, inputs), "truth": truth}
     return {name: values[0] for name, values in frames.items()}
 

@@ -68,7 +68,9 @@ def _sample(model: Forecaster, cases: Iterable[Cases], each: int) -> Samples:
     samples = []
     for history, _, inputs in cases:
         modes = modes_of(model, history, inputs)
-        for fields in zip(modes.residuals[0], *modes.bases, strict=True):
+        live = model.live_patches(history)
+        for index, fields in enumerate(zip(modes.residuals[0], *modes.bases, strict=True)):
             places = torch.stack(fields).flatten(1, -2).cpu()
+            places = places if live is None else places[:, live[index].flatten().cpu()]
             samples.append(places[:, torch.randperm(places.shape[1])[:each]])
     return torch.cat(samples, dim=1)

@@ -23,7 +23,11 @@ def network_of(model: Forecaster) -> OrthoSolver:
 
 
 def modes_of(model: Forecaster, history: Frames, inputs: Inputs) -> Modes:
-    return network_of(model).decompose(model.features(*model.start(history, inputs)))
+    """They are 0 on masked patches."""
+    modes = network_of(model).decompose(model.features(*model.start(history, inputs)))
+    if (live := model.live_patches(history)) is None:
+        return modes
+    return Modes(**{name: [each * live for each in own] for name, own in vars(modes).items()})
 
 
 def gram(bases: Sequence[Field]) -> Gram:
@@ -32,9 +36,14 @@ def gram(bases: Sequence[Field]) -> Gram:
     return unit @ unit.mT
 
 
-def mode_correlation(bases: Sequence[Field]) -> PerSample:
+def mode_correlation(bases: Sequence[Field], live: Field | None = None) -> PerSample:
     """The mean absolute Pearson correlation over pairs of flattened bases. Needs two or more."""
-    cosines = gram([basis.flatten(1) - basis.flatten(1).mean(1, keepdim=True) for basis in bases])
+    rows = [basis.flatten(1) for basis in bases]
+    if live is None:
+        cosines = gram([row - row.mean(1, keepdim=True) for row in rows])
+    else:
+        kept = live.expand_as(bases[0]).flatten(1)
+        cosines = gram([(row - row.sum(1, True) / kept.sum(1, True)) * kept for row in rows])
     first, second = torch.triu_indices(len(bases), len(bases), offset=1, device=cosines.device)
     return cosines[:, first, second].abs().mean(dim=1)
 

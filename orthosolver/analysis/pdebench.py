@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.forecast.scoring import without_masked
 from orthosolver.support.shapes import Frames
 
 FOURIER_BANDS = {"fourier_low": (0, 4), "fourier_middle": (4, 12), "fourier_high": (12, None)}
@@ -21,13 +22,17 @@ class PdebenchMetrics:
         self._maximum: Float[Tensor, "time channel"] | None = None
 
     def add(self, predicted: Frames, truth: Frames) -> None:
-        miss, truth = (frames.cpu().movedim(-1, 2) for frames in (predicted - truth, truth))
+        live = ~truth.isnan()
+        fields = (*without_masked(predicted - truth, truth), live.to(truth))
+        miss, truth, live = (frames.cpu().movedim(-1, 2) for frames in fields)
+        share = live.flatten(3).mean(dim=3)  # of the points, since a mean takes only the live ones
         rmse = _rms(miss.flatten(3))
+        edges = (torch.cat(list(_faces(each)), dim=3) for each in (miss, live))
         terms = {
-            "rmse": rmse,
+            "rmse": rmse / share.sqrt(),
             "nrmse": rmse / _rms(truth.flatten(3)),
-            "boundary": _rms(torch.cat(list(_faces(miss)), dim=3)),
-            "drift_squared": miss.flatten(3).mean(dim=3).square(),
+            "boundary": _rms(next(edges)) / _rms(next(edges)),
+            "drift_squared": (miss.flatten(3).mean(dim=3) / share).square(),
             "power": _power_by_shell(miss),
         }
         for name, term in terms.items():

@@ -30,7 +30,7 @@ def spectra(model: Forecaster, cases: Iterable[Cases]) -> list[list[float]]:
     """Of what each mode adds to the first predicted frame, over the RMS change between frames."""
     data, powers = model.blueprint.data, []
     for history, _, inputs in cases:
-        added = model.decompose(history, inputs).contributions.cpu().double()
+        added = model.unchecked_decompose(history, inputs).contributions.cpu().double().nan_to_num()
         added /= torch.tensor(data.statistics.step)
         powers.append(torch.stack([power(mode, data.periodic) for mode in added.unbind(1)], dim=1))
     return torch.cat(powers).mean(dim=0).nan_to_num().tolist()
@@ -58,7 +58,9 @@ def error_without(model: Forecaster, mode: int | None, cases: Iterable[Cases]) -
             solver = network_of(model).solvers[mode]
             hooks.enter_context(solver.register_forward_hook(lambda _, __, a: torch.zeros_like(a)))
         errors = [
-            relative_l2(model.forecast(history, truth.shape[1], inputs).double(), truth.double())
+            relative_l2(
+                model.unchecked_rollout(history, truth.shape[1], inputs).double(), truth.double()
+            )
             for history, truth, inputs in cases
         ]
     return defined(torch.cat(errors).mean().item())

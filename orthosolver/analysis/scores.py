@@ -10,6 +10,7 @@ from torch import Tensor
 
 from orthosolver.analysis.modes import effective_rank, gram, mode_correlation, modes_of
 from orthosolver.analysis.pdebench import PdebenchMetrics
+from orthosolver.analysis.skill import Skill
 from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2
@@ -17,24 +18,25 @@ from orthosolver.support.errors import DivergedError, OrthoSolverError
 from orthosolver.support.shapes import Frames
 
 
-def persistence(history: Frames, steps: int, inputs: Inputs) -> Frames:
-    """The floor: repeat the last frame."""
-    return history[:, -1:].expand(-1, steps, *history.shape[2:])
-
-
 @torch.no_grad()
 def score_rollouts(
-    rollout: Callable[[Frames, int, Inputs], Frames], cases: Iterable[Cases], label: str
+    rollout: Callable[[Frames, int, Inputs], Frames],
+    cases: Iterable[Cases],
+    label: str,
+    skill: Skill | None = None,
 ) -> dict[str, Any]:
     """The relative L2 of each trajectory; its mean for each frame and channel; and PDEBench's
     metrics. A figure that is undefined, as for a channel of zeros, is None."""
     by_trajectory, by_frame, by_channel, pdebench = [], [], [], PdebenchMetrics()
-    for history, truth, inputs in cases:
+    for batch in cases:
+        history, truth, inputs = batch
         predicted, truth = rollout(history, truth.shape[1], inputs).double(), truth.double()
         by_trajectory.append(relative_l2(predicted, truth))
         by_frame.append(_relative_l2_along(1, predicted, truth))
         by_channel.append(_relative_l2_along(-1, predicted, truth))
         pdebench.add(predicted, truth)
+        if skill:
+            skill.add(predicted, batch)
     errors = torch.cat(by_frame)
     if blown_up := (~errors.isfinite()).nonzero().tolist():
         trajectory, frame = blown_up[0]
@@ -47,6 +49,7 @@ def score_rollouts(
         "by_frame": errors.mean(dim=0).tolist(),
         "by_channel": [defined(error) for error in torch.cat(by_channel).mean(dim=0).tolist()],
         "pdebench": {name: defined(value) for name, value in pdebench.result().items()},
+        **({"skill": skill.result()} if skill else {}),
     }
 
 
@@ -64,16 +67,16 @@ def score_model(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[s
 
     def rollout(history: Frames, steps: int, inputs: Inputs) -> Frames:
         try:
-            predicted = model.forecast(history, steps, inputs)
+            predicted = model.unchecked_rollout(history, steps, inputs)
         except OrthoSolverError as error:
             raise OrthoSolverError(f"{label}: {error}") from None
         if (model.blueprint.K or 0) > 1:
             bases = modes_of(model, history, inputs).bases
-            correlations.append(mode_correlation(bases))
+            correlations.append(mode_correlation(bases, model.live_patches(history)))
             grams.append(gram(bases))
         return predicted
 
-    scores = score_rollouts(rollout, cases, label)
+    scores = score_rollouts(rollout, cases, label, Skill(model))
     scores["parameters"] = sum(parameter.numel() for parameter in model.parameters())
     if correlations:
         scores["mode_correlation"] = torch.cat(correlations).mean().item()

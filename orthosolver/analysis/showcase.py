@@ -28,23 +28,34 @@ def showcase(
     arrays = _stack([_rollout(model, case, steps) for case in cases])
     arrays["bases"] = _leading_component(arrays["bases"])
     arrays["pod"] = _thin(pod.modes[: arrays["bases"].shape[2]])[..., :MOST_CHANNELS]
+    if model.maps.mask is not None:
+        masked = _thin(torch.from_numpy(model.maps.mask)[None])[..., :MOST_CHANNELS]
+        arrays["pod"] = arrays["pod"].masked_fill(masked, torch.nan)
     points = [list(each) for each in _kept(data.grid)]
     return arrays, {"frames": [step + 1 for step in steps], "points": points}
 
 
 def _rollout(model: Forecaster, case: Cases, steps: Sequence[int]) -> dict[str, Tensor]:
-    history, truth, inputs = case
-    predicted = model.forecast(history, truth.shape[1], inputs)
+    (history, truth, inputs), data = case, model.blueprint.data
+    predicted = model.unchecked_rollout(history, truth.shape[1], inputs)
     whole, frames = torch.cat([history, predicted], dim=1), []
     for step in steps:
-        modes = model.decompose(whole[:, step : step + history.shape[1]], inputs)
+        given = whole[:, step : step + history.shape[1]]
+        own = inputs | {
+            each.name: inputs[each.name][:, step:] for each in data.inputs if each.changes
+        }
+        modes, live = model.unchecked_decompose(given, own), model.live_patches(given)
+        hidden = modes.bases[0, :MOST_MODES], modes.coefficients[0, :MOST_MODES, ..., None]
+        bases, coefficients = (
+            each if live is None else each.where(live, torch.nan) for each in hidden
+        )
         frames.append(
             {
                 "truth": _thin(truth[:, step])[0, ..., :MOST_CHANNELS],
                 "prediction": _thin(predicted[:, step])[0, ..., :MOST_CHANNELS],
                 "contributions": _thin(modes.contributions[0, :MOST_MODES])[..., :MOST_CHANNELS],
-                "bases": _thin(modes.bases[0, :MOST_MODES]),
-                "coefficients": _thin(modes.coefficients[0, :MOST_MODES, ..., None])[..., 0],
+                "bases": _thin(bases),
+                "coefficients": _thin(coefficients)[..., 0],
             }
         )
     return _stack(frames)
@@ -56,7 +67,8 @@ def _leading_component(
     """Each basis along the one direction of the hidden space in which it varies most."""
     components = []
     for basis in bases.unbind(dim=2):
-        _, directions = torch.linalg.eigh(basis.flatten(0, -2).T.cov(correction=0))
+        rows = basis.flatten(0, -2)
+        _, directions = torch.linalg.eigh(rows[~rows.isnan().any(dim=1)].T.cov(correction=0))
         components.append(basis @ directions[:, -1])
     return torch.stack(components, dim=2)
 

@@ -29,5 +29,5 @@ def slice_correlation(model: Forecaster, cases: Iterable[Cases]) -> float | None
             if isinstance(module, SliceAttention):
                 hooks.enter_context(module.register_forward_pre_hook(observe))
         for history, _, inputs in cases:
-            model.forecast(history, 1, inputs)
+            model.unchecked_rollout(history, 1, inputs)
     return torch.cat(correlations).mean().item()

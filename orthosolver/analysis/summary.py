@@ -5,19 +5,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import torch
-
 from orthosolver.analysis.intervals import interval_95
 from orthosolver.analysis.scores import score_model
 from orthosolver.config.schema import Reading
-from orthosolver.data.matching import Matched, open_for
-from orthosolver.data.pieces import all_pieces
+from orthosolver.data.matching import open_for, pieces_to_score
 from orthosolver.data.readers.trajectories import MOST_TRAJECTORIES
-from orthosolver.data.window import Window
-from orthosolver.forecast.arguments import name_inputs
+from orthosolver.file_cases import cases_from
 from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import Cases, rollout_batch_size
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.forecast.scoring import Cases
 from orthosolver.support.progress import progress
 
 
@@ -35,6 +30,7 @@ def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str
     errors = scores["by_trajectory"]
     return {
         **headline(errors),
+        **scores["skill"],
         "trajectories": len(errors),
         "mode_correlation": scores.get("mode_correlation"),
         **scores["pdebench"],
@@ -47,24 +43,14 @@ def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str
 
 def summarize_file(model: Forecaster, path: Path, reading: Reading | None = None) -> dict[str, Any]:
     """Every trajectory, at the frames and on the grid that the model was trained on."""
-    with open_for(model.blueprint.data, path, reading or Reading()) as matched:
-        return summarize(model, _cases(model, matched, path), str(path))
+    data = model.blueprint.data
+    with open_for(data, path, reading or Reading()) as matched:
+        pieces = pieces_to_score(matched, data, path, MOST_TRAJECTORIES)
+        with progress(f"evaluate {path.name}", len(pieces)) as bar:
 
+            def cases() -> Iterator[Cases]:
+                for batch in cases_from(model, pieces, path):
+                    yield batch
+                    bar.update(len(batch.truth))
 
-def _cases(model: Forecaster, matched: Matched, path: Path) -> Iterator[Cases]:
-    data, size, file = model.blueprint.data, rollout_batch_size(model), matched.file
-    window = Window(data.first_frame, data.time_stride, data.frames_in, data.frames_out)
-    if file.frames < window.frames_needed:
-        raise OrthoSolverError(
-            f"{path}: has {file.frames} frames, but the model needs {window.frames_needed}: "
-            f"{data.frames_in} in and {data.frames_out} out, from frame {data.first_frame} at "
-            f"stride {data.time_stride}"
-        )
-    pieces = all_pieces(file, window, path, in_time=data.gap is not None, at_most=MOST_TRAJECTORIES)
-    with progress(f"evaluate {path.name}", len(pieces)) as bar:
-        for first in range(0, len(pieces), size):
-            batch = pieces[first : first + size]
-            frames = torch.from_numpy(matched.frames(batch, data.frames_in)).to(model.mean)
-            inputs = name_inputs(torch.from_numpy(matched.inputs(batch)).to(model.mean), data)
-            yield Cases(frames[:, : data.frames_in], frames[:, data.frames_in :], inputs)
-            bar.update(len(batch))
+            return summarize(model, cases(), str(path))

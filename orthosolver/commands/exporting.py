@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 
-from orthosolver.forecast.arguments import stack_inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.files import atomic
@@ -31,11 +30,14 @@ class _Rollout(nn.Module):
     def __init__(self, model: Forecaster, steps: int) -> None:
         super().__init__()
         self.model, self._steps = model, steps
+        if model.maps.mask is not None:
+            self._mask = torch.tensor(model.maps.mask)
 
     def forward(self, *arguments: Tensor) -> Frames:
         history, *inputs = arguments
-        conditions = stack_inputs(inputs, self.model.blueprint.data, history)
-        frames = self.model.frames_after(self.model.normalize(history), conditions)
+        if self.model.maps.mask is not None:
+            history = history.masked_fill(self._mask, torch.nan)
+        frames = self.model.frames_after(self.model.normalize(history), inputs)
         return torch.stack([*islice(frames, self._steps)], dim=1)
 
 
@@ -51,14 +53,17 @@ def export(model: Forecaster, out: Path, steps: int) -> str:
         )
     rollout = _Rollout(model.requires_grad_(False), steps).eval()
     names = _argument_names(model)
-    traced, checked = _examples(model, batch=2), _examples(model, batch=3)
+    traced, checked = _examples(model, steps, batch=2), _examples(model, steps, batch=3)
     expected = rollout(*checked)
     batch = Dim("batch")
     program = torch.export.export(
         rollout, traced, dynamic_shapes=(tuple({0: batch} for _ in traced),)
     )
     content, run = convert(program, names)
-    difference = (model.normalize(run(checked)) - model.normalize(expected)).abs().max().item()
+    given, wanted = (model.normalize(frames) for frames in (run(checked), expected))
+    is_masked = given.isnan() & wanted.isnan() & bool(model.blueprint.data.mask)
+    difference = (given - wanted).masked_fill(is_masked, 0).abs().max().item()
+    types = "float64, and any inputs in float32" if model.blueprint.data.doubles else "float32"
     if not difference <= TOLERANCE:
         raise OrthoSolverError(
             f"{out}: not written, since it differs from the model by {difference:.2g} standard "
@@ -68,7 +73,7 @@ def export(model: Forecaster, out: Path, steps: int) -> str:
         draft.write_bytes(content)
     shapes = [f"{n} {_shape(each)}" for n, each in zip(names, traced, strict=True)]
     return (
-        f"{out}: takes {', '.join(shapes)} and gives frames {_shape(expected)}, all float32.\n"
+        f"{out}: takes {', '.join(shapes)} and gives frames {_shape(expected)}, all {types}.\n"
         f"On a test input it is within {difference:.1g} standard deviations of the model."
     )
 
@@ -110,7 +115,7 @@ def _argument_names(model: Forecaster) -> list[str]:
     return ["history", *(f"inputs.{each.name}" for each in model.blueprint.data.inputs)]
 
 
-def _examples(model: Forecaster, batch: int) -> tuple[Tensor, ...]:
+def _examples(model: Forecaster, steps: int, batch: int) -> tuple[Tensor, ...]:
     """Smooth waves of the training data's size, and inputs from inside their range."""
     data, generator = model.blueprint.data, torch.Generator().manual_seed(batch)
     axes = torch.meshgrid([torch.arange(n) / n for n in data.grid], indexing="ij")
@@ -118,9 +123,9 @@ def _examples(model: Forecaster, batch: int) -> tuple[Tensor, ...]:
     phase = 6 * torch.rand(batch, 1, *[1] * len(data.grid), len(data.channels), generator=generator)
     frames = torch.sin(angle + phase).repeat_interleave(model.blueprint.network.frames_read, dim=1)
     inputs = [
-        torch.empty(batch, *(() if each.is_parameter else data.grid)).uniform_(
-            each.low, each.high, generator=generator
-        )
+        torch.empty(
+            batch, *[steps] * each.changes, *(() if each.is_parameter else data.grid)
+        ).uniform_(each.low, each.high, generator=generator)
         for each in data.inputs
     ]
     return (model.to_physical(frames), *inputs)

@@ -12,7 +12,7 @@ from orthosolver.support.notices import warn
 
 def without_padding(file: Trajectories) -> Trajectories:
     """Each run ends at its last frame that has values."""
-    lengths = [_length(file, index) for index in range(file.count)]
+    lengths = [length_of(file, index) for index in range(file.count)]
     cut = [index for index, length in enumerate(lengths) if length < file.frames_of(index)]
     if not cut:
         return file
@@ -30,7 +30,7 @@ def without_padding(file: Trajectories) -> Trajectories:
     return replace(file, batches=tuple(batches))
 
 
-def _length(file: Trajectories, index: int) -> int:
+def length_of(file: Trajectories, index: int) -> int:
     def is_blank(frame: int) -> bool:
         return bool(np.isnan(file.read(index, (slice(frame, frame + 1),))).all())
 

@@ -99,6 +99,14 @@ def pieces_to_score(
         [Piece(file, 0, range(first, file.frames_of(0), stride)[: window.length])],
         data.meaning.clock,
     )
+    longest = max(batch.frames for batch in file.batches)
+    if (available := longest if is_whole else file.frames) < window.frames_needed:
+        raise OrthoSolverError(
+            f"{place}: has {available} frames, but the model needs {window.frames_needed}: "
+            f"{data.frames_in} in and {data.frames_out} out, from frame {first} at stride {stride}"
+            + "; if each file is a frame, state `join: frames`"
+            * (longest == 1)
+        )
     pieces = all_pieces(
         file, window, place, in_time=data.gap is not None, is_whole=is_whole, at_most=at_most
     )

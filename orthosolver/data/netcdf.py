@@ -1,7 +1,6 @@
 """Write predictions as HDF5 with dimension scales, which NetCDF-4 readers such as xarray open."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,58 +8,79 @@ import h5py
 import numpy as np
 from jaxtyping import Float
 
+from orthosolver.data.predicted import Outline, Output
 from orthosolver.data.writers import new_hdf5
-from orthosolver.description.dataset import Description
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class NetcdfWriter:
-    """A variable (sample, time, *space) for each channel, and one for each input."""
+    """`batch` is the number of samples that are written at a time."""
 
     def __init__(
-        self, file: h5py.File, data: Description, coordinates: Mapping[str, range]
+        self, file: h5py.File, outline: Outline, dtype: type[np.floating], batch: int
     ) -> None:
-        self._file = file
-        for name, values in coordinates.items():
-            file[name] = np.arange(values.start, values.stop, values.step)
+        self._file, self._outline = file, outline
+        for name, coordinate in outline.dimensions.items():
+            values = np.asarray(coordinate.values)
+            file[name] = values.astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
             file[name].make_scale(name)
-            file[name].attrs["long_name"] = f"index along {name} in the input file"
-        sample, _, *space = axes = list(coordinates)
-        self._channels = [self._variable(re.sub(r"\W", "_", name), axes) for name in data.channels]
-        self._inputs = [
-            self._variable(each.name, [sample] if each.is_parameter else [sample, *space])
-            for each in data.inputs
-        ]
+            file[name].attrs.update(coordinate.attributes)
+        self._variables = {}
+        for output in (*outline.fields, *outline.inputs):
+            together = {"time": 1, "sample": batch if output.axes.count("sample") == 1 else 1}
+            chunks = tuple(
+                min(n, together.get(a, n)) for a, n in zip(output.axes, output.shape, strict=True)
+            )
+            self._variables[output.name] = variable = file.create_dataset(
+                output.name, output.shape, dtype, chunks=chunks, fletcher32=True, fillvalue=np.nan
+            )
+            variable.attrs.update(output.attributes, _FillValue=dtype(np.nan))
+            self._attach(variable, output.dimensions)
+        if outline.valid_time:
+            dimensions, times = outline.valid_time
+            file[times.name] = times.values
+            file[times.name].attrs.update(times.attributes)
+            self._attach(file[times.name], dimensions)
+            for output in outline.fields:
+                file[output.name].attrs["coordinates"] = times.name
 
     def write_frame(
         self, first: int, step: int, values: Float[np.ndarray, "sample *space channel"]
     ) -> None:
-        for column, variable in enumerate(self._channels):
-            variable[first : first + len(values), step] = values[..., column]
+        for output in self._outline.fields:
+            self._write(output, first, step, values)
 
     def write_inputs(self, first: int, values: Float[np.ndarray, "sample *space input"]) -> None:
-        for column, variable in enumerate(self._inputs):
-            field = values[..., column]
-            if variable.ndim == 1:  # a parameter is alike at every point
-                field = field.reshape(len(field), -1)[:, 0]
-            variable[first : first + len(values)] = field
+        for output in self._outline.inputs:
+            self._write(output, first, 0, values)
 
-    def _variable(self, name: str, axes: Sequence[str]) -> h5py.Dataset:
-        while name in self._file:  # as for a field that is itself named x
-            name += "_"
-        scales = [self._file[axis] for axis in axes]
-        variable = self._file.create_dataset(name, tuple(map(len, scales)), np.float32)
-        for dimension, scale in zip(variable.dims, scales, strict=True):
-            dimension.attach_scale(scale)
-        return variable
+    def _write(self, output: Output, first: int, step: int, values: np.ndarray) -> None:
+        lengths = output.lengths("sample")
+        size = len(values) if len(lengths) == 1 else 1
+        for start in range(0, len(values), size):
+            samples = iter(np.unravel_index(first + start, lengths) if lengths else ())
+            where = [
+                slice(at := next(samples), at + size) if axis == "sample" else slice(None)
+                for axis in output.axes
+            ]
+            where = [
+                slice(step, step + 1) if a == "time" else w
+                for a, w in zip(output.axes, where, strict=True)
+            ]
+            block = output.arrange(values[start : start + size, None], [size] * len(lengths))
+            self._variables[output.name][tuple(where)] = block
+
+    def _attach(self, variable: h5py.Dataset, dimensions: Sequence[str]) -> None:
+        for dimension, name in zip(variable.dims, dimensions, strict=True):
+            dimension.attach_scale(self._file[name])
 
 
 @contextmanager
 def netcdf_writer(
-    path: Path, data: Description, count: int, times: range, points: Mapping[str, range]
+    path: Path, outline: Outline, dtype: type[np.floating], batch: int
 ) -> Iterator[NetcdfWriter]:
     # With the order of creation kept, the channels read back in the model's order.
     with new_hdf5(path, track_order=True) as file:
         file.attrs.update(source="predicted by OrthoSolver", format_version=FORMAT_VERSION)
-        yield NetcdfWriter(file, data, {"sample": range(count), "time": times, **points})
+        yield NetcdfWriter(file, outline, dtype, batch)

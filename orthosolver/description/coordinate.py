@@ -28,7 +28,7 @@ class Coordinate:
     def measured(self) -> Shaped[np.ndarray, " points"] | None:
         """The values as float64, unless they only count the points."""
         values = self.values
-        if values is None or self.attributes.get("long_name") == INDEX_NAME.format(self.name):
+        if values is None:
             return None
         counts = values.dtype.kind in "iu" and not self.units and (np.diff(values) == 1).all()
         return None if counts else values.astype(np.float64)

@@ -56,6 +56,12 @@ def check_history(
         _require_positive(history[:, -frames:, ..., channel], "history", data.channels[channel])
 
 
+def repeated_ends(history: Frames, data: Description) -> list[int]:
+    """The axes along which `history` has the end point that the training file repeated."""
+    sides = zip(data.meaning.axes, data.grid, history.shape[2:], strict=False)
+    return [a for a, (axis, n, own) in enumerate(sides, 2) if axis.repeats_end and own == n + 1]
+
+
 def checked_inputs(inputs: Inputs, data: Description, like: Frames, steps: int = 1) -> list[Tensor]:
     """In the model's order, with the type and device of `like`, whose batch and grid they fit.
 

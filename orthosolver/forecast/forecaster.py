@@ -21,13 +21,13 @@ from orthosolver.forecast.arguments import (
     as_tensor,
     check_history,
     checked_inputs,
+    repeated_ends,
     stack_inputs,
 )
-from orthosolver.forecast.guard import guard_inputs, guarded, has_values
+from orthosolver.forecast.guard import guard_array
 from orthosolver.forecast.networks import NetworkClass, build_network, shipped_class
 from orthosolver.layers.patches import crop, fold, pad, patch_shape, unfold
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import warn
 from orthosolver.support.shapes import Field, Frames
 
 if TYPE_CHECKING:
@@ -128,8 +128,8 @@ class Forecaster(nn.Module):
             # By name, so that the stages that train are free of the readers.
             return import_module("orthosolver.labelled").rollout(self, history, steps, inputs)
         history = as_tensor(history)
-        frames = self.forecast(self._accepted(history, inputs, steps), steps, inputs)
-        for axis in self._repeated_ends(history):
+        frames = self.unchecked_rollout(self._accepted(history, inputs, steps), steps, inputs)
+        for axis in repeated_ends(history, self.blueprint.data):
             frames = torch.cat([frames, frames.narrow(axis, 0, 1)], axis)
         return frames
 
@@ -137,7 +137,10 @@ class Forecaster(nn.Module):
         """The modes of the latest state in `history`. A baseline has none."""
         if self.blueprint.K is None:
             raise OrthoSolverError(f"this model is {self.blueprint.architecture}, and has no modes")
-        recent, conditions = self.start(self._accepted(as_tensor(history), inputs, 1), inputs)
+        return self.unchecked_decompose(self._accepted(as_tensor(history), inputs, 1), inputs)
+
+    def unchecked_decompose(self, history: Frames, inputs: Inputs | None = None) -> Decomposed:
+        recent, conditions = self.start(history, inputs)
         network: Any = self.network  # not imported, so that a baseline's stage is free of it
         modes = network.decompose(self.features(recent, conditions))
         outputs = network.predict_by_count(modes)
@@ -149,9 +152,11 @@ class Forecaster(nn.Module):
             base=frames[:, 0],
         )
 
-    def forecast(self, history: Frames, steps: int, inputs: Inputs | None = None) -> Frames:
+    def unchecked_rollout(
+        self, history: Frames, steps: int, inputs: Inputs | None = None
+    ) -> Frames:
         """`rollout`, for values that are known to suit the model."""
-        recent = self._recent(history)
+        recent = self.recent(history)
         checked = checked_inputs(inputs or {}, self.blueprint.data, recent, steps)
         return torch.stack([*islice(self.frames_after(recent, checked), steps)], dim=1)
 
@@ -159,8 +164,12 @@ class Forecaster(nn.Module):
         self, history: Frames | np.ndarray, inputs: Inputs | None
     ) -> tuple[Frames, Field | None]:
         """The normalized frames to read, and the stacked inputs of the first step."""
-        recent, data = self._recent(as_tensor(history)), self.blueprint.data
+        recent, data = self.recent(as_tensor(history)), self.blueprint.data
         return recent, stack_inputs(checked_inputs(inputs or {}, data, recent), data, recent)
+
+    def recent(self, history: Frames) -> Frames:
+        """The frames that the network reads, normalized."""
+        return self.normalize(self._latest(history))
 
     def frames_after(self, recent: Frames, inputs: Sequence[Tensor]) -> Iterator[Field]:
         """In physical units, for as long as any forcing among the checked `inputs` lasts."""
@@ -171,14 +180,6 @@ class Forecaster(nn.Module):
             frame = self.next_frame(recent, self.network(self.features(recent, conditions)))
             yield self.to_physical(frame)
             recent = torch.cat([recent[:, 1:], frame[:, None]], dim=1)
-
-    def guard(self, frames: Frames, inputs: Inputs | None, steps: int, place: object) -> Frames:
-        """`frames` with the model's mask, once their values and the inputs' are seen to suit it."""
-        data = self.blueprint.data
-        frames = guarded(frames, data, self.maps.mask, place)
-        if data.inputs:
-            guard_inputs(checked_inputs(inputs or {}, data, frames, steps), data, frames, place)
-        return frames
 
     def set_scales(self, statistics: Statistics) -> None:
         for name, values in vars(statistics).items():
@@ -235,11 +236,7 @@ class Forecaster(nn.Module):
         field = field.masked_fill(field.isnan(), 0) if data.mask else field
         return fold(pad(field, self.patch, data.periodic), self.patch)
 
-    def _recent(self, history: Frames) -> Frames:
-        self._check_shape(history)
-        return self.normalize(history[:, -self.blueprint.network.frames_read :])
-
-    def _check_shape(self, history: Frames) -> None:
+    def _latest(self, history: Frames) -> Frames:
         blueprint, data = self.blueprint, self.blueprint.data
         patch = (1,) * len(data.grid) if blueprint.padded else self.patch
         check_history(history, data, blueprint.network.frames_read, patch, self.logarithmic)
@@ -248,34 +245,13 @@ class Forecaster(nn.Module):
                 f"history has the grid {tuple(history.shape[2:-1])}; this model's POD modes are "
                 f"for {data.grid} alone"
             )
-
-    def _repeated_ends(self, history: Frames) -> list[int]:
-        """The axes along which `history` has the end point that the training file repeated."""
-        data = self.blueprint.data
-        sides = zip(data.meaning.axes, data.grid, history.shape[2:], strict=False)
-        return [a for a, (axis, n, own) in enumerate(sides, 2) if axis.repeats_end and own == n + 1]
+        return history[:, -blueprint.network.frames_read :]
 
     def _accepted(self, history: Frames, inputs: Inputs | None, steps: int) -> Frames:
-        """A caller's array has no coordinates, so only its shape and its values can be checked."""
         data = self.blueprint.data
-        for axis in self._repeated_ends(history):
+        for axis in repeated_ends(history, data):
             history = history.narrow(axis, 0, history.shape[axis] - 1)
-        self._check_shape(history)
-        if not has_values(history):
-            return history
-        if (grid := tuple(history.shape[2:-1])) != data.grid:
-            warn(
-                f"history has the grid {grid}, but the model was trained on {data.grid}, and holds "
-                "only at that spacing; give it as xarray with coordinates to have it resampled"
-            )
-        if data.doubles and history.dtype != torch.float64:
-            warn(
-                f"history is {history.dtype}, too coarse for this model's small changes; use float64"
-            )
-        recent = history[:, -self.blueprint.network.frames_read :]
-        return self.guard(
-            recent if recent.is_floating_point() else recent.double(), inputs, steps, "history"
-        )
+        return guard_array(self._latest(history), inputs or {}, steps, data, self.maps.mask)
 
     def _on_logarithmic(self, function: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
         if not self.logarithmic:

@@ -72,7 +72,7 @@ def cases_of(model: Forecaster, split: StoredSplit, at_most: int | None = None) 
 def rollout_error(model: Forecaster, split: StoredSplit) -> float:
     """The mean relative L2 of free rollouts. It is not finite if any of them blew up."""
     errors = [
-        relative_l2(model.forecast(history, truth.shape[1], inputs), truth)
+        relative_l2(model.unchecked_rollout(history, truth.shape[1], inputs), truth)
         for history, truth, inputs in cases_of(model, split)
     ]
     return torch.cat(errors).double().mean().item()

@@ -9,7 +9,7 @@ import numpy as np
 from orthosolver.data.readers import cf
 from orthosolver.data.readers.arrays import Array, Arrays
 from orthosolver.data.readers.dimensions import role_by_attributes
-from orthosolver.description.coordinate import Coordinate
+from orthosolver.description.coordinate import INDEX_NAME, Coordinate
 
 _SPELLINGS = ("{}", "{}-coordinate", "grid/{}", "{0}{0}", "{}s", "{}_coordinate", "{}_grid")
 NAMES = {
@@ -140,6 +140,8 @@ def _beside(arrays: Arrays, array: Array, axis: int | None, role: str) -> Iterat
 def _coordinate(name: str, array: Array, values: np.ndarray) -> Coordinate:
     """Values that were never written, or never set, say nothing."""
     attributes = {key: array.text(key) for key in cf.MEANING if array.text(key)}
+    if attributes.get("long_name") == INDEX_NAME.format(name):
+        return Coordinate(name)
     is_usable = values.dtype.kind in "fiu" and np.isfinite(values).all()
     if not is_usable or (len(values) > 1 and not np.ptp(values)):
         return Coordinate(name, None, attributes)

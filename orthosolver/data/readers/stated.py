@@ -66,8 +66,7 @@ def _stepped(
     own = coordinate.measured
     step = -step if may_descend and own is not None and own[-1] < own[0] else step
     values = (0.0 if own is None else own[0]) + float(step) * np.arange(length)
-    attributes = {key: value for key, value in coordinate.attributes.items() if key != "long_name"}
-    return Coordinate(coordinate.name, values, attributes, has_origin=own is not None)
+    return Coordinate(coordinate.name, values, coordinate.attributes, has_origin=own is not None)
 
 
 def _vectors(file: Trajectories, vectors: Vectors, place: object) -> Vectors:

@@ -1,0 +1,105 @@
+"""Scores that a large mean cannot flatter: in physical units, on anomalies, and against floors."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from orthosolver.description.climatology import terms
+from orthosolver.description.dataset import CYCLES
+from orthosolver.forecast.arguments import Inputs, as_tensor
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.scoring import Cases, relative_l2
+from orthosolver.support.notices import warn
+from orthosolver.support.shapes import Frames
+
+FLOORS = ("persistence", "climatology")
+# Of a channel's deviation. A floor that misses by less has only rounding, and nothing to beat.
+SMALLEST_MISS = 1e-6
+
+
+def persistence(history: Frames, steps: int, inputs: Inputs) -> Frames:
+    """Repeat the last frame."""
+    return history[:, -1:].expand(-1, steps, *history.shape[2:])
+
+
+def climatology(model: Forecaster, history: Frames, steps: int, inputs: Inputs) -> Frames:
+    """The usual frame for each date. A model that stores no map has one value for each channel."""
+    data, stored = model.blueprint.data, model.maps.climatology
+    usual = history.new_zeros((), dtype=torch.float64)
+    if stored is not None:
+        seasons, maps = data.meaning.seasons, torch.from_numpy(stored).to(usual)
+        if seasons and not set(CYCLES) <= set(inputs):
+            warn("the frames have no dates, so their climatology is the mean over all seasons")
+            shares = np.linspace(0, 1, 48, endpoint=False) + 1 / 96
+            weights = terms(np.stack([shares, shares], -1), seasons).mean(axis=0)
+        elif seasons:
+            weights = terms(
+                np.stack([as_tensor(inputs[c]).cpu()[:, :steps] for c in CYCLES], -1), seasons
+            )
+        else:
+            weights = np.ones(1)
+        usual = torch.tensordot(torch.from_numpy(weights).to(usual), maps, dims=1)
+    mean, std = usual.new_tensor([data.statistics.mean, data.statistics.std])
+    return (usual * std + mean).expand(len(history), steps, *history.shape[2:])
+
+
+class Skill:
+    """Means over space are weighted by the cells' sizes, and leave the masked points out."""
+
+    def __init__(self, model: Forecaster) -> None:
+        self._model = model
+        self._parts: dict[str, list[Tensor]] = {}
+
+    def add(self, predicted: Frames, cases: Cases) -> None:
+        history, truth, inputs = cases
+        predicted, truth, steps = predicted.double(), truth.double(), truth.shape[1]
+        live, sizes = ~truth.isnan(), self._model.maps.weights
+        weights = live * (1.0 if sizes is None else truth.new_tensor(sizes)[..., None])
+
+        def mean(values: Frames) -> Float[Tensor, "batch time channel"]:
+            weighted = values.where(live, 0) * weights
+            return (weighted.flatten(2, -2).sum(dim=2) / weights.flatten(2, -2).sum(dim=2)).cpu()
+
+        usual = climatology(self._model, history, steps, inputs)
+        floors = dict(
+            zip(FLOORS, (persistence(history.double(), steps, inputs), usual), strict=True)
+        )
+        parts = {name: mean((own - truth).square()) for name, own in floors.items()}
+        parts |= {f"{name}_rel_l2": relative_l2(own, truth).cpu() for name, own in floors.items()}
+        parts["model"] = mean((predicted - truth).square())
+        parts["variance"] = mean((predicted - usual).square())
+        parts["covariance"] = mean((predicted - usual) * (truth - usual))
+        for name, values in parts.items():
+            self._parts.setdefault(name, []).append(values)
+
+    def result(self) -> dict[str, Any]:
+        """docs/metrics.md defines each. One that is undefined for every channel is None."""
+        data, parts = self._model.blueprint.data, {n: torch.cat(p) for n, p in self._parts.items()}
+        mean, std = torch.tensor([data.statistics.mean, data.statistics.std], dtype=torch.float64)
+        rounding = (
+            SMALLEST_MISS * std + torch.finfo(self._model.mean.dtype).eps * mean.abs()
+        ).square()
+
+        def over(values: Tensor, floor: Tensor) -> float | None:
+            ratio = (values / floor).where(floor > 0, torch.nan).nanmean().item()
+            return ratio if np.isfinite(ratio) else None
+
+        def real(squares: Tensor) -> Tensor:
+            return squares.where(squares > rounding, 0)
+
+        pooled = {name: parts[name].mean(dim=(0, 1)) for name in ("model", *FLOORS)}
+        floors = {name: real(pooled[name]) for name in FLOORS}
+        anomaly = real(parts["climatology"].mean(dim=1)).sqrt()
+        deviations = (real(parts["variance"]) * real(parts["climatology"])).sqrt()
+        return {
+            **{f"{name}_rel_l2": parts[f"{name}_rel_l2"].mean().item() for name in FLOORS},
+            **{
+                f"skill_{name}": over(each - pooled["model"], each) for name, each in floors.items()
+            },
+            "anomaly_rel_l2": over(parts["model"].mean(dim=1).sqrt(), anomaly),
+            "anomaly_correlation": over(parts["covariance"], deviations),
+            "physical_rmse": dict(zip(data.channels, pooled["model"].sqrt().tolist(), strict=True)),
+        }

@@ -1,0 +1,152 @@
+"""Carry on the runs of a file that was matched to a model: their frames, and their times."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from orthosolver.data.lengths import length_of, without_padding
+from orthosolver.data.matching import Matched
+from orthosolver.data.pieces import Piece
+from orthosolver.data.predicted import indices
+from orthosolver.data.time_matching import common_clock
+from orthosolver.description.calendars import calendar_of, in_units_of, phases
+from orthosolver.description.clock import even_clock, is_one, later_times, usual_clock
+from orthosolver.description.coordinate import Coordinate
+from orthosolver.description.dataset import Description
+from orthosolver.file_cases import read_frames, read_inputs
+from orthosolver.forecast.arguments import Inputs, checked_inputs
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.guard import Guard
+from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.notices import warn
+from orthosolver.support.shapes import Field
+
+FRAMES_TIMED = 100  # up to the last one given, to measure the file's own step
+
+
+class Continuation:
+    """`after` is the last frame that the model is given, and None is each run's last. `data` is
+    the model's, with only those inputs that the file is to give."""
+
+    def __init__(
+        self,
+        model: Forecaster,
+        data: Description,
+        matched: Matched,
+        place: object,
+        steps: int,
+        after: int | None,
+    ) -> None:
+        self._model, self._data, self._place, self._steps = model, data, place, steps
+        self._guard = Guard(model.blueprint.data, model.maps.mask, place)
+        is_padded = data.whole_frames and after is None and not data.forcings
+        self._file = without_padding(matched.file) if is_padded else matched.file
+        self._given = [
+            self._given_frames(i, after, matched.frame_stride) for i in range(self._file.count)
+        ]
+        common_clock(self._given, data.meaning.clock)
+        ends = {(self._file.times_of(each.trajectory), each.frames): each for each in self._given}
+        later = {key: self._later_times(piece) for key, piece in ends.items()}
+        self._times = [
+            later[self._file.times_of(each.trajectory), each.frames] for each in self._given
+        ]
+
+    @property
+    def times(self) -> list[Coordinate]:
+        """Of the predicted frames: once if all runs share them, and else for each."""
+        first = self._times[0]
+        common = {each: in_units_of(each, first) for each in set(self._times)}
+        if all(
+            np.array_equal(np.asarray(e.values), np.asarray(first.values)) for e in common.values()
+        ):
+            return [first]
+        return [common[each] for each in self._times]
+
+    def frames(self, runs: slice, inputs: Inputs | None = None) -> Iterator[Field]:
+        """Of these runs together, in physical units. `inputs` adds to those of the file."""
+        model, given, clock = self._model, self._given[runs], self._data.meaning.clock
+        history = self._guard.frames(read_frames(model, given, len(given[0].frames)))
+        later = [replace(piece, frames=self._later_frames(piece)) for piece in given]
+        dates = [
+            phases(each, monthly=clock.is_monthly)
+            if clock and self._data.cycles and calendar_of(each)
+            else None
+            for each in self._times[runs]
+        ]
+        named = {**read_inputs(self._data, later, dates, history), **(inputs or {})}
+        self._guard.inputs(named, history, self._steps)
+        try:
+            recent = model.recent(history)
+            checked = checked_inputs(named, model.blueprint.data, recent, self._steps)
+        except OrthoSolverError as error:
+            raise OrthoSolverError(f"{self._place}: {error}") from None
+        masked = history[:, -1].isnan()
+        for step, frame in enumerate(islice(model.frames_after(recent, checked), self._steps)):
+            if broken := (~(frame.isfinite() | masked)).flatten(1).any(dim=1).nonzero().tolist():
+                raise OrthoSolverError(
+                    f"{self._file.name_of(given[broken[0][0]].trajectory)}: the rollout turned NaN "
+                    f"or infinite at step {step + 1}; ask for fewer --steps"
+                )
+            yield frame
+
+    def _later_frames(self, piece: Piece) -> range:
+        last, stride = piece.frames[-1], piece.frames.step
+        return range(last + stride, last + (self._steps + 1) * stride, stride)
+
+    def _given_frames(self, index: int, after: int | None, stride: int) -> Piece:
+        file, count = self._file, self._model.blueprint.network.frames_read
+        available = file.frames_of(index)
+        place = self._place if available == file.batches[0].frames else file.name_of(index)
+        # A forcing goes on past the fields, which are NaN from there.
+        last = (
+            (length_of(file, index) if self._data.forcings else available) - 1
+            if after is None
+            else after
+        )
+        if last >= available:
+            raise OrthoSolverError(
+                f"{place}: has frames 0 to {available - 1}, and --after is {last}"
+            )
+        if last < (reach := (count - 1) * stride):
+            raise OrthoSolverError(
+                f"{place}: has {last + 1} frames to start from, but the model needs {reach + 1}: it "
+                f"reads {count} at stride {stride}"
+                + "; if each file is a frame, state `join: frames`"
+                * (available == 1)
+            )
+        piece = Piece(file, index, range(last - reach, last + 1, stride))
+        if self._data.forcings and self._later_frames(piece)[-1] >= available:
+            raise OrthoSolverError(
+                f"{place}: has {self._data.forcings[0].name} for {(available - 1 - last) // stride} "
+                f"steps after frame {last}, and the model needs it for all {self._steps}; start "
+                "earlier with --after, or add frames that have the forcing, and NaN in the fields"
+            )
+        return piece
+
+    def _later_times(self, piece: Piece) -> Coordinate:
+        times, last, stride = (
+            piece.source.times_of(piece.trajectory),
+            piece.frames[-1],
+            piece.frames.step,
+        )
+        place, wanted = piece.source.name_of(piece.trajectory), self._data.meaning.clock
+        if times.values is not None and times.measured is None:  # they only count, but not from 0
+            return replace(
+                times, values=times.values[last] + np.array(self._later_frames(piece)) - last
+            )
+        if self._data.forcings:
+            frames = range(last, self._later_frames(piece).stop, stride)
+            common_clock([replace(piece, frames=frames)], wanted)
+        even_clock(times, range(max(0, last - 1), last + 1), place)  # which refuses reversed time
+        nearby = times[max(0, last - FRAMES_TIMED) : max(last + 1, 2)]
+        clock = own.times(stride) if (own := usual_clock(nearby)) else wanted
+        if own and clock and wanted and not is_one(clock.steps_in(wanted), nearby):
+            warn(
+                f"{place} has a time step of {own}, but the model has {wanted}; the "
+                "predicted frames are at the model's"
+            )
+            clock = wanted
+        later = later_times(times, last, clock, self._steps)
+        return later or indices(times.name, self._later_frames(piece))

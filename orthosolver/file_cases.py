@@ -1,0 +1,58 @@
+"""Give a trained model the frames and inputs of a file that was matched to it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orthosolver.data import values
+from orthosolver.data.pieces import Piece
+from orthosolver.description.dataset import Description
+from orthosolver.forecast.arguments import name_inputs
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.guard import Guard
+from orthosolver.forecast.scoring import Cases, rollout_batch_size
+from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.shapes import Frames
+
+
+def cases_from(model: Forecaster, pieces: Sequence[Piece], place: object) -> Iterator[Cases]:
+    data, size = model.blueprint.data, rollout_batch_size(model)
+    guard = Guard(data, model.maps.mask, place)
+    for first in range(0, len(pieces), size):
+        batch = pieces[first : first + size]
+        frames = guard.frames(read_frames(model, batch, data.frames_in))
+        later = [replace(piece, frames=piece.frames[data.frames_in :]) for piece in batch]
+        phases = [values.read_phases(piece, data.meaning.clock) for piece in later]
+        inputs = read_inputs(data, later, phases, frames)
+        guard.inputs(inputs, frames, data.frames_out)
+        yield Cases(frames[:, : data.frames_in], frames[:, data.frames_in :], inputs)
+
+
+def read_frames(model: Forecaster, pieces: Sequence[Piece], frames_in: int) -> Frames:
+    read = np.stack([values.read_frames(piece, frames_in) for piece in pieces])
+    return torch.from_numpy(read).to(model.mean)
+
+
+def read_inputs(
+    data: Description, later: Sequence[Piece], phases: Sequence[np.ndarray | None], given: Frames
+) -> dict[str, Tensor]:
+    """By name, for the frames `later`, which have these `phases` and follow those `given`."""
+    masks = list(zip(later, given[:, -1].isnan().any(dim=-1).cpu().numpy(), strict=True))
+    is_dated = all(each is not None for each in phases)
+    if data.cycles and not is_dated:
+        raise OrthoSolverError(
+            f"{later[0].source.name_of(later[0].trajectory)} has no dates, but the model reads the "
+            f"{data.cycles[0].name}; state the `units` of its time, such as days since 2000-01-01"
+        )
+    arrays = (
+        [values.read_inputs(*each) for each in masks] if data.constant_inputs else None,
+        [values.read_forcing(*each) for each in masks] if data.forcings else None,
+        phases if is_dated else None,
+    )
+    stacked = (
+        None if each is None else torch.from_numpy(np.array(each)).to(given) for each in arrays
+    )
+    return name_inputs(data, *stacked)

@@ -1,0 +1,109 @@
+"""`rollout` for xarray's objects, which are held against the model as a file is."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+
+from orthosolver.config.schema import SPACE, Reading
+from orthosolver.continuation import Continuation
+from orthosolver.data.matching import match, reading_for
+from orthosolver.data.predicted import Outline, outline_of
+from orthosolver.data.readers.complex_fields import DIMENSION as COMPLEX
+from orthosolver.data.readers.groups import read_arrays
+from orthosolver.data.readers.plain import AmbiguousError
+from orthosolver.data.readers.query import Query
+from orthosolver.data.readers.xarrays import xarray_arrays
+from orthosolver.description.coordinate import INDEX_NAME
+from orthosolver.forecast.arguments import Inputs
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.notices import note
+
+PLACE = "history"
+
+
+@torch.no_grad()
+def rollout(
+    model: Forecaster, history: xr.DataArray | xr.Dataset, steps: int, inputs: Inputs | None
+) -> xr.DataArray | xr.Dataset:
+    """The result has the dimensions of `history`, in its order. An input may be a variable of it,
+    a DataArray in `inputs`, or a plain value there, as for an array."""
+    name = str(history.name or "u") if isinstance(history, xr.DataArray) else None
+    dataset = history.to_dataset(name=name) if isinstance(history, xr.DataArray) else history
+    labelled: dict[str, Any] = {
+        k: v for k, v in (inputs or {}).items() if isinstance(v, xr.DataArray)
+    }
+    plain = {key: values for key, values in (inputs or {}).items() if key not in labelled}
+    if labelled:  # a forcing's later times pad the fields with NaN
+        dataset = xr.merge(
+            [dataset.drop_vars(labelled, errors="ignore"), labelled],
+            join="outer",
+            compat="override",
+        )
+    data = model.blueprint.data
+    data = replace(data, inputs=tuple(each for each in data.inputs if each.name not in plain))
+    arrays, query = xarray_arrays(dataset, PLACE), Query.of(*reading_for(data, Reading()))
+    try:
+        source = read_arrays(arrays, query)
+    except AmbiguousError as error:
+        axes: Any = ("sample", "time", *SPACE[: len(data.grid)], "channel")
+        if name is None or dataset[name].ndim != len(axes):
+            raise OrthoSolverError(
+                f"{PLACE}: {error.candidates[0]}; rename its dimensions to sample, time, x, y, z "
+                "or channel, or to those that the model was trained on"
+            ) from None
+        source = read_arrays(arrays, replace(query, axes=axes, variables=(name,)))
+    for remark in source.remarks:
+        note(remark)
+    matched = match(data, source, PLACE)
+    continuation = Continuation(model, data, matched, PLACE, steps, None)
+    frames = torch.stack([*continuation.frames(slice(None), plain)], dim=1).cpu().numpy()
+    outline = outline_of(data, matched, continuation.times, as_source=True)
+    result = _dataset(outline, matched.as_source_has_it(frames, 2), dataset)
+    if isinstance(history, xr.Dataset):
+        return result
+    return result[outline.fields[0].name].rename(history.name)
+
+
+def _dataset(outline: Outline, frames: np.ndarray, source: xr.Dataset) -> xr.Dataset:
+    variables = {
+        each.name: (each.dimensions, each.arrange(frames, each.lengths("sample")), each.attributes)
+        for each in outline.fields
+    }
+    coordinates: dict[str, Any] = {
+        name: (name, own.values, own.attributes)
+        for name, own in outline.dimensions.items()
+        if own.attributes.get("long_name") != INDEX_NAME.format(name)
+        or name not in source.dims
+        or name == outline.fields[0].dimensions[outline.fields[0].axes.index("time")]
+    }
+    if outline.valid_time:
+        dimensions, times = outline.valid_time
+        coordinates[times.name] = (dimensions, times.values, times.attributes)
+    result = xr.Dataset(variables, coordinates)
+    kinds = {
+        each.dtype.kind for each in source.coords.values() if each.ndim < 2 and not _is_text(each)
+    }
+    dates = xr.coders.CFDatetimeCoder(use_cftime="O" in kinds or None)
+    result = xr.decode_cf(
+        result,
+        decode_times=bool(kinds & {"M", "O"}) and dates,
+        decode_timedelta="m" in kinds and "M" not in kinds,
+    )
+    if COMPLEX in result.dims and COMPLEX not in source.dims:
+        result = result.map(_joined, keep_attrs=True).drop_vars(COMPLEX, errors="ignore")
+    return result
+
+
+def _is_text(values: xr.DataArray) -> bool:
+    return isinstance(values.values.flat[0], str)
+
+
+def _joined(parts: xr.DataArray) -> xr.DataArray:
+    if COMPLEX not in parts.dims:
+        return parts
+    real, imaginary = (parts.isel({COMPLEX: part}, drop=True) for part in (0, 1))
+    return real + 1j * imaginary
