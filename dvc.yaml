@@ -7,8 +7,8 @@ stages:
   check:
     cmd: python -m stages.check
     deps: [params.yaml, stages/check.py, stages/common.py, orthosolver/config, orthosolver/support,
-           orthosolver/simulate, orthosolver/data, orthosolver/sources/benchmarks.py,
-           orthosolver/sources/request.py, orthosolver/check.py]
+           orthosolver/simulate, orthosolver/description, orthosolver/data,
+           orthosolver/sources/benchmarks.py, orthosolver/sources/request.py, orthosolver/check.py]
     outs: [data/checked, data/requests]
 
   checksum:
@@ -16,7 +16,8 @@ stages:
     do:
       cmd: python -m stages.checksum --dataset '${key}'
       deps: [data/checked, "${item.path}", stages/checksum.py, stages/common.py, orthosolver/config,
-             orthosolver/support, orthosolver/data/readers, orthosolver/data/checksums.py]
+             orthosolver/support, orthosolver/description, orthosolver/data/readers,
+             orthosolver/data/checksums.py]
       params: ["data.local.${key}"]
       outs: ["data/raw/${key}/local.md5"]
 
@@ -25,7 +26,8 @@ stages:
     do:
       cmd: python -m stages.checksum_test --dataset '${key}'
       deps: [data/checked, "${item}", stages/checksum_test.py, stages/common.py, orthosolver/config,
-             orthosolver/support, orthosolver/data/readers, orthosolver/data/checksums.py]
+             orthosolver/support, orthosolver/description, orthosolver/data/readers,
+             orthosolver/data/checksums.py]
       params: [data.local]
       outs: ["data/raw/${key}/test.md5"]
 
@@ -36,8 +38,8 @@ stages:
     # The request stands for the params, and holds only those that this dataset's file depends on.
     deps: ["data/requests/${item.dataset}.json", stages/download.py, stages/common.py,
            orthosolver/config, orthosolver/support, orthosolver/simulate, orthosolver/sources,
-           orthosolver/data/readers, orthosolver/data/writers.py, orthosolver/data/split.py,
-           orthosolver/data/window.py]
+           orthosolver/description, orthosolver/data/readers, orthosolver/data/writers.py,
+           orthosolver/data/split.py, orthosolver/data/window.py]
     outs: ["data/raw/${item.dataset}/source"]
 
   preprocess:
@@ -45,7 +47,7 @@ stages:
       dataset: ${datasets}
     cmd: python -m stages.preprocess ${item}
     deps: ["data/raw/${item.dataset}", stages/preprocess.py, stages/common.py, orthosolver/config,
-           orthosolver/support, orthosolver/prepared.py, orthosolver/data]
+           orthosolver/support, orthosolver/description, orthosolver/prepared.py, orthosolver/data]
     params: [data, "profiles.${profile}.size"]
     outs: ["data/prepared/${item.dataset}"]
 
@@ -55,9 +57,9 @@ stages:
       seed: ${seeds}
     cmd: python -m stages.train ${item}
     deps: ["data/prepared/${item.dataset}", stages/train.py, stages/common.py, orthosolver/config,
-           orthosolver/support, orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast,
-           orthosolver/training, orthosolver/model, orthosolver/objective,
-           orthosolver/train_orthosolver.py]
+           orthosolver/support, orthosolver/description, orthosolver/prepared.py,
+           orthosolver/layers, orthosolver/forecast, orthosolver/training, orthosolver/model,
+           orthosolver/objective, orthosolver/train_orthosolver.py]
     params: [model.K, loss.drop, device, "profiles.${profile}.networks.orthosolver",
              "profiles.${profile}.train", "profiles.${profile}.objective"]
     outs: ["data/models/${item.dataset}/main/orthosolver-${item.seed}"]
@@ -75,7 +77,8 @@ stages:
     matrix:
       baseline: ${baselines}
     cmd: python -m stages.network ${item}
-    deps: [data/checked, stages/network.py, stages/common.py, orthosolver/config, orthosolver/support]
+    deps: [data/checked, stages/network.py, stages/common.py, orthosolver/config,
+           orthosolver/support]
     params: ["profiles.${profile}.networks"]
     outs: ["data/networks/${item.baseline}/settings.json"]
 
@@ -87,8 +90,8 @@ stages:
     cmd: python -m stages.train_baseline ${item}
     deps: ["data/prepared/${item.dataset}", "data/networks/${item.baseline}",
            stages/train_baseline.py, stages/common.py, orthosolver/config, orthosolver/support,
-           orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast, orthosolver/training,
-           orthosolver/baselines]
+           orthosolver/description, orthosolver/prepared.py, orthosolver/layers,
+           orthosolver/forecast, orthosolver/training, orthosolver/baselines]
     params: [device, "profiles.${profile}.train"]
     outs: ["data/models/${item.dataset}/main/${item.baseline}-${item.seed}"]
 
@@ -97,9 +100,9 @@ stages:
       dataset: ${datasets}
     cmd: python -m stages.evaluate ${item}
     deps: ["data/prepared/${item.dataset}", "data/models/${item.dataset}/main", stages/evaluate.py,
-           stages/common.py, orthosolver/config, orthosolver/support, orthosolver/prepared.py,
-           orthosolver/layers, orthosolver/forecast, orthosolver/model, orthosolver/baselines,
-           orthosolver/objective/club.py, orthosolver/analysis]
+           stages/common.py, orthosolver/config, orthosolver/support, orthosolver/description,
+           orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast, orthosolver/model,
+           orthosolver/baselines, orthosolver/objective/club.py, orthosolver/analysis]
     params: [baselines, seeds, device]
     outs: ["data/results/${item.dataset}/main"]
 
@@ -110,9 +113,9 @@ stages:
       seed: ${seeds}
     cmd: python -m stages.train_k ${item}
     deps: ["data/prepared/${item.dataset}", stages/train_k.py, stages/common.py, orthosolver/config,
-           orthosolver/support, orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast,
-           orthosolver/training, orthosolver/model, orthosolver/objective,
-           orthosolver/train_orthosolver.py]
+           orthosolver/support, orthosolver/description, orthosolver/prepared.py,
+           orthosolver/layers, orthosolver/forecast, orthosolver/training, orthosolver/model,
+           orthosolver/objective, orthosolver/train_orthosolver.py]
     params: [loss.drop, device, "profiles.${profile}.networks.orthosolver",
              "profiles.${profile}.train", "profiles.${profile}.objective"]
     outs: ["data/models/${item.dataset}/ablations/K${item.K}-${item.seed}"]
@@ -124,9 +127,9 @@ stages:
       seed: ${seeds}
     cmd: python -m stages.train_without ${item}
     deps: ["data/prepared/${item.dataset}", stages/train_without.py, stages/common.py,
-           orthosolver/config, orthosolver/support, orthosolver/prepared.py, orthosolver/layers,
-           orthosolver/forecast, orthosolver/training, orthosolver/model, orthosolver/objective,
-           orthosolver/train_orthosolver.py]
+           orthosolver/config, orthosolver/support, orthosolver/description,
+           orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast, orthosolver/training,
+           orthosolver/model, orthosolver/objective, orthosolver/train_orthosolver.py]
     params: [model.K, loss.drop, device, "profiles.${profile}.networks.orthosolver",
              "profiles.${profile}.train", "profiles.${profile}.objective"]
     outs: ["data/models/${item.dataset}/ablations/without_${item.term}-${item.seed}"]
@@ -137,15 +140,17 @@ stages:
     cmd: python -m stages.ablate ${item}
     # All of the dataset's models, since the folder of ablations is absent when there are none.
     deps: ["data/prepared/${item.dataset}", "data/models/${item.dataset}", stages/ablate.py,
-           stages/common.py, orthosolver/config, orthosolver/support, orthosolver/prepared.py,
-           orthosolver/layers, orthosolver/forecast, orthosolver/model, orthosolver/analysis]
+           stages/common.py, orthosolver/config, orthosolver/support, orthosolver/description,
+           orthosolver/prepared.py, orthosolver/layers, orthosolver/forecast, orthosolver/model,
+           orthosolver/analysis]
     params: [ablate, seeds, device]
     outs: ["data/results/${item.dataset}/ablations"]
 
   report:
     cmd: python -m stages.report
-    deps: [data/results, stages/report.py, stages/common.py, orthosolver/config, orthosolver/support,
-           orthosolver/prepared.py, orthosolver/report, orthosolver/analysis/intervals.py,
+    deps: [data/results, stages/report.py, stages/common.py, orthosolver/config,
+           orthosolver/support, orthosolver/description, orthosolver/prepared.py,
+           orthosolver/report, orthosolver/analysis/intervals.py,
            orthosolver/analysis/neighbours.py, orthosolver/analysis/theorem.py]
     params: [profile, datasets, seeds, model.K, loss.drop, ablate]
     metrics:

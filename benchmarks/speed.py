@@ -73,7 +73,7 @@ def race(dataset: str, costs: dict[str, Any]) -> dict[str, Any]:
     with study.workspace(study.full_profile(), dataset) as prepared:
         data, train = read_description(prepared), read_split(prepared, "train")
         validation = read_split(prepared, "validation")
-    validation = replace(validation, shape=(RACE_TRAJECTORIES, *validation.shape[1:]))
+    validation = replace(validation, stored_shape=(RACE_TRAJECTORIES, *validation.shape[1:]))
 
     def run(name: str, steps: int) -> dict[str, float]:
         contender = build(name, dataset, data, steps, compile=False)

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.notices import OrthoSolverWarning
 
 __all__ = [
     "Decomposed",
@@ -16,6 +17,7 @@ __all__ = [
     "OrthoLoss",
     "OrthoSolver",
     "OrthoSolverError",
+    "OrthoSolverWarning",
     "load",
 ]
 

@@ -54,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--steps", type=_at_least(1), required=True, metavar="N", help="frames to predict")
     add("--out", type=Path, required=True, help="the NetCDF-4 file to write or replace")
     add("--after", type=_at_least(0), metavar="FRAME", help="counting from 0 (default: the last)")
+    add("--as-source", action="store_true", help="with the file's own dimensions, in its order")
 
     each = command("evaluate", handlers.run_evaluate, "score a model on every trajectory of a file")
     _add_model_and_file(each)
@@ -81,9 +82,18 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
+    add = command.add_argument_group("how to read the file, where it does not say").add_argument
     add("--axes", type=_names, metavar="A,B", help="in the file's order, such as sample,x,y,time")
     add("--variables", type=_names, metavar="A,B", help="the arrays that are the fields")
+    add("--group", metavar="NAME", help="the group that has them, or a pattern such as 'run*'")
+    add("--join", choices=("runs", "frames", "variables"), help="what each file or group is")
+    add("--shape", type=_counts, metavar="N,M", help="the grid, if each frame is flattened")
+    add("--spacing", type=_spacing, metavar="DX", help="between points: 0.1, or x=0.1,y=0.2")
+    add("--time-step", type=float, metavar="DT", help="between the file's frames")
+    add("--units", type=_pairs, metavar="A=B", help="such as 'time=days since 2000-01-01,u=m/s'")
+    add("--calendar", metavar="NAME", help="of the dates, such as noleap")
+    add("--fill-value", type=float, metavar="X", help="the value that marks missing points")
+    add("--mask", metavar="NAME", help="an array that is not 0 at missing points, or 'not NAME'")
 
 
 def _add_entry(command: argparse.ArgumentParser) -> None:
@@ -91,6 +101,10 @@ def _add_entry(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--parameters", type=_names, metavar="A,B", help="arrays of one number a trajectory")
     add("--static", type=_names, metavar="A,B", help="fields that do not change in time")
+    add("--forcing", type=_names, metavar="A,B", help="arrays that are given for every frame")
+    add("--cycles", type=_names, metavar="A,B", help="as inputs: time_of_year, time_of_day")
+    add("--vectors", type=_names, action="append", metavar="U,V", help="once for each vector")
+    add("--weights", metavar="NAME", help="an array of cell sizes")
     add("--periodic", type=_names, metavar="A,B", help="the space axes that wrap, such as x,y")
     add("--name", default="mine", help="of the dataset (default: mine)")
 
@@ -124,3 +138,21 @@ def _names(text: str) -> list[str]:
     """Also as params.yaml spells a list."""
     listed = re.sub(r"^\[(.*)\]$", r"\1", text.strip())
     return [name.strip() for name in listed.split(",") if name.strip()]
+
+
+def _counts(text: str) -> list[int]:
+    return list(map(_at_least(1), _names(text)))
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = [each.partition("=") for each in _names(text)]
+    if not all(sign for _, sign, _ in pairs):
+        raise argparse.ArgumentTypeError(f"must be NAME=VALUE, with commas between, not {text!r}")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _spacing(text: str) -> float | dict[str, float]:
+    try:
+        return {k: float(v) for k, v in _pairs(text).items()} if "=" in text else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"must be as 0.1 or x=0.1,y=0.2, not {text!r}") from None

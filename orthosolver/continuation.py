@@ -111,17 +111,18 @@ class Continuation:
             )
         if last < (reach := (count - 1) * stride):
             raise OrthoSolverError(
-                f"{place}: has {last + 1} frames to start from, but the model needs {reach + 1}: it "
-                f"reads {count} at stride {stride}"
+                f"{place}: has {last + 1} frames to start from, but the model needs {reach + 1}: "
+                f"it reads {count} at stride {stride}"
                 + "; if each file is a frame, state `join: frames`"
                 * (available == 1)
             )
         piece = Piece(file, index, range(last - reach, last + 1, stride))
         if self._data.forcings and self._later_frames(piece)[-1] >= available:
             raise OrthoSolverError(
-                f"{place}: has {self._data.forcings[0].name} for {(available - 1 - last) // stride} "
-                f"steps after frame {last}, and the model needs it for all {self._steps}; start "
-                "earlier with --after, or add frames that have the forcing, and NaN in the fields"
+                f"{place}: has {self._data.forcings[0].name} for "
+                f"{(available - 1 - last) // stride} steps after frame {last}, and the model needs "
+                f"it for all {self._steps}; start earlier with --after, or add frames that have "
+                "the forcing, and NaN in the fields"
             )
         return piece
 

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from orthosolver.config.schema import Params
+from orthosolver.data.checksums import watch_links
 from orthosolver.data.prepare import prepare
 from orthosolver.support.files import read_record
 from orthosolver.support.layout import (
     RECORD_VERSION,
     SOURCE_FILE,
+    linked_folder,
     locate,
     prepared_folder,
     source_folder,
@@ -18,6 +20,9 @@ from .common import run_stage
 
 def main(params: Params, dataset: str) -> None:
     source = read_record(source_folder(dataset) / SOURCE_FILE, RECORD_VERSION)
+    entry = params.data.local.get(dataset)
+    own = filter(None, (entry and entry.path, params.data.test_files.get(dataset)))
+    watch_links(linked_folder(dataset), map(Path, own), entry.glob if entry else None)
     prepare(
         locate(Path(source["path"])),
         prepared_folder(dataset),

@@ -13,9 +13,9 @@ from torch import Tensor
 from orthosolver.analysis import compression, roles
 from orthosolver.analysis.information import information_by_mode
 from orthosolver.analysis.runs import load_run, score_runs
-from orthosolver.analysis.scores import score_rollouts
+from orthosolver.analysis.scores import persistence, score_rollouts
 from orthosolver.analysis.showcase import showcase
-from orthosolver.analysis.skill import Skill, persistence
+from orthosolver.analysis.skill import Skill
 from orthosolver.analysis.slices import SLICED, slice_correlation
 from orthosolver.config.schema import Params
 from orthosolver.forecast.forecaster import Forecaster

@@ -18,6 +18,11 @@ from orthosolver.support.errors import DivergedError, OrthoSolverError
 from orthosolver.support.shapes import Frames
 
 
+def persistence(history: Frames, steps: int, inputs: Inputs) -> Frames:
+    """The floor: repeat the last frame."""
+    return history[:, -1:].expand(-1, steps, *history.shape[2:])
+
+
 @torch.no_grad()
 def score_rollouts(
     rollout: Callable[[Frames, int, Inputs], Frames],

@@ -20,11 +20,6 @@ FLOORS = ("persistence", "climatology")
 SMALLEST_MISS = 1e-6
 
 
-def persistence(history: Frames, steps: int, inputs: Inputs) -> Frames:
-    """Repeat the last frame."""
-    return history[:, -1:].expand(-1, steps, *history.shape[2:])
-
-
 def climatology(model: Forecaster, history: Frames, steps: int, inputs: Inputs) -> Frames:
     """The usual frame for each date. A model that stores no map has one value for each channel."""
     data, stored = model.blueprint.data, model.maps.climatology
@@ -43,7 +38,7 @@ def climatology(model: Forecaster, history: Frames, steps: int, inputs: Inputs) 
             weights = np.ones(1)
         usual = torch.tensordot(torch.from_numpy(weights).to(usual), maps, dims=1)
     mean, std = usual.new_tensor([data.statistics.mean, data.statistics.std])
-    return (usual * std + mean).expand(len(history), steps, *history.shape[2:])
+    return torch.addcmul(mean, usual, std).expand(len(history), steps, *history.shape[2:])
 
 
 class Skill:
@@ -64,11 +59,12 @@ class Skill:
             return (weighted.flatten(2, -2).sum(dim=2) / weights.flatten(2, -2).sum(dim=2)).cpu()
 
         usual = climatology(self._model, history, steps, inputs)
-        floors = dict(
-            zip(FLOORS, (persistence(history.double(), steps, inputs), usual), strict=True)
-        )
+        floors = dict(zip(FLOORS, (history[:, -1:].double(), usual), strict=True))
         parts = {name: mean((own - truth).square()) for name, own in floors.items()}
-        parts |= {f"{name}_rel_l2": relative_l2(own, truth).cpu() for name, own in floors.items()}
+        parts |= {
+            f"{name}_rel_l2": relative_l2(own.expand_as(truth), truth).cpu()
+            for name, own in floors.items()
+        }
         parts["model"] = mean((predicted - truth).square())
         parts["variance"] = mean((predicted - usual).square())
         parts["covariance"] = mean((predicted - usual) * (truth - usual))

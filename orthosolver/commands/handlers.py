@@ -3,19 +3,20 @@
 import argparse
 import json
 import shlex
+from dataclasses import fields
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orthosolver.config.parse import parse
-from orthosolver.config.schema import LocalFile, Name
+from orthosolver.config.schema import LocalFile, Name, Reading
 from orthosolver.support.errors import OrthoSolverError, SettingError
 from orthosolver.support.files import require_output
 
 if TYPE_CHECKING:
     from orthosolver.forecast.forecaster import Forecaster
 
-_READING = ("axes", "variables", "parameters", "static")
+_READING = (*(each.name for each in fields(Reading) if each.name != "glob"), "cycles")
 
 
 def run_inspect(flags: argparse.Namespace) -> None:
@@ -29,12 +30,13 @@ def run_init(flags: argparse.Namespace) -> None:
     from orthosolver.commands.project import init
 
     if given := [key for key in (*_READING, "periodic") if getattr(flags, key) and not flags.file]:
-        raise OrthoSolverError(f"--{given[0]} needs --data")
+        raise OrthoSolverError(f"--{given[0].replace('_', '-')} needs --data")
     entry = _entry(flags, absolute=True) if flags.file else None
     init(flags.folder, entry, _dataset_name(flags), flags.periodic)
     source = flags.file or "simulated Burgers data"
     print(f"Made a project for {source}. Its settings are in params.yaml. To run it:\n")
     print(f"  cd {shlex.quote(str(flags.folder))}\n  dvc repro")
+    print("\nBefore `dvc exp run`, commit it: git add . && git commit -m 'Start'")
     if not find_spec("dvc"):
         print("\nFirst install DVC: pip install dvc")
 
@@ -45,7 +47,15 @@ def run_predict(flags: argparse.Namespace) -> None:
 
     from orthosolver.commands.prediction import predict
 
-    predict(_model(flags), Path(entry.path), entry, flags.out, steps=flags.steps, after=flags.after)
+    predict(
+        _model(flags),
+        Path(entry.path),
+        entry,
+        flags.out,
+        steps=flags.steps,
+        after=flags.after,
+        as_source=flags.as_source,
+    )
 
 
 def run_evaluate(flags: argparse.Namespace) -> None:
@@ -57,7 +67,7 @@ def run_evaluate(flags: argparse.Namespace) -> None:
     if flags.json:
         print(json.dumps(metrics, indent=2))
     else:
-        print("\n".join(f"{name:<18} {_show(value)}" for name, value in metrics.items()))
+        print("\n".join(f"{name:<20} {_show(value)}" for name, value in metrics.items()))
 
 
 def run_export(flags: argparse.Namespace) -> None:
@@ -90,6 +100,8 @@ def _entry(flags: argparse.Namespace, absolute: bool = False) -> LocalFile:
 
     path, glob = split_glob(flags.file)
     given = {key: value for key in _READING if (value := getattr(flags, key, None)) is not None}
+    if "vectors" in given:  # --vectors '' says that there is none
+        given["vectors"] = list(filter(None, given["vectors"]))
     try:
         return parse(
             LocalFile, {"path": str(path.absolute() if absolute else path), "glob": glob, **given}

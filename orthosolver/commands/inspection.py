@@ -7,15 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
-from orthosolver.commands.entry import datasets_text, entry_text, fitting_frames, with_periodic
+from orthosolver.commands.entry import (
+    data_lines,
+    datasets_text,
+    entry_text,
+    whole_use,
+    with_periodic,
+)
 from orthosolver.commands.project import shipped_params
-from orthosolver.config.by_dataset import for_dataset
 from orthosolver.config.schema import LocalFile
+from orthosolver.data.describing import periodic_axes, points_to_use
 from orthosolver.data.readers import Trajectories, open_trajectories
 from orthosolver.data.readers.folders import files_at
 from orthosolver.data.readers.plain import AmbiguousError
 from orthosolver.data.readers.recognize import list_arrays
-from orthosolver.data.split import stride_for
+from orthosolver.description.axes import Axis
+from orthosolver.description.calendars import date_text
+from orthosolver.description.clock import usual_clock
+from orthosolver.description.coordinate import Coordinate
 from orthosolver.support.errors import OrthoSolverError
 
 MOST_ARRAYS_SHOWN = 24
@@ -56,39 +65,69 @@ def inspect(entry: LocalFile, name: str, wrapping: list[str] | None) -> Iterator
 def _reading(file: Trajectories) -> Iterator[tuple[str, str]]:
     yield "layout", LAYOUTS[file.layout]
     yield "trajectories", f"{file.count:,}"
-    yield "frames", f"{file.frames:,}"
+    lengths = dict.fromkeys((file.frames, max(batch.frames for batch in file.batches)))
+    yield "frames", " to ".join(f"{length:,}" for length in lengths)
+    yield "time step", _time_text(file.times_of(0))
     yield "grid", ", ".join(f"{a}: {n:,}" for a, n in zip(file.axes, file.grid, strict=True))
+    for role, coordinate in zip(file.axes, file.coordinates, strict=True):
+        axis = Axis.of(role, coordinate)
+        yield role, f"{coordinate}, spacing {axis.steps if axis.spacing else 'unknown'}"
+    for vector in file.vectors or ():
+        yield "vector", ", ".join(name or "none" for name in vector)
     if file.periodic is not None:
         wrapping = [axis for axis, wraps in zip(file.axes, file.periodic, strict=True) if wraps]
         yield "periodic", ", ".join(wrapping) or "none"
     points = (MOST_VALUES_SAMPLED / len(file.channels)) ** (1 / len(file.grid))
     selection = (slice(1), *(slice(None, None, math.ceil(n / points)) for n in file.grid))
     groups = {"channel": file.channels, "parameter": file.parameters, "static field": file.static}
-    values = np.concatenate([file.read(0, selection)[0], file.read_inputs(0, selection)], axis=-1)
-    columns = iter(np.moveaxis(values, -1, 0))
+    groups["forcing"] = file.forcing
+    parts = [file.read(0, selection)[0], file.read_inputs(0, selection)]
+    values = np.concatenate([*parts, file.read_forcing(0, selection)[0]], axis=-1)
+    columns, units = (
+        iter(np.moveaxis(values, -1, 0)),
+        dict(zip(file.channels, file.units, strict=True)),
+    )
     for kind, names in groups.items():
         for name, column in zip(names, columns, strict=False):
-            span = " to ".join(dict.fromkeys(f"{end:.4g}" for end in (column.min(), column.max())))
-            yield kind, f"{name} ({span} in the first frame)"
+            yield kind, f"{name} ({_span(column, units.get(name, ''))} in the first frame)"
+
+
+def _time_text(times: Coordinate) -> str:
+    if (clock := usual_clock(times)) is None:
+        return "unknown"
+    if clock.calendar is None:
+        return f"{clock}, {times}"
+    return (
+        f"{clock}, from {date_text(times, 0)} to {date_text(times, -1)} ({clock.calendar} calendar)"
+    )
+
+
+def _span(values: np.ndarray, units: str) -> str:
+    missing = np.isnan(values)
+    ends = (np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None))
+    span = f"{' to '.join(dict.fromkeys(f'{end:.4g}' for end in ends))} {units}".strip()
+    return f"{span}, and missing at {missing.mean():.0%} of the points," if missing.any() else span
 
 
 def _use(file: Trajectories, entry: LocalFile, name: str) -> Iterator[str]:
     params, settings = shipped_params(), ""
-    yield f"\nWith the `{params.profile}` profile"
+    yield "\nIn a new project"
     try:
-        data, parts = fitting_frames(file, entry, name, params)
+        entry, data, parts = whole_use(file, entry, name, params)
+        wraps = periodic_axes(file, entry, False, name)
+        alongs = points_to_use(
+            parts["train"][0], Path(entry.path), name, wraps, data, params.active.size
+        )
     except OrthoSolverError as error:
         yield f"  it can only be tested on or predicted from: {error}"
     else:
-        points = for_dataset(params.active.size.points, name, len(file.grid))
-        yield f"  {'grid':<13} {' x '.join(str(n // stride_for(n, points)) for n in file.grid)}"
+        yield f"  {'grid':<13} {' x '.join(str(along.points) for along in alongs)}"
         for part, pieces in parts.items():
             first, last = min(p.frames[0] for p in pieces), max(p.frames[-1] for p in pieces)
-            size = f"{data.frames_in} + {data.frames_out} frames"
-            yield f"  {part:<13} {len(pieces):,} of {size}, from frames {first:,} to {last:,}"
-        if 2 * last < file.frames:
-            yield "  To use the later frames too, set data.frames_out: rest, or add split: time."
-        if data != params.data:
-            settings = f"  frames_in: {data.frames_in}\n  frames_out: {data.frames_out}\n"
+            size = f"{len(pieces):,} of {data.frames_in} + {data.frames_out} frames"
+            if part == "train":
+                size = f"{len(pieces):,} with {sum(len(each.frames) for each in pieces):,} frames in all"
+            yield f"  {part:<13} {size}, from frames {first:,} to {last:,}"
+        settings = "".join(data_lines(data).values())
     yield "\nIn params.yaml, set these keys. Check which axes are periodic.\n"
     yield f"{datasets_text(name)}data:\n{entry_text(entry, name)}{settings}".rstrip()

@@ -8,7 +8,13 @@ from typing import Any
 
 import yaml
 
-from orthosolver.commands.entry import datasets_text, entry_text, fitting_frames, with_periodic
+from orthosolver.commands.entry import (
+    data_lines,
+    datasets_text,
+    entry_text,
+    whole_use,
+    with_periodic,
+)
 from orthosolver.config.load import load_params
 from orthosolver.config.schema import LocalFile, Params
 from orthosolver.data.readers import open_trajectories
@@ -98,13 +104,12 @@ def _params_for(folder: Path, entry: LocalFile, name: str, wrapping: list[str] |
         )
     with open_trajectories(Path(entry.path), entry) as file:
         entry = with_periodic(entry, file, wrapping)
-        data, _ = fitting_frames(file, entry, name, shipped_params())
+        entry, data, _ = whole_use(file, entry, name, shipped_params())
     entry = replace(entry, path=_inside(folder, entry.path) or entry.path)
     lines = {
         "datasets": datasets_text(name),
         "  local": entry_text(entry, name),
-        "  frames_in": f"  frames_in: {data.frames_in}\n",
-        "  frames_out": f"  frames_out: {data.frames_out} # or rest\n",
+        **{f"  {key}": line for key, line in data_lines(data).items()},
     }
     # A key's line, and any lines of its value below it.
     keys = rf"^({'|'.join(lines)}):.*\n(?:(?:    |- ).*\n)*"

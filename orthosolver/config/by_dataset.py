@@ -8,7 +8,6 @@ from orthosolver.support.errors import SettingError
 T = TypeVar("T")
 
 DIMENSIONS = ("1d", "2d", "3d")
-ALL = 10**15
 
 
 def covers_dimensions(values: dict[str, Any]) -> str | None:
@@ -21,12 +20,6 @@ def for_dataset(setting: T | dict[str, T], dataset: str, dimensions: int) -> T:
     if not isinstance(setting, dict):
         return setting
     return setting[dataset if dataset in setting else DIMENSIONS[dimensions - 1]]
-
-
-def amount_for(setting: Any, dataset: str, dimensions: int) -> int:
-    """A count of the profile's `size`, where `all` is more than any data has."""
-    amount = for_dataset(setting, dataset, dimensions)
-    return ALL if amount == "all" else int(amount)
 
 
 @dataclass(frozen=True)

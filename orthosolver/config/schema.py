@@ -76,8 +76,6 @@ Symmetry: TypeAlias = Literal["shift", "mirror", "swap"]
 Positive: TypeAlias = Annotated[float, _is_positive, Between(0, 1_000_000)]
 Share: TypeAlias = Annotated[float, _is_positive, Between(0, 1)]
 PerDataset: TypeAlias = Count | Annotated[dict[str, Count], covers_dimensions]
-Amount: TypeAlias = Count | Literal["all"]
-Amounts: TypeAlias = Amount | Annotated[dict[str, Amount], covers_dimensions]
 Step: TypeAlias = Annotated[float, _is_positive]
 Calendar: TypeAlias = Literal[
     "standard", "gregorian", "proleptic_gregorian", "julian", "noleap", "365_day", "all_leap",
@@ -185,8 +183,8 @@ class Ablate:
 
 @dataclass(frozen=True)
 class Size:
-    trajectories: Amounts
-    points: Amounts
+    trajectories: PerDataset
+    points: PerDataset
 
 
 @dataclass(frozen=True)

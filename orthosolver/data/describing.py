@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
-from orthosolver.config.by_dataset import amount_for, for_dataset
+from orthosolver.config.by_dataset import for_dataset
 from orthosolver.config.schema import Data, LocalFile, Size
 from orthosolver.data.ends import repeats_end
 from orthosolver.data.pieces import Piece
@@ -80,12 +80,13 @@ def cycles_of(entry: LocalFile, clock: Clock | None, name: str) -> tuple[Input, 
 
 
 def weights_of(
-    file: Trajectories, data: Description, masked: np.ndarray, path: Path
+    file: Trajectories, data: Description, mask: Bool[np.ndarray, "*space channel"], path: Path
 ) -> Float[np.ndarray, "*space"] | None:
     """The file's own, else those that its coordinates imply."""
     if file.weights is None:
         sizes = cell_sizes(data.meaning.axes, data.grid)
         return None if sizes is None else sizes.astype(np.float32)
+    masked = mask.all(axis=-1)
     weights = np.where(masked & np.isnan(file.weights), 0, file.weights)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights[~masked].any()):
         raise OrthoSolverError(
@@ -98,7 +99,7 @@ def _strides(
     path: Path, grid: tuple[int, ...], name: str, periodic: tuple[bool, ...], data: Data, size: Size
 ) -> tuple[int, ...]:
     if data.space_stride is None:
-        return tuple(stride_for(n, amount_for(size.points, name, len(grid))) for n in grid)
+        return tuple(stride_for(n, for_dataset(size.points, name, len(grid))) for n in grid)
     stride = for_dataset(data.space_stride, name, len(grid))
     if stride > 1 and stride >= min(grid):
         raise OrthoSolverError(

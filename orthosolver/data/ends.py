@@ -23,7 +23,7 @@ def repeats_end(
     def edge(where: slice) -> np.ndarray:
         space = (where if each == axis else slice(None) for each in range(len(file.grid)))
         values = file.read(trajectory, (slice(some.start, some.stop, some.step), *space))
-        return np.nan_to_num(np.moveaxis(values, axis + 1, 0), posinf=0, neginf=0)
+        return np.moveaxis(np.where(np.isfinite(values), values, 0), axis + 1, 0)
 
     (first, second), (before, last) = edge(slice(2)), edge(slice(points - 2, points))
     # A field that is its own mirror image also has equal ends, and then equal neighbours too.

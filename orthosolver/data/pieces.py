@@ -6,15 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from orthosolver.config.by_dataset import amount_for
+from orthosolver.config.by_dataset import for_dataset
 from orthosolver.config.schema import Data, LocalFile, Size, Split
 from orthosolver.data.readers import Trajectories
+from orthosolver.data.readers.trajectories import MOST_TRAJECTORIES
 from orthosolver.data.split import part_sizes, split_trajectories
 from orthosolver.data.window import Window
 from orthosolver.prepared import window_starts
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.layout import PARAMS
 from orthosolver.support.notices import warn
+
+FEWEST_RUNS = 3  # to split by trajectory
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,15 @@ class Rule:
 
 def rule_for(source: Trajectories, entry: LocalFile, name: str, data: Data, size: Size) -> Rule:
     window = Window.of(data, name, len(source.grid))
-    fewest = 2 if name in data.test_files else 3
+    fewest = FEWEST_RUNS - (name in data.test_files)
     in_time = entry.split == "time" or (entry.split is None and source.count < fewest)
     if entry.gap is not None and not in_time:
         raise OrthoSolverError(f"{PARAMS}: data.local.{name}.gap: needs `split: time` beside it")
     gap = window.length * window.stride if entry.gap is None else entry.gap
-    at_most = amount_for(size.trajectories, name, len(source.grid))
+    at_most = for_dataset(size.trajectories, name, len(source.grid))
+    is_named = not isinstance(size.trajectories, dict) or name in size.trajectories
+    if entry.windows == "all" and not is_named:  # the limits by dimension are for the benchmarks
+        at_most = MOST_TRAJECTORIES
     return Rule(window, data.split, at_most, gap if in_time else None, entry.windows == "all")
 
 

@@ -142,7 +142,7 @@ def _store(
             data, always, ever = survey.data, survey.always_masked, survey.ever_masked
             if ever.any():
                 data = replace(data, mask="fixed" if (always == ever).all() else "varying")
-            weights = describing.weights_of(file, data, always.all(axis=-1), path)
+            weights = describing.weights_of(file, data, always, path)
             mask = always if data.mask == "fixed" else None
             maps = Maps(mask, weights, survey.climatology.coefficients())
             storing.finish(draft, data, maps, lengths["train"])

@@ -52,7 +52,7 @@ def require_fixed_mask(piece: Piece, missing: Bool[np.ndarray, "time *space chan
     always = missing.all(axis=0)
     if (passing := missing & ~always).any():
         number, *point, channel = map(int, np.unravel_index(passing.argmax(), passing.shape))
-        other = piece.frames[int(missing[(slice(None), *point, channel)].argmin())]
+        other = piece.frames[int(np.moveaxis(missing, 0, -1)[(*point, channel)].argmin())]
         raise OrthoSolverError(
             f"{name}, frame {piece.frames[number]} has NaN or infinite values in "
             f"{source.channels[channel]}: {point_text(source, point)} is missing there, but not in "

@@ -42,7 +42,7 @@ def terms(
 
 
 def term_count(seasons: Sequence[Season]) -> int:
-    return terms(np.zeros(2), seasons).shape[-1]
+    return len(terms(np.zeros(2), seasons))
 
 
 class ClimatologyFit:

@@ -9,7 +9,7 @@ from orthosolver.description.meaning import UNKNOWN, Meaning
 from orthosolver.description.statistics import Statistics
 from orthosolver.support.errors import SettingError, suggest
 
-CYCLES: tuple[Cycle, ...] = get_args(Cycle)  # in the order of a date's phases
+CYCLES: tuple[str, ...] = get_args(Cycle)  # in the order of a date's phases
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from orthosolver.config.by_dataset import amount_for
+from orthosolver.config.by_dataset import for_dataset
 from orthosolver.config.schema import Device, LocalFile, Params, Split
 from orthosolver.data.window import Window
 from orthosolver.sources.benchmarks import BENCHMARKS
@@ -39,7 +39,7 @@ def request_for(params: Params, name: str) -> LocalFile | Simulated | Published:
     if name in data.local:
         return data.local[name]
     benchmark = BENCHMARKS[name]
-    count = amount_for(params.active.size.trajectories, name, benchmark.dimensions)
+    count = for_dataset(params.active.size.trajectories, name, benchmark.dimensions)
     window = Window.of(data, name, benchmark.dimensions)
     if data.source == "simulate":
         frames = benchmark.frames if window.frames_out == "rest" else window.frames_needed

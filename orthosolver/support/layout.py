@@ -53,6 +53,10 @@ def checksum_file(dataset: str, files: Literal["local", "test"]) -> Path:
     return Path("data/raw", dataset, f"{files}.md5")
 
 
+def linked_folder(dataset: str) -> Path:
+    return Path("data/raw", dataset, "linked")
+
+
 def network_folder(baseline: str) -> Path:
     return Path("data/networks", baseline)
 

@@ -71,7 +71,7 @@ def _attribute(value: object, place: str, name: str) -> Array | None:
 
 def _dataset(dataset: h5py.Dataset, place: str, name: str, is_netcdf: bool) -> Array:
     keys, shape = set(dataset.attrs), (0,) if dataset.shape is None else dataset.shape
-    parts = next((pair for pair in _COMPLEX_PARTS if pair == dataset.dtype.names), None)
+    parts = list(dataset.dtype.names) if dataset.dtype.names in _COMPLEX_PARTS else []
 
     @functools.cache
     def require_readable() -> None:
