@@ -21,7 +21,7 @@ from .common import run_stage
 def main(params: Params, dataset: str) -> None:
     source = read_record(source_folder(dataset) / SOURCE_FILE, RECORD_VERSION)
     entry = params.data.local.get(dataset)
-    own = filter(None, (entry and entry.path, params.data.test_files.get(dataset)))
+    own = filter(None, (entry.path if entry else None, params.data.test_files.get(dataset)))
     watch_links(linked_folder(dataset), map(Path, own), entry.glob if entry else None)
     prepare(
         locate(Path(source["path"])),

@@ -104,9 +104,10 @@ def test_errors_name_the_output_and_not_its_draft(tmp_path):
 
 def test_ctrl_c_ends_a_study_and_its_workers_without_a_traceback():
     code = (
-        "import time\nfrom benchmarks.pools import workers\n"
+        "import signal, time\nfrom benchmarks.pools import workers\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a background job has none
         "with workers(1) as pool:\n"
-        "    pool.submit(int).result(); print(flush=True); pool.submit(time.sleep, 600).result()"
+        "    pool.submit(int).result(); print(flush=True); pool.submit(time.sleep, 90).result()"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with python(code, start_new_session=True, **pipes) as process:

@@ -14,6 +14,7 @@ from orthosolver.data.lengths import without_padding
 from orthosolver.data.pieces import FEWEST_RUNS, Piece, rule_for, split_pieces
 from orthosolver.data.readers import Trajectories
 from orthosolver.data.time_matching import common_clock
+from orthosolver.data.window import Window
 from orthosolver.description.axes import Axis
 from orthosolver.support.errors import OrthoSolverError
 
@@ -51,7 +52,7 @@ def whole_use(
     if file.count < FEWEST_RUNS:
         entry = replace(entry, split="time", gap=0)
         length = round(params.data.split.validation * length)
-    most = params.data.frames_in + params.data.frames_out
+    most = Window.of(params.data, name, len(file.grid)).length
     for window in range(min(most, max(2, length)), 1, -1):
         data = replace(
             params.data, frames_in=window // 2, frames_out=window - window // 2, space_stride=1

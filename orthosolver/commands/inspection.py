@@ -126,7 +126,8 @@ def _use(file: Trajectories, entry: LocalFile, name: str) -> Iterator[str]:
             first, last = min(p.frames[0] for p in pieces), max(p.frames[-1] for p in pieces)
             size = f"{len(pieces):,} of {data.frames_in} + {data.frames_out} frames"
             if part == "train":
-                size = f"{len(pieces):,} with {sum(len(each.frames) for each in pieces):,} frames in all"
+                frames = sum(len(each.frames) for each in pieces)
+                size = f"{len(pieces):,} with {frames:,} frames in all"
             yield f"  {part:<13} {size}, from frames {first:,} to {last:,}"
         settings = "".join(data_lines(data).values())
     yield "\nIn params.yaml, set these keys. Check which axes are periodic.\n"

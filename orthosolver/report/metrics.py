@@ -5,12 +5,18 @@ from typing import Any
 
 import pandas as pd
 
+from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
+
+HEADLINE_SKILL = ("skill_persistence", "skill_climatology", "anomaly_correlation")
 
 
 def metrics(results: Results) -> dict[str, Any]:
     """Few enough to read in `dvc metrics diff`, and nothing that depends on the clock."""
     summary: dict[str, Any] = {name: {"rel_l2": s.rel_l2} for name, s in results.models.items()}
+    if not in_paper(results.dataset):  # a benchmark's mean hides nothing
+        for name, scores in results.models.items():
+            summary[name] |= {key: scores.skill[key] for key in HEADLINE_SKILL if scores.skill}
     summary |= {name: {"rel_l2": None} for name in results.diverged}
     if (correlation := results.models["orthosolver"].mode_correlation) is not None:
         summary["orthosolver"]["mode_correlation"] = correlation
@@ -25,6 +31,7 @@ def detailed_metrics(results: Results) -> dict[str, Any]:
             "rel_l2_by_channel": dict(zip(results.data.channels, scores.by_channel, strict=True)),
             "rel_l2_by_frame": dict(enumerate(scores.by_frame, start=1)),
             **scores.pdebench,
+            **scores.skill,
         }
         for name, scores in results.runs.items()
     }

@@ -18,7 +18,7 @@ MOST_LABELLED = 6  # modes, in a Gram matrix whose entries are written out
 
 def modes_figure(results: Results) -> Figure:
     """A column for each mode. An image is space by time in 1D, and else one frame."""
-    shown, dimensions = results.showcase, len(results.data.grid)
+    shown, dimensions = results.showcase, len(results.drawn_grid)
     median = shown.case("median")
     kinds = {
         "basis": shown.bases[median],
@@ -36,7 +36,7 @@ def modes_figure(results: Results) -> Figure:
     figure, panels = _by_mode(list(rows), shown.bases.shape[2], 1.6)
     for row, fields in zip(panels, rows.values(), strict=True):
         for axes, field in zip(row, fields, strict=True):
-            _image(axes, field, results.data.grid)
+            _image(axes, field, results.drawn_grid)
     if dimensions == 1:
         figure.suptitle("Space runs across, and the predicted frames run up.", fontsize=9)
     return figure
@@ -55,7 +55,7 @@ def pod_figure(results: Results) -> Figure:
                 axes.axhline(0, color="0.8", linewidth=0.8)
                 axes.plot(field, color=COLOURS[0], linewidth=1)
             else:
-                _image(axes, field, results.data.grid)
+                _image(axes, field, results.drawn_grid)
     return figure
 
 

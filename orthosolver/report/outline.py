@@ -67,6 +67,14 @@ def _dataset(params: Params, results: Results, judged: Sequence[Judgement]) -> I
         yield Bullets([f"Diverged: {cause}." for cause in causes])
     yield Picture(name, f"{name}: truth, prediction and error", example_figure(results), source)
     yield _caption(params, results)
+    if results.ours.skill and not in_paper(name):
+        yield Heading(3, "Skill")
+        yield tables.skill_table(results)
+        yield (
+            "A skill of 1 is a perfect forecast, 0 is no better than the floor, and below 0 is "
+            "worse. Persistence repeats the last given frame. Climatology is the training mean at "
+            f"each point{', for the date' * bool(results.data.meaning.seasons)}."
+        )
     if len(results.data.channels) > 1:
         yield Heading(3, "Test error by channel")
         yield tables.channels_table(results)
@@ -91,6 +99,12 @@ def _setting(data: Description) -> Iterator[str]:
         f"from frame {data.first_frame} at stride {data.time_stride}."
     )
     yield f"Grid: {grid} points, at stride {strides}; {_periodic(data.periodic)}."
+    if data.whole_frames:
+        yield f"Training uses every step of its runs, which have {data.whole_frames:,} frames."
+    if data.meaning.clock:
+        yield f"Time step: {data.meaning.clock}."
+    if data.mask:
+        yield "Masked points are left out of every figure, and are drawn blank."
     if data.gap is not None:
         yield (
             f"Split in time, with a gap of {data.gap:,} frames. The trajectories above are windows "

@@ -55,6 +55,11 @@ class Scores:
         return {name: _mean([seed["pdebench"][name] for seed in self.seeds]) for name in names}
 
     @property
+    def skill(self) -> dict[str, Any]:
+        """Empty for a record of a release that did not measure it."""
+        return dict(_means(self.each("skill")) or {})
+
+    @property
     def validation(self) -> float | None:
         if "training" not in self.seeds[0]:
             return None
@@ -71,6 +76,25 @@ class Scores:
 
 def _mean(values: Sequence[Any]) -> float | None:
     return None if None in values else fmean(values)
+
+
+def _means(values: Sequence[Any]) -> Any:
+    """Entry by entry, where the values are mappings."""
+    if not all(isinstance(each, dict) for each in values):
+        return _mean(values)
+    return {name: _means([each[name] for each in values]) for name in values[0]}
+
+
+def _upright(values: np.ndarray, first_axis: int, data: Description) -> np.ndarray:
+    """A plane is drawn with its first axis upward, so a map is turned to have north there."""
+    if not _is_map(data):
+        return values
+    falling = [a for a, axis in enumerate(data.meaning.axes, first_axis) if (axis.spacing or 0) < 0]
+    return np.flip(values, falling).swapaxes(first_axis, first_axis + 1)
+
+
+def _is_map(data: Description) -> bool:
+    return len(data.meaning.axes) == 2 and data.meaning.axes[0].is_longitude
 
 
 @dataclass(frozen=True)
@@ -118,6 +142,10 @@ class Results:
         return dict(self.ours.seeds[0]["training"])
 
     @property
+    def drawn_grid(self) -> tuple[int, ...]:
+        return self.data.grid[::-1] if _is_map(self.data) else self.data.grid
+
+    @property
     def channels(self) -> tuple[str, ...]:
         """Those that are drawn."""
         return self.data.channels[: self.showcase.truth.shape[-1]]
@@ -133,6 +161,9 @@ def read_results(params: Params, dataset: str, commit: str) -> Results:
     hardware = {s["training"]["hardware"] for seeds in runs for s in seeds if "training" in s}
     seeds = ", ".join(map(str, params.seeds))
     arrays = safetensors.numpy.load_file(folder / layout.SHOWCASE_FILE)
+    first_axes = {"truth": 2, "prediction": 2, "pod": 1}
+    arrays = {name: _upright(each, first_axes.get(name, 3), data) for name, each in arrays.items()}
+    example = safetensors.numpy.load_file(folder / layout.EXAMPLE_FILE)
     return Results(
         dataset=dataset,
         data=data,
@@ -144,6 +175,6 @@ def read_results(params: Params, dataset: str, commit: str) -> Results:
         ablations={name: Scores(seeds) for name, seeds in ablations["runs"].items()},
         analysed=main["analysed"],
         pod=main["pod"],
-        example=safetensors.numpy.load_file(folder / layout.EXAMPLE_FILE),
+        example={name: _upright(each, 1, data) for name, each in example.items()},
         showcase=Showcase(**main["shown"] | arrays),
     )

@@ -20,12 +20,13 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
 
 
 def has_both_signs(values: np.ndarray) -> bool:
-    return bool(values.min() < 0 < values.max())
+    return bool((values < 0).any() and (values > 0).any())
 
 
 def scale(values: np.ndarray, signed: bool) -> tuple[str, float, float]:
     """A colour map and its limits. A signed field gets white at zero."""
-    low, high = float(values.min()), float(values.max())
+    live = values[~np.isnan(values)]
+    low, high = (float(live.min()), float(live.max())) if live.size else (0.0, 0.0)
     if signed or low == high:
         limit = max(-low, high) or 1.0
         return SIGNED, -limit, limit

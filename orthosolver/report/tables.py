@@ -1,6 +1,7 @@
 """The tables of errors."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 from orthosolver.config.architectures import title
 from orthosolver.config.schema import Params
@@ -20,6 +21,12 @@ PDEBENCH_TITLES = {
     "fourier_low": "Fourier low",
     "fourier_middle": "Fourier middle",
     "fourier_high": "Fourier high",
+}
+SKILL_TITLES = {
+    "skill_persistence": "Skill over persistence",
+    "skill_climatology": "Skill over climatology",
+    "anomaly_correlation": "Anomaly correlation",
+    "anomaly_rel_l2": "Error over anomaly",
 }
 _DROPPED = {"mi": "MI", "all_three": "all three", "dwa": "DWA"}
 
@@ -86,6 +93,19 @@ def pdebench_table(results: Results) -> Table:
     ]
     header = ["Model", *PDEBENCH_TITLES.values()]
     return dataset_table(results, "pdebench", "PDEBench's metrics", header, rows)
+
+
+def skill_table(results: Results) -> Table:
+    channels, units = results.data.channels, results.data.meaning.units
+    titles = [f"RMSE of {name}" for name in channels]
+    titles = [f"{name} ({unit})" if unit else name for name, unit in zip_longest(titles, units)]
+    rows: list[list[Cell]] = [
+        [title(name), *map(scores.skill.get, SKILL_TITLES), *scores.skill["physical_rmse"].values()]
+        for name, scores in results.models.items()
+    ]
+    return dataset_table(
+        results, "skill", "skill", ["Model", *SKILL_TITLES.values(), *titles], rows
+    )
 
 
 def ablation_title(dropped: str) -> str:

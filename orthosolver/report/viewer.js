@@ -33,7 +33,8 @@ function drawLine(canvas, levels, top) {
   const context = Object.assign(canvas, { width, height }).getContext("2d");
   levels.forEach((level, n) => {
     const y = height - margin - (level / top) * (height - 2 * margin);
-    context.lineTo(((n + 0.5) / levels.length) * width, y);
+    const isMasked = level > top || levels[n - 1] > top;
+    context[isMasked ? "moveTo" : "lineTo"](((n + 0.5) / levels.length) * width, y);
   });
   Object.assign(context, { strokeStyle: "#0072B2", lineWidth: 2.5, lineJoin: "round" }).stroke();
 }
@@ -43,7 +44,7 @@ function drawImage(canvas, levels, width, palette) {
   const image = new ImageData(width, height);
   levels.forEach((level, n) => {
     const row = height - 1 - Math.floor(n / width); // the first axis runs up, as in the figures
-    image.data.set(palette[level], 4 * (row * width + (n % width)));
+    image.data.set(palette[level] ?? [], 4 * (row * width + (n % width))); // masked stays clear
   });
   Object.assign(canvas, { width, height }).getContext("2d").putImageData(image, 0, 0);
 }

@@ -13,6 +13,7 @@ from orthosolver.report.results import Results
 from orthosolver.report.style import SIGNED, UNSIGNED, has_both_signs, scale
 
 TOP = 254  # even, so that a signed field's zero is a level
+MASKED = TOP + 1
 
 
 def viewer_content(results: Results) -> dict[str, Any]:
@@ -31,7 +32,8 @@ def viewer_content(results: Results) -> dict[str, Any]:
             colours, low, high = scale(both, has_both_signs(both[0]))
         else:
             colours, low, high = scale(own, signed=True)
-        levels[case, channel, panel] = np.round((own - low) / (high - low) * TOP).clip(0, TOP)
+        shades = np.round((own - low) / (high - low) * TOP).clip(0, TOP)
+        levels[case, channel, panel] = np.nan_to_num(shades, nan=MASKED)
         scales.append({"colours": colours, "low": number(low), "high": number(high)})
     return {
         "cases": [
@@ -44,7 +46,7 @@ def viewer_content(results: Results) -> dict[str, Any]:
         "slices": shown.points[2] if len(shown.points) == 3 else [0],
         "isLine": len(shown.points) == 1,
         "shape": levels.shape,
-        "grid": results.data.grid,
+        "grid": results.drawn_grid,
         "top": TOP,
         "scales": scales,
         "palettes": {name: _palette(name) for name in (SIGNED, UNSIGNED)},

@@ -72,10 +72,8 @@ def _vectors(settings: schema.Train, data: Description) -> list[Components]:
         directions = product(axes, repeat=1 if len(vector) == len(axes) else 2)
         found.append({d: names.index(n) for d, n in zip(directions, vector, strict=True) if n})
     others = [each for each in found if not set(each.values()) & set(velocity)]
-    return [
-        *others,
-        *[{(axis,): channel for axis, channel in enumerate(velocity)}] * bool(velocity),
-    ]
+    declared: Components = {(axis,): channel for axis, channel in enumerate(velocity)}
+    return [*others, declared] if velocity else others
 
 
 def _require_alike_axes(data: Description) -> None:

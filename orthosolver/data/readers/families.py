@@ -57,6 +57,9 @@ def open_together(files: Sequence[Path], query: Query) -> Iterator[Trajectories]
     with ExitStack() as stack:
         parts = [stack.enter_context(_arrays_of(file, by_name=True)) for file in files]
         place = f"{files[0]} with {', '.join(file.name for file in files[1:])}"
+        if _are_npy(files) and not (query.variables or query.expected.variables):
+            names = (name for name in map(_name_of, files) if name not in query.not_fields)
+            query = replace(query, variables=tuple(names))
         with refusing_damage(place):
             found = read_arrays(Arrays.merged(place, parts), query)
         yield found

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from importlib import import_module
 from pathlib import PurePosixPath
 
 import h5py
@@ -87,7 +88,7 @@ def _dataset(dataset: h5py.Dataset, place: str, name: str, is_netcdf: bool) -> A
         return values[parts[0]] + 1j * values[parts[1]] if parts else values
 
     def scale(axis: int) -> Array | None:
-        attached = dataset.dims[axis] if "DIMENSION_LIST" in keys else ()
+        attached = dataset.dims[axis] if "DIMENSION_LIST" in keys else []
         if not len(attached) or _is_bare(attached[0]):
             return None
         return _dataset(attached[0], place, PurePosixPath(attached[0].name).name, is_netcdf)
@@ -118,20 +119,13 @@ def _require_filters(dataset: h5py.Dataset, place: str, name: str) -> None:
     others = {code: label for code, _, _, label in filters if code not in _BUILT_IN_FILTERS}
     # Other files hold a virtual dataset's values, with filters of their own.
     if others or dataset.is_virtual:
-        _register_plugins()
+        import_module("hdf5plugin")  # which registers its filters; PDEBench's files need none
     for code, label in others.items():
         if not h5py.h5z.filter_avail(code):
             raise OrthoSolverError(
                 f"{place}: `{name}` is compressed with the filter {code} ({text(label)}), which "
                 "hdf5plugin does not have; name its plugin's folder in HDF5_PLUGIN_PATH"
             )
-
-
-@functools.cache
-def _register_plugins() -> None:
-    import hdf5plugin  # PDEBench's files need none
-
-    hdf5plugin.register(force=True)  # in place of netCDF4's, which are built for its own HDF5
 
 
 def _dimensions(dataset: h5py.Dataset) -> tuple[str, ...]:
