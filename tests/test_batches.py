@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from orthosolver.config.load import load_params
+from orthosolver.description.statistics import Statistics
 from orthosolver.prepared import read_split
 from orthosolver.simulate import EQUATIONS
 from orthosolver.training import batches
@@ -53,7 +54,8 @@ def test_the_full_profiles_symmetries_map_a_solution_to_a_solution(name):
     start = torch.from_numpy(equation.random_start(0, 0)[thinned].copy())[None].to(equation.dtype)
     solution = torch.stack([start, next(equation.evolve(start.clone()))], dim=1)
     data = forecaster(periodic=(name != "reaction2d",) * axes).blueprint.data
-    data = replace(data, channels=equation.channels, grid=(16,) * axes)
+    scales = Statistics(*[(1.0,) * len(equation.channels)] * 3)
+    data = replace(data, channels=equation.channels, grid=(16,) * axes, statistics=scales)
     symmetries, rng = Symmetries(FULL.resolve(name, axes), data), np.random.default_rng(0)
 
     images = [symmetries.apply(solution, rng) for _ in range(8)]

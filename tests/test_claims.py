@@ -19,7 +19,7 @@ def test_a_study_gives_the_pipelines_figures_and_resumes(project, monkeypatch):
     params = project({"datasets": ["burgers"], "data.local": {}, "ablate.K": [1, 2]})
     expected, _ = run_stages(params)
     work, reports, written = Path("work").absolute(), Path("study").absolute(), []
-    monkeypatch.setattr(claims, "ProcessPoolExecutor", lambda jobs, _: ThreadPoolExecutor(jobs))
+    monkeypatch.setattr(claims, "workers", ThreadPoolExecutor)
     for _ in range(2):
         with without_drawing():
             claims.run_study(params, work, reports, jobs=1)

@@ -2,6 +2,9 @@ import numpy as np
 import pytest
 
 from orthosolver import OrthoSolverError
+from orthosolver.config.parse import parse
+from orthosolver.config.schema import Reading
+from orthosolver.data.readers import open_trajectories
 from tests.formats import FORMATS, write
 from tests.helpers import read_all, read_inputs, waves
 
@@ -25,7 +28,10 @@ def test_files_in_subfolders_each_with_a_parameter_and_its_own_length(tmp_path):
         (tmp_path / f"case {number}").mkdir()
         write("npz", tmp_path / f"case {number}" / "out", u=values[number, :frames], nu=number / 8)
     reading = {"axes": AXES, "glob": "*/out.npz", "parameters": ["nu"]}
-    np.testing.assert_array_equal(read_all(tmp_path, **reading), values[:, :6])
+    with open_trajectories(tmp_path, parse(Reading, reading)) as file:
+        for number, frames in enumerate([8, 6, 7]):
+            read = file.read(number, (slice(None),))
+            np.testing.assert_array_equal(read, values[number, :frames])
     assert read_inputs(tmp_path, **reading)["nu"][:, 0].tolist() == [0, 0.125, 0.25]
 
 

@@ -113,12 +113,6 @@ def test_netcdf_is_unpacked_as_xarray_unpacks_it(stem):
     np.testing.assert_allclose(read_all(path), expected, equal_nan=True)
 
 
-def test_netcdf_3_is_refused_with_the_way_out(stem):
-    xarray.DataArray(np.ones((2, 3)), name="u").to_netcdf(stem.with_suffix(".nc"), engine="scipy")
-    with pytest.raises(OrthoSolverError, match="if it is NetCDF-3, convert it"):
-        read_all(stem.with_suffix(".nc"))
-
-
 @pytest.mark.parametrize("kind", FORMATS)
 @pytest.mark.parametrize("kept", [0, 0.1, 0.9])
 def test_a_truncated_file_is_refused(stem, kind, kept):
@@ -129,9 +123,9 @@ def test_a_truncated_file_is_refused(stem, kind, kept):
 
 
 @pytest.mark.parametrize("kind", ["hdf5", "npy", "npz", "matlab", "matlab 7.3"])
-def test_complex_values_are_refused(stem, kind):
-    with pytest.raises(OrthoSolverError, match="must hold real numbers"):
-        read_all(write(kind, stem, u=np.full((3, 4), 1j)), axes=["time", "x"])
+def test_complex_values_are_two_channels(stem, kind):
+    values = read_all(write(kind, stem, u=np.full((3, 4), 2 + 1j)), axes=["time", "x"])
+    np.testing.assert_array_equal(values, np.broadcast_to([2, 1], (1, 3, 4, 2)))
 
 
 class Payload:

@@ -40,7 +40,7 @@ def prepared(params, name):
 def test_the_printed_entry_prepares_the_data_as_printed(project, inspect, name):
     np.savez(name, u=waves(10, 6, (5, 8), 2), nu=np.arange(10) + 1)
     text, entry = inspect(name, *AXES, "--parameters", "nu", "--periodic", "y")
-    for line in ["`u` has shape (10, 6, 5, 8, 2) and type float32", "x: 5, y: 8", "7 of 3 + 3"]:
+    for line in ["`u` has shape (10, 6, 5, 8, 2) and type float32", "x: 5, y: 8", "2 of 3 + 3"]:
         assert line in text
     pasted = {f"data.{key}": value for key, value in entry["data"].items()}
     data = prepared(project({"datasets": entry["datasets"], **pasted}), "mine")

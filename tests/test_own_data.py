@@ -114,7 +114,7 @@ def test_every_split_has_trajectories_of_every_file(project):
         ({"parameters": ["nu"]}, {}, "waves.npz: trajectory 3 has NaN or infinite values in nu"),
         ({"split": "time"}, {"data.frames_out": "rest"}, "data.frames_out must be a number"),
         ({}, {"data.test_files": {"waves": "./waves.npz"}}, "is also trained on"),
-        ({}, {"data.test_files": {"waves": "coarse.npy"}}, r"coarse.npy: has the grid \(16,\)"),
+        ({}, {"data.test_files": {"waves": "coarse.npy"}}, r"coarse.npy: no stride .* \(16,\)"),
         ({}, {"data.test_files": {"waves": "short.npy"}}, "short.npy: has 4 frames"),
     ],
 )

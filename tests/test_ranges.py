@@ -37,7 +37,8 @@ def publish(layout):
     names = ["tensor"] if layout == "tensor" else ["density", "pressure", "Vx"]
     with h5py.File(PUBLISHED, "w") as file:
         file.update(zip(names, np.moveaxis(values, -1, 0)[:, None], strict=False))
-        file["x-coordinate"] = np.arange(256)
+        file["x-coordinate"] = np.arange(256) / 256
+        file["t-coordinate"] = np.arange(61) / 100
 
 
 def prepared(params):
@@ -56,8 +57,10 @@ def test_ranges_prepare_the_same_data_from_a_fraction_of_the_bytes(project, serv
     publish(layout)
     arrays = prepared(project(SETTINGS))
     assert "no MD5 check" in read_description(prepared_folder(NAME)).origin
-    assert len(arrays) == 3
+    assert len(arrays) == 4  # the splits and the climatology
+    axes = read_description(prepared_folder(NAME)).meaning.axes
     assert arrays == from_the_whole_file(project)
+    assert axes == read_description(prepared_folder(NAME)).meaning.axes
     assert server.bytes_sent < 0.12 * PUBLISHED.stat().st_size
     moved = re.search(r"moved ([\d,]+) bytes", capsys.readouterr().err)[1]
     assert int(moved.replace(",", "")) == server.bytes_sent - 1

@@ -76,8 +76,8 @@ def test_groups_are_read_in_numeric_order(path):
     [
         ({"u": np.ones((2, 3, 4))}, (), r"shape \(2, 3, 4\), and .* is ambiguous"),
         ({"tensor": np.ones((3, 4))}, (), r"has shape \(3, 4\)"),
-        ({"tensor": np.ones((2, 3, 4), complex)}, (), "must hold real numbers"),
-        ({"tensor": np.ones((0, 3, 4))}, (), "must hold real numbers"),
+        ({"tensor": np.ones((2, 3, 4), complex)}, (), "is complex; name its `axes`"),
+        ({"tensor": np.ones((0, 3, 4))}, (), "must hold numbers"),
         (dict.fromkeys(FIELDS[:3], np.ones((2, 3, 4, 4))), (4, 4), "`Vy` is missing"),
         (dict.fromkeys(FIELDS[:2], np.ones((2, 3, 4))) | {"Vx": np.ones((2, 3, 5))}, (), "differ"),
         (
@@ -86,7 +86,7 @@ def test_groups_are_read_in_numeric_order(path):
             "group 0001 is missing",
         ),
         ({"0000/data": np.ones((2, 3, 1)), "0001/x": 1}, (), "`0001/data` is missing"),
-        ({"0000/data": np.ones((2, 3, 1)), "0001/data": np.ones((1, 3, 1))}, (), "differ.*0001"),
+        ({"0000/data": np.ones((2, 3, 1)), "0001/data": np.ones((2, 4, 1))}, (), "differ.*0001"),
         ({"0000/data": np.ones((2, 3))}, (), r"has shape \(2, 3\)"),
     ],
 )

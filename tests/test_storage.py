@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+import xarray
 
 import orthosolver
 from orthosolver import OrthoSolverError
 from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.forecast.storage import save
-from orthosolver.prepared import read_description, read_split
+from orthosolver.prepared import read_description, read_maps, read_split
+from orthosolver.training.checkpoint import Checkpoint
 from tests.helpers import ROOT, forecaster, read_all, read_inputs
+from tests.meaningful import predicted
 
 BASELINES = ROOT / "tests" / "stored" / "version5"
 
@@ -60,8 +63,8 @@ def test_the_stored_models_predict_as_they_did(stored):
     assert {"orthosolver", "fno"} <= set(frames)
     for architecture, expected in frames.items():
         model = orthosolver.load(stored / f"{architecture}.safetensors")
-        predicted = model.rollout(history, 2, inputs)
-        torch.testing.assert_close(predicted, expected, atol=1e-4, rtol=1e-4)
+        later = model.rollout(history, 2, inputs)
+        torch.testing.assert_close(later, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_stored_baselines_predict_as_they_did():
@@ -132,3 +135,25 @@ def test_what_is_not_a_model_is_refused(path, damage, message):
     damage(path)
     with pytest.raises(OrthoSolverError, match=f"modèle 1.*{message}"):
         orthosolver.load(path)
+
+
+def test_a_stored_model_on_a_prime_side_keeps_its_patches_of_one_point():
+    frames = safetensors.torch.load_file(BASELINES / "prime" / "rollouts.safetensors")
+    model = orthosolver.load(BASELINES / "prime" / "orthosolver.safetensors")
+    torch.testing.assert_close(model.rollout(frames["history"], 2), frames["orthosolver"])
+
+
+def test_stored_files_with_a_mask_dates_and_a_forcing_open_whole(project):
+    stored = ROOT / "tests" / "stored" / "version6"
+    model, prepared = orthosolver.load(stored / "orthosolver.safetensors"), stored / "prepared"
+    later = predicted(stored / "orthosolver.safetensors", stored / "source.nc", "--after", "27")
+    xarray.testing.assert_allclose(later, xarray.load_dataset(stored / "predicted.nc"))
+    assert read_description(prepared) == model.blueprint.data
+    np.testing.assert_equal(vars(read_maps(prepared)), vars(model.maps))
+    assert len(model.maps.present()) == 3
+    train = read_split(prepared, "train")
+    assert train.shape == model.blueprint.data.shape("train")
+    assert train.forcing.shape[:2] == train.dates.shape[:2] == train.shape[:2]
+    checkpoint = Checkpoint("stored")
+    checkpoint.path = stored / "checkpoint.safetensors"
+    assert checkpoint.read()["step"] > 0

@@ -38,7 +38,7 @@ def match_axis(
         along = replace(along, drops_end=drops_end)
     if along and along.flips:
         note(f"{place}: reversed {name}, whose direction is opposite to the model's")
-    if along and along.read.step > 1:
+    if along and along.read.step not in (1, wanted.stride):
         note(f"{place}: took one point in {along.read.step} along {name}, for the model's grid")
     if along and drops_end:
         note(f"{place}: left out the last point along {name}, which repeats the first")

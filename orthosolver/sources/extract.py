@@ -9,7 +9,8 @@ import numpy as np
 from orthosolver.config.schema import Reading
 from orthosolver.data.readers import Trajectories, read_stream
 from orthosolver.data.split import split_trajectories
-from orthosolver.data.writers import new_hdf5, writer
+from orthosolver.data.writers import new_hdf5, write_coordinates, writer
+from orthosolver.description.clock import usual_clock
 from orthosolver.sources.range_file import RangeFile
 from orthosolver.sources.remote import Remote
 from orthosolver.sources.request import Part
@@ -52,3 +53,6 @@ def _assemble(
         for index in indices:
             values = np.frombuffer(gathered.read(4 * math.prod(block)), np.float32)
             write(index, frames.start, values.reshape(block))
+        axes = [each.values for each in source.coordinates if each.values is not None]
+        if len(axes) == len(source.grid) and (clock := usual_clock(source.times_of(0))):
+            write_coordinates(file, source.layout, axes, source.frames, clock.step)

@@ -84,7 +84,8 @@ def _train(
     fit_scales(model, train)
     fit_closed_form(model, train, settings, run.seed)
     objective = make_objective(model.network, plan)
-    arrays = (train, validation, train.inputs, validation.inputs, train.forcing, train.dates)
+    arrays = [train, validation, train.inputs, validation.inputs, train.forcing]
+    arrays += [train.dates] if blueprint.data.cycles else []
     checksums = [md5(array.path) for array in arrays if array is not None]
     checksums += [source] if source else []
     name = f"{run.dataset}-{run.folder.name}"
