@@ -17,7 +17,10 @@ def example_figure(results: Results) -> Figure:
     if len(results.data.grid) == 3:
         middle = truth.shape[2] // 2
         truth, last = truth[:, :, middle], {name: f[:, :, middle] for name, f in last.items()}
-    return (_lines if truth.ndim == 2 else _images)(truth, last, [*map(literal, results.channels)])
+    channels, grid = [*map(literal, results.channels)], results.drawn_grid
+    if truth.ndim == 2:
+        return _lines(truth, last, channels)
+    return _images(truth, last, channels, grid[0] / grid[1] * truth.shape[1] / truth.shape[0])
 
 
 def _lines(
@@ -40,7 +43,7 @@ def _lines(
 
 
 def _images(
-    truth: np.ndarray, predictions: Mapping[str, np.ndarray], channels: Sequence[str]
+    truth: np.ndarray, predictions: Mapping[str, np.ndarray], channels: Sequence[str], aspect: float
 ) -> Figure:
     """Two rows a channel: the fields on one scale, and below them each error on its own."""
     columns = 1 + len(predictions)
@@ -51,13 +54,15 @@ def _images(
         fields = {name: field[..., channel] for name, field in predictions.items()}
         colours, low, high = scale(true, has_both_signs(true))
         for axes, (name, field) in zip(values, {"Truth": true, **fields}.items(), strict=True):
-            image = axes.imshow(field, colours, vmin=low, vmax=high, origin="lower")
+            image = axes.imshow(field, colours, vmin=low, vmax=high, origin="lower", aspect=aspect)
             axes.set_title(name)
         figure.colorbar(image, ax=values, label=label)
         errors[0].set_axis_off()
         for axes, field in zip(errors[1:], fields.values(), strict=True):
             colours, low, high = scale(field - true, signed=True)
-            image = axes.imshow(field - true, colours, vmin=low, vmax=high, origin="lower")
+            image = axes.imshow(
+                field - true, colours, vmin=low, vmax=high, origin="lower", aspect=aspect
+            )
             axes.set_title(f"error, limit {high:.2g}")
         bar = figure.colorbar(image, ax=errors)
         bar.set_ticks([low, 0, high], labels=["-limit", "0", "+limit"])

@@ -18,6 +18,8 @@ from orthosolver.support.files import read_record
 
 Example: TypeAlias = dict[str, Float[np.ndarray, "time *space channel"]]
 
+WIDEST_RATIO = 4
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -143,7 +145,9 @@ class Results:
 
     @property
     def drawn_grid(self) -> tuple[int, ...]:
-        return self.data.grid[::-1] if _is_map(self.data) else self.data.grid
+        """The proportions to draw. A narrow strip is widened, so that it can be read."""
+        grid = self.data.grid[::-1] if _is_map(self.data) else self.data.grid
+        return tuple(max(points, max(grid[:2]) // WIDEST_RATIO) for points in grid)
 
     @property
     def channels(self) -> tuple[str, ...]:
