@@ -73,33 +73,31 @@ def _dataset(outline: Outline, frames: np.ndarray, source: xr.Dataset) -> xr.Dat
         each.name: (each.dimensions, each.arrange(frames, each.lengths("sample")), each.attributes)
         for each in outline.fields
     }
-    coordinates: dict[str, Any] = {
-        name: (name, own.values, own.attributes)
-        for name, own in outline.dimensions.items()
-        if own.attributes.get("long_name") != INDEX_NAME.format(name)
-        or name not in source.dims
-        or name == outline.fields[0].dimensions[outline.fields[0].axes.index("time")]
+    time = outline.fields[0].dimensions[outline.fields[0].axes.index("time")]
+    listed = [outline.valid_time] if outline.valid_time else []
+    listed += [((name,), own) for name, own in outline.dimensions.items()]
+    coordinates = {
+        own.name: _typed_as_in(
+            source,
+            xr.Variable(dimensions, own.values, dict(own.attributes)),
+            is_time=time in dimensions,
+        )
+        for dimensions, own in listed
+        if own.attributes.get("long_name") != INDEX_NAME.format(own.name) or own.name == time
     }
-    if outline.valid_time:
-        dimensions, times = outline.valid_time
-        coordinates[times.name] = (dimensions, times.values, times.attributes)
     result = xr.Dataset(variables, coordinates)
-    kinds = {
-        each.dtype.kind for each in source.coords.values() if each.ndim < 2 and not _is_text(each)
-    }
-    dates = xr.coders.CFDatetimeCoder(use_cftime="O" in kinds or None)
-    result = xr.decode_cf(
-        result,
-        decode_times=bool(kinds & {"M", "O"}) and dates,
-        decode_timedelta="m" in kinds and "M" not in kinds,
-    )
     if COMPLEX in result.dims and COMPLEX not in source.dims:
         result = result.map(_joined, keep_attrs=True).drop_vars(COMPLEX, errors="ignore")
     return result
 
 
-def _is_text(values: xr.DataArray) -> bool:
-    return isinstance(values.values.flat[0], str)
+def _typed_as_in(source: xr.Dataset, values: xr.Variable, *, is_time: bool) -> xr.Variable:
+    """Times become dates or durations again, if the source's are."""
+    own = (each for each in source.coords.values() if not isinstance(each.values.flat[0], str))
+    kinds = {each.dtype.kind for each in own} if is_time else set()
+    if kinds & {"M", "O"}:
+        return xr.coders.CFDatetimeCoder(use_cftime="O" in kinds or None).decode(values).load()
+    return xr.coders.CFTimedeltaCoder("ns").decode(values).load() if "m" in kinds else values
 
 
 def _joined(parts: xr.DataArray) -> xr.DataArray:

@@ -98,7 +98,7 @@ def test_groups_that_may_be_variables_are_not_taken_as_runs():
     with pytest.raises(OrthoSolverError, match="density, pressure each have `data`"):
         opened(path, **reading)
     assert_array_equal(read_all(path, group="pressure", **reading), VALUES[None, ..., 1:])
-    assert opened(path, join="runs", **reading).count == 2
+    assert opened(path, join="runs", axes=["time", "x"]).count == 2
 
 
 @pytest.mark.parametrize("entry", [{}, WHOLE])
@@ -113,3 +113,10 @@ def test_the_splits_of_a_file_are_kept(project, entry):
     )
     assert data.trajectories == {"train": 4, "validation": 3, "test": 2}
     assert [split(name)[:].mean() for name in ("train", "validation", "test")] == [0, 1, 2]
+
+
+def test_each_of_pdebenchs_groups_has_its_own_times(project):
+    arrays = {f"{n:04}/data": 5 + VALUES for n in range(5)}
+    path = write(arrays | {f"{n:04}/grid/t": np.arange(6) / (2 if n < 3 else 4) for n in range(5)})
+    with pytest.raises(OrthoSolverError, match=r"trajectory 3 has a time step of 0.25, but .* 0.5"):
+        prepare(project, None, {"path": path})

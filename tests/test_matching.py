@@ -1,6 +1,7 @@
 """A file, an array or an xarray object is held against the model."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from orthosolver.analysis.summary import summarize_file
 from orthosolver.config.schema import Reading
 from orthosolver.description.clock import Clock, even_clock, later_times
 from orthosolver.description.coordinate import Coordinate
+from orthosolver.description.meaning import Meaning
 from orthosolver.description.units import factor
 from tests.meaningful import ADVECTION, T, X, advected, noise, predicted, prepare, split
 
@@ -36,6 +38,7 @@ def test_a_file_that_fits_draws_no_word(model, tmp_path):
     assert error(model, advected(), tmp_path) < 1e-3
     assert error(model, advected((100 + T).astype("f4")), tmp_path) < 1e-3
     assert error(model, advected().drop_vars(["x", "time"]), tmp_path) < 1e-3
+    assert error(model, advected().assign_coords(x=X.round(4)), tmp_path) < 1e-3
     other_units = advected().assign_coords(time=T * 50, x=X * 3)
     assert error(model, other_units, tmp_path, time_step=0.01, spacing=1 / 1024) < 1e-3
 
@@ -181,3 +184,19 @@ def test_calendar_months_are_even_and_carry_on(calendar, stamps, months):
 def test_units_convert_or_differ():
     assert (factor("days", "h"), factor("km", "metres"), factor("m s**-1", "m/s")) == (24, 1000, 1)
     assert (factor("K", "degC"), factor("kelvin", "K"), factor("", "K")) == (None, 1, 1)
+
+
+def test_rollout_keeps_the_type_of_the_times():
+    model = orthosolver.load(ADVECTION.with_stem("burgers"))
+    unclocked = replace(model.blueprint.data, meaning=Meaning())
+    model.blueprint = replace(model.blueprint, data=unclocked)
+    durations = np.arange(20) * np.timedelta64(1500, "us")
+    calendar = xr.date_range("2001-02-20", periods=20, calendar="360_day", use_cftime=True)
+    for times in (
+        durations,
+        np.datetime64("2020-01-01") + durations,
+        calendar,
+        1990 + np.arange(20),
+    ):
+        truth = advected().u.assign_coords(time=times)
+        assert_array_equal(model.rollout(truth[:, :8], 5).time, truth.time[8:13])

@@ -241,3 +241,9 @@ def test_a_missing_part_behind_a_link_is_named():
         file["u"] = noise(2, 3)
     for name in ("virtual", "link"):
         assert_array_equal(read_all(f"deep/{name}.h5", axes=["time", "x"])[0, ..., 0], noise(2, 3))
+
+
+def test_frames_that_netcdf_never_wrote_are_missing():
+    with netCDF4.Dataset(NETCDF[0](np.ones((2, 3), "f4"), {}), "a") as file:
+        file.createVariable("time", "f8", "time")[:] = [0, 0.5, 1]
+    assert_array_equal(read_all("u.nc")[0, :, 0, 0], [1, 1, NAN])

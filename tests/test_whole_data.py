@@ -22,6 +22,7 @@ from orthosolver.training.batches import Batches
 from orthosolver.training.symmetry import Symmetries
 from tests.helpers import waves
 from tests.meaningful import WHOLE, maps, noise, predicted, prepare, split, trained
+from tests.pipeline import run_stages
 
 pytestmark = pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
 RUNS = ("run", "time", "x")
@@ -264,3 +265,20 @@ def test_damaged_prepared_data_is_refused(project):
         (folder / "description.json").write_bytes(content)
         with pytest.raises(OrthoSolverError, match=r"description.json: damaged"):
             read_description(folder)
+
+
+def test_every_stage_runs_with_a_mask_a_forcing_dates_and_padding(project):
+    dataset = seasonal(30).interp(lon=10.0 * np.arange(17)).isel(lat=slice(None, None, -1))
+    dataset = (
+        (1e4 + 1e-2 * (dataset + noise(30, 4, 17)))
+        .where(noise(4, 17) < 1)
+        .assign(wind=("time", noise(30)))
+    )
+    entry = WHOLE | {"split": "time", "gap": 0, "forcing": ["wind"], "cycles": ["time_of_year"]}
+    small = {"ablate": {"K": [], "drop": []}, "baselines": ["pod", "linear_filter", "transolver"]}
+    small["profiles.quick.networks.orthosolver.patch"] = 4
+    params, data = prepare(project, dataset, entry, small)
+    metrics, report = run_stages(params)
+    assert (data.mask, data.doubles) == ("fixed", True)
+    assert all(np.isfinite(list(each.values())).all() for each in metrics["mine"].values())
+    assert "nan" not in report.lower().split()

@@ -10,7 +10,7 @@ from jaxtyping import Float
 from orthosolver.description.coordinate import Coordinate
 from orthosolver.description.units import quantity
 
-# Of the spacing. It passes coordinates that were printed with few digits, and Gaussian latitudes.
+# Of the spacing. It passes Gaussian latitudes.
 EVEN_WITHIN = 0.05
 
 

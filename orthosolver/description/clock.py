@@ -93,7 +93,8 @@ def is_one(ratio: float | None, times: Coordinate) -> bool:
     if ratio is None or not span:
         return ratio is not None
     assert times.values is not None
-    jitter = 0.0 if calendars.calendar_of(times) else float(np.ptp(np.diff(times.values)))
+    steps = np.abs(np.diff(times.values))
+    jitter = min(float(np.ptp(steps)), 2 * USABLE_WITHIN * float(np.median(steps)))
     return abs(ratio - 1) <= SAME_WITHIN + (2 * times.rounding + jitter) / span
 
 

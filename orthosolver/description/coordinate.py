@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from jaxtyping import Shaped
 
 INDEX_NAME = "index along {} in the input file"  # the long name of our own stand-in for values
+COARSEST_DIGIT = 0.12  # of a step
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +35,28 @@ class Coordinate:
         counts = values.dtype.kind in "iu" and not self.units and (np.diff(values) == 1).all()
         return None if counts else values.astype(np.float64)
 
-    @property
+    @cached_property
     def rounding(self) -> float:
-        """How far the file's type may have moved a value. Doubles are often copies of floats."""
+        """How far the file's type, or printing with few decimals, may have moved a value."""
         if self.values is None or self.values.dtype.kind != "f":
             return 0.0
         values = self.values
+        # Doubles are often copies of floats.
         is_single = values.itemsize <= 4 or (
             (values % 1).any() and (values.astype(np.float32) == values).all()
         )
-        return float(np.finfo(np.float32 if is_single else np.float64).eps * np.abs(values).max())
+        by_type = float(
+            np.finfo(np.float32 if is_single else np.float64).eps * np.abs(values).max()
+        )
+        steps = np.abs(np.diff(values.astype(np.float64)))
+        if len(steps) < 2 or (spread := np.ptp(steps)) <= 2 * by_type:
+            return by_type
+        digit = 10 ** np.round(np.log10(spread))  # the last, if it is why the steps differ
+        is_printed = (
+            np.abs(values / digit - np.round(values / digit)).max() < 0.01 + by_type / digit
+        )
+        is_small = spread < 1.1 * digit and digit < COARSEST_DIGIT * steps.mean()
+        return by_type + (float(digit) / 2 if is_printed and is_small else 0)
 
     def agrees_with(self, other: "Coordinate") -> bool:
         own, others = self.measured, other.measured

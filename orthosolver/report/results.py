@@ -92,7 +92,7 @@ def _upright(values: np.ndarray, first_axis: int, data: Description) -> np.ndarr
     if not _is_map(data):
         return values
     falling = [a for a, axis in enumerate(data.meaning.axes, first_axis) if (axis.spacing or 0) < 0]
-    return np.flip(values, falling).swapaxes(first_axis, first_axis + 1)
+    return np.flip(values, tuple(falling)).swapaxes(first_axis, first_axis + 1)
 
 
 def _is_map(data: Description) -> bool:

@@ -13,7 +13,7 @@ class OrthoSolverWarning(UserWarning):
     label = "warning"
 
 
-class _Note(OrthoSolverWarning):
+class OrthoSolverNote(OrthoSolverWarning):
     label = "note"
 
 
@@ -22,7 +22,7 @@ def warn(message: str) -> None:
 
 
 def note(message: str) -> None:
-    warnings.warn(message, _Note, stacklevel=2)
+    warnings.warn(message, OrthoSolverNote, stacklevel=2)
 
 
 @contextmanager

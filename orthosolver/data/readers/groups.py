@@ -57,6 +57,9 @@ def _groups(arrays: Arrays, query: Query) -> dict[str, list[str]]:
     wanted = set(query.variables)
     holding = [group for group, names in inside.items() if wanted and wanted <= set(names)]
     found = holding or ([] if wanted else _series(arrays, inside))
+    if not (found or wanted) and query.join in ("runs", "frames"):
+        outermost = [group for group in inside if "/" not in group]
+        found = outermost if len({frozenset(inside[g]) for g in outermost}) < len(outermost) else []
     if len(holding) > 1 and not query.join and len(set(map(_pattern, holding))) > 1:
         raise OrthoSolverError(
             f"{arrays.place}: the groups {', '.join(holding[:MOST_NAMES_SHOWN])} each have "

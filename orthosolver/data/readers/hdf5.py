@@ -89,7 +89,7 @@ def _dataset(dataset: h5py.Dataset, place: str, name: str, is_netcdf: bool) -> A
 
     def scale(axis: int) -> Array | None:
         attached = dataset.dims[axis] if "DIMENSION_LIST" in keys else []
-        if not len(attached) or _is_bare(attached[0]):
+        if not len(attached) or _is_bare(attached[0]) or attached[0] == dataset:
             return None
         return _dataset(attached[0], place, PurePosixPath(attached[0].name).name, is_netcdf)
 
@@ -110,7 +110,25 @@ def _dataset(dataset: h5py.Dataset, place: str, name: str, is_netcdf: bool) -> A
         scale,
     )
     array = cf.decoded(array, is_netcdf=is_netcdf or bool(keys & _NETCDF_MARKS))
+    if is_netcdf and None in (dataset.maxshape or ()):
+        array = _as_long_as_its_dimensions(array)
     return _as_matlab_shows_it(array, dataset) if "MATLAB_class" in keys else array
+
+
+def _as_long_as_its_dimensions(array: Array) -> Array:
+    """NetCDF extends a variable along an unlimited dimension only as far as it was written."""
+    scales = map(array.scale, range(len(array.shape)))
+    shape = tuple(max(n, s.shape[0]) if s else n for n, s in zip(array.shape, scales, strict=True))
+    if shape == array.shape or not array.is_numeric:
+        return array
+
+    def load(where: Where) -> np.ndarray:
+        written = array.load(where)
+        lengths = (len(range(n)[own]) for n, own in zip(shape, where, strict=True))
+        lacking = [(0, n - own) for n, own in zip(lengths, written.shape, strict=True)]
+        return np.pad(written + np.float32(0), lacking, constant_values=np.nan)
+
+    return replace(array, shape=shape, load=load)
 
 
 def _require_filters(dataset: h5py.Dataset, place: str, name: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 import h5py
+import numpy as np
 
 from orthosolver.config.schema import SPACE
 from orthosolver.data.readers.arrays import Array, Arrays
@@ -28,7 +29,7 @@ def read_pdebench(file: h5py.File, arrays: Arrays, query: Query) -> Trajectories
         return gather(arrays, _incompressible(arrays), query)
     groups = sorted((name for name in file if name.isdecimal()), key=int)
     if groups and isinstance(file.get(f"{groups[0]}/data"), h5py.Dataset):
-        return _groups(arrays, groups, query, is_remote=file.driver == "fileobj")
+        return _groups(file, arrays, groups, query)
     return None
 
 
@@ -85,7 +86,7 @@ def _incompressible(arrays: Arrays) -> Contents:
     return Contents("incompressible", fields, static=[variable("force", "sample")])
 
 
-def _groups(arrays: Arrays, groups: list[str], query: Query, *, is_remote: bool) -> Trajectories:
+def _groups(file: h5py.File, arrays: Arrays, groups: list[str], query: Query) -> Trajectories:
     """A numbered group for each trajectory, whose `data` is (time, *space, channel)."""
     for number, name in enumerate(groups, start=int(groups[0])):
         if int(name) != number:
@@ -98,6 +99,9 @@ def _groups(arrays: Arrays, groups: list[str], query: Query, *, is_remote: bool)
     axes, count = ("time", *SPACE[: len(first.shape) - 2], "channel"), first.shape[-1]
     numbered = [f"u{number}" for number in range(min(count, MOST_CHANNELS))]
     channels = ("u", "v")[:count] if count <= 2 else numbered
+
+    # In a remote file, each array that is opened costs several requests, so all count as alike.
+    is_remote = file.driver == "fileobj"
 
     def alone(array: Array, *, is_described: bool = True) -> Trajectories:
         contents = Contents(
@@ -114,10 +118,12 @@ def _groups(arrays: Arrays, groups: list[str], query: Query, *, is_remote: bool)
     def read(index: int, selection: Selection) -> Trajectory:
         return alone(checked(index), is_described=False).read(0, selection)
 
-    # In a remote file, each array that is opened costs several requests, so all count as alike.
-    lengths = [first.shape[0] if is_remote else checked(i).shape[0] for i in range(len(groups))]
+    def timing(group: str) -> object:
+        frames, times = (file.get(f"{group}/{name}") for name in ("data", "grid/t"))
+        return getattr(frames, "shape", None), times and np.asarray(times).tobytes()
+
     batches, start = [], 0
-    for _, alike in groupby(lengths):
+    for _, alike in groupby(groups, (lambda _: None) if is_remote else timing):
         count = len(list(alike))
         batches.append(replace(alone(checked(start)).batches[0], count=count))
         start += count

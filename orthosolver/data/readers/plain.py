@@ -83,6 +83,8 @@ def _candidates(arrays: Arrays, query: Query, remarks: list[str]) -> list[Array]
     if len(found) > 1:
         listed = ", ".join(map(str, found[:MOST_NAMES_SHOWN]))
         wanted = "`variables`" if query.axes else "`variables`, and their order of `axes`"
+        if len({array.name.rpartition("/")[2] for array in found}) < len(found):
+            wanted += ", or if each group is a run, state `join: runs`"
         raise AmbiguousError(
             f"{arrays.place}: it is ambiguous which arrays are the fields: {listed}; name the "
             f"{wanted}",
