@@ -63,7 +63,7 @@ def export(model: Forecaster, out: Path, steps: int) -> str:
     given, wanted = (model.normalize(frames) for frames in (run(checked), expected))
     is_masked = given.isnan() & wanted.isnan() & bool(model.blueprint.data.mask)
     difference = (given - wanted).masked_fill(is_masked, 0).abs().max().item()
-    types = "float64, and any inputs in float32" if model.blueprint.data.doubles else "float32"
+    types = "with frames in float64" if model.blueprint.data.doubles else "all float32"
     if not difference <= TOLERANCE:
         raise OrthoSolverError(
             f"{out}: not written, since it differs from the model by {difference:.2g} standard "
@@ -73,7 +73,7 @@ def export(model: Forecaster, out: Path, steps: int) -> str:
         draft.write_bytes(content)
     shapes = [f"{n} {_shape(each)}" for n, each in zip(names, traced, strict=True)]
     return (
-        f"{out}: takes {', '.join(shapes)} and gives frames {_shape(expected)}, all {types}.\n"
+        f"{out}: takes {', '.join(shapes)} and gives frames {_shape(expected)}, {types}.\n"
         f"On a test input it is within {difference:.1g} standard deviations of the model."
     )
 
