@@ -8,8 +8,8 @@ import numpy as np
 
 from orthosolver.data.lengths import length_of, without_padding
 from orthosolver.data.matching import Matched
-from orthosolver.data.pieces import Piece
 from orthosolver.data.predicted import indices
+from orthosolver.data.readers import Piece
 from orthosolver.data.time_matching import common_clock
 from orthosolver.description.calendars import calendar_of, in_units_of, phases
 from orthosolver.description.clock import even_clock, is_one, later_times, usual_clock

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from orthosolver.data import values
-from orthosolver.data.pieces import Piece
+from orthosolver.data.readers import Piece
 from orthosolver.description.dataset import Description
 from orthosolver.forecast.arguments import name_inputs
 from orthosolver.forecast.forecaster import Forecaster

@@ -20,7 +20,7 @@ from orthosolver.description.coordinate import INDEX_NAME
 from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import note
+from orthosolver.support.notices import warn
 
 PLACE = "history"
 
@@ -57,7 +57,7 @@ def rollout(
             ) from None
         source = read_arrays(arrays, replace(query, axes=axes, variables=(name,)))
     for remark in source.remarks:
-        note(remark)
+        warn(remark)
     matched = match(data, source, PLACE)
     continuation = Continuation(model, data, matched, PLACE, steps, None)
     frames = torch.stack([*continuation.frames(slice(None), plain)], dim=1).cpu().numpy()

@@ -129,6 +129,9 @@ def test_a_test_file_is_held_against_the_training_data(project):
     with pytest.warns(OrthoSolverWarning, match="reversed x"):
         prepare(project, dataset, overrides={"data.test_files": {"mine": "b.nc"}})
     assert_array_equal(split("test")[:3], split("train")[:])
+    (dataset + 273).to_netcdf("b.nc")
+    with pytest.warns(OrthoSolverWarning, match="test split: p reaches 3.*far outside"):
+        prepare(project, dataset, overrides={"data.test_files": {"mine": "b.nc"}})
     dataset.assign_coords(time=[0.0, 1, 2, 3]).to_netcdf("b.nc")
     with pytest.raises(OrthoSolverError, match=r"b.nc.* time step of 1, but the model has 0.5"):
         prepare(project, dataset, overrides={"data.test_files": {"mine": "b.nc"}})

@@ -10,9 +10,9 @@ import numpy as np
 from orthosolver.config.schema import Data, LocalFile, Params
 from orthosolver.data.describing import cycles_of
 from orthosolver.data.ends import repeats_end
-from orthosolver.data.lengths import without_padding
-from orthosolver.data.pieces import FEWEST_RUNS, Piece, rule_for, split_pieces
-from orthosolver.data.readers import Trajectories
+from orthosolver.data.lengths import seems_padded, without_padding
+from orthosolver.data.pieces import FEWEST_RUNS, rule_for, split_pieces
+from orthosolver.data.readers import Piece, Trajectories
 from orthosolver.data.time_matching import common_clock
 from orthosolver.data.window import Window
 from orthosolver.description.axes import Axis
@@ -47,7 +47,8 @@ def whole_use(
 
     Windows are shortened until the held-out part of a run, or most runs, hold one.
     """
-    file, entry = without_padding(file), replace(entry, windows="all")
+    file = without_padding(file) if seems_padded(file) else file
+    entry = replace(entry, windows="all")
     length = int(np.median(np.repeat([batch.frames for batch in file.batches], file.counts)))
     if file.count < FEWEST_RUNS:
         entry = replace(entry, split="time", gap=0)

@@ -1,5 +1,6 @@
 """Choose the points of a file to train on, and describe them."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +9,69 @@ from jaxtyping import Bool, Float
 from orthosolver.config.by_dataset import for_dataset
 from orthosolver.config.schema import Data, LocalFile, Size
 from orthosolver.data.ends import repeats_end
-from orthosolver.data.pieces import Piece
-from orthosolver.data.readers import Trajectories
+from orthosolver.data.pieces import Rule
+from orthosolver.data.readers import Piece, Trajectories
 from orthosolver.data.regridding import Along
 from orthosolver.data.split import stride_for
+from orthosolver.data.time_matching import common_clock
 from orthosolver.description.axes import Axis, cell_sizes
+from orthosolver.description.climatology import seasons_for
 from orthosolver.description.clock import Clock
 from orthosolver.description.dataset import Description, Input
+from orthosolver.description.meaning import Meaning
+from orthosolver.description.statistics import Statistics
+from orthosolver.description.vectors import Vectors
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.layout import PARAMS
 from orthosolver.support.notices import note, warn
+
+
+def describe(
+    parts: Mapping[str, Sequence[Piece]],
+    rule: Rule,
+    alongs: tuple[Along, ...],
+    periodic: tuple[bool, ...],
+    entry: LocalFile,
+    name: str,
+    origin: str,
+    vectors: Vectors | None,
+) -> Description:
+    """All that is known before the values are read. A survey then measures the scales."""
+    train, window = parts["train"], parts["validation"][0].frames
+    file, clock = train[0].source, common_clock(each for own in parts.values() for each in own)
+    spanned = max(each.frames[-1] - rule.window.first for each in train) // window.step + 1
+    numbers, ones = (*file.parameters, *file.uniform), (1.0,) * len(file.channels)
+    inputs = [
+        Input(each, each in numbers, 0, 0, False, 0, 0, changes=each in file.forcing)
+        for each in (*file.parameters, *file.static, *file.forcing)
+    ]
+    return Description(
+        origin=origin,
+        channels=file.channels,
+        grid=file.grid,
+        strides=tuple(along.read.step for along in alongs),
+        periodic=periodic,
+        frames_in=rule.window.frames_in,
+        frames_out=len(window) - rule.window.frames_in,
+        trajectories={},
+        statistics=Statistics(ones, ones, ones),
+        first_frame=rule.window.first,
+        time_stride=window.step,
+        inputs=(*inputs, *cycles_of(entry, clock, name)),
+        gap=rule.gap,
+        whole_frames=sum(len(each.frames) for each in train) if rule.is_whole else None,
+        meaning=Meaning(
+            axes=_axes(file, alongs, entry.path),
+            clock=clock,
+            vectors=vectors,
+            seasons=seasons_for(clock, spanned),
+            units=file.units,
+            aliases=file.aliases,
+            variables=tuple(form.name for form in file.forms),
+            fill_value=entry.fill_value,
+            mask_name=entry.mask,
+        ),
+    )
 
 
 def periodic_axes(
@@ -55,7 +109,7 @@ def points_to_use(
     )
 
 
-def axes_of(file: Trajectories, alongs: tuple[Along, ...], path: Path) -> tuple[Axis, ...]:
+def _axes(file: Trajectories, alongs: tuple[Along, ...], path: str) -> tuple[Axis, ...]:
     axes = tuple(
         Axis.of(role, coordinate, repeats_end=along.drops_end)
         for role, coordinate, along in zip(file.axes, file.coordinates, alongs, strict=True)

@@ -1,5 +1,6 @@
 """Runs of different lengths that a file stores in one array, padded with NaN."""
 
+import math
 from bisect import bisect_left
 from dataclasses import replace
 from itertools import groupby
@@ -8,6 +9,8 @@ import numpy as np
 
 from orthosolver.data.readers import Trajectories
 from orthosolver.support.notices import warn
+
+RUNS_SAMPLED = 200
 
 
 def without_padding(file: Trajectories) -> Trajectories:
@@ -28,6 +31,12 @@ def without_padding(file: Trajectories) -> Trajectories:
         times = tuple(file.times_of(index)[:length] for index in run)
         batches.append(replace(file.batches[number], count=len(times), frames=length, times=times))
     return replace(file, batches=tuple(batches))
+
+
+def seems_padded(file: Trajectories) -> bool:
+    """From some of its runs, where there is no time to look at all."""
+    some = range(0, file.count, math.ceil(file.count / RUNS_SAMPLED))
+    return any(length_of(file, index) < file.frames_of(index) for index in some)
 
 
 def length_of(file: Trajectories, index: int) -> int:

@@ -12,8 +12,8 @@ from orthosolver.data.axis_matching import Wanted, match_axis
 from orthosolver.data.channel_matching import match_channels, unlike
 from orthosolver.data.ends import repeats_end
 from orthosolver.data.lengths import without_padding
-from orthosolver.data.pieces import Piece, all_pieces
-from orthosolver.data.readers import Trajectories, open_trajectories
+from orthosolver.data.pieces import all_pieces
+from orthosolver.data.readers import Piece, Trajectories, open_trajectories
 from orthosolver.data.readers.query import Expected
 from orthosolver.data.readers.trajectories import Selection
 from orthosolver.data.regridding import Along, regridded

@@ -1,30 +1,28 @@
 """The runs of frames that each split takes: one a trajectory, or many from a long one."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from orthosolver.config.by_dataset import for_dataset
 from orthosolver.config.schema import Data, LocalFile, Size, Split
-from orthosolver.data.readers import Trajectories
+from orthosolver.data.readers import Piece, Trajectories
 from orthosolver.data.readers.trajectories import MOST_TRAJECTORIES
 from orthosolver.data.split import part_sizes, split_trajectories
+from orthosolver.data.whole_runs import (
+    for_training,
+    long_enough,
+    warn_of_short,
+    whole_run,
+    windows_of,
+)
 from orthosolver.data.window import Window
-from orthosolver.prepared import window_starts
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.layout import PARAMS
 from orthosolver.support.notices import warn
 
 FEWEST_RUNS = 3  # to split by trajectory
-
-
-@dataclass(frozen=True)
-class Piece:
-    source: Trajectories
-    trajectory: int
-    frames: range
 
 
 @dataclass(frozen=True)
@@ -73,13 +71,15 @@ def split_pieces(
         window = replace(
             window, frames_out=len(_first_window(source, window, place)) - window.frames_in
         )
-    order, short = _long_enough(source, order, window, place)
+    order, short = long_enough(source, order, window, place)
     runs = _split_runs(source, order, shares, rule.at_most, place)
-    parts = {part: [_whole(source, index, window) for index in own] for part, own in runs.items()}
+    parts = {
+        part: [whole_run(source, index, window) for index in own] for part, own in runs.items()
+    }
     train = sorted(
-        [*parts.pop("train"), *_for_training(short, window)], key=lambda each: each.trajectory
+        [*parts.pop("train"), *for_training(short, window)], key=lambda each: each.trajectory
     )
-    return {"train": train} | {part: _windows(own, window) for part, own in parts.items()}
+    return {"train": train} | {part: windows_of(own, window) for part, own in parts.items()}
 
 
 def all_pieces(
@@ -94,10 +94,10 @@ def all_pieces(
     """Those of a file that is for testing alone."""
     order = _interleaved(source.counts)
     if is_whole:
-        order, short = _long_enough(source, order, window, place)
-        _warn_of_short(short, window, "left out")
-        runs = [_whole(source, index, window) for index in sorted(order[:at_most].tolist())]
-        return _windows(runs, window)
+        order, short = long_enough(source, order, window, place)
+        warn_of_short(short, window, "left out")
+        runs = [whole_run(source, index, window) for index in sorted(order[:at_most].tolist())]
+        return windows_of(runs, window)
     frames = _first_window(source, window, place)
     if in_time:
         _warn_if_cut(source)
@@ -154,54 +154,6 @@ def _warn_if_cut(source: Trajectories) -> None:
         )
 
 
-def _whole(source: Trajectories, index: int, window: Window) -> Piece:
-    return Piece(source, index, range(window.first, source.frames_of(index), window.stride))
-
-
-def _long_enough(
-    source: Trajectories, order: np.ndarray, window: Window, place: object
-) -> tuple[np.ndarray, list[Piece]]:
-    """The runs that hold a window, in order, and the others."""
-    lengths = np.repeat([batch.frames for batch in source.batches], source.counts)
-    window.frames(int(lengths.max()), place)
-    is_long = lengths >= window.frames_needed
-    return order[is_long[order]], [
-        _whole(source, i, window) for i in np.flatnonzero(~is_long).tolist()
-    ]
-
-
-def _for_training(short: Sequence[Piece], window: Window) -> list[Piece]:
-    """A run that is too short to be scored still has steps to learn from."""
-    usable = [
-        each
-        for each in short
-        if len(each.frames) > 1
-        and each.source.batches[each.source.locate(each.trajectory)[0]].split in (None, "train")
-    ]
-    _warn_of_short(usable, window, "only trained on")
-    kept = {each.trajectory for each in usable}
-    _warn_of_short([each for each in short if each.trajectory not in kept], window, "left out")
-    return usable
-
-
-def _warn_of_short(short: Sequence[Piece], window: Window, fate: str) -> None:
-    if short:
-        first, others = short[0], f", as are {len(short) - 1:,} more" * (len(short) > 1)
-        warn(
-            f"{first.source.name_of(first.trajectory)} has {len(first.frames)} frames, too few to "
-            f"score windows of {window.length} on, so it is {fate}{others}"
-        )
-
-
-def _windows(runs: Sequence[Piece], window: Window) -> list[Piece]:
-    length, frames_in = window.length, window.frames_in
-    return [
-        replace(run, frames=run.frames[start : start + length])
-        for run in runs
-        for start in window_starts(len(run.frames), frames_in, length - frames_in)
-    ]
-
-
 def _whole_in_time(
     source: Trajectories, rule: Rule, shares: dict[str, float], place: object
 ) -> dict[str, list[Piece]]:
@@ -213,12 +165,12 @@ def _whole_in_time(
         try:
             spans = _spans(source.frames_of(index), rule, shares, place)
         except OrthoSolverError:
-            short.append(_whole(source, index, rule.window))
+            short.append(whole_run(source, index, rule.window))
             continue
         for part, span in spans.items():
             parts[part].append(Piece(source, index, span))
-    train = [*parts.pop("train"), *_for_training(short, rule.window)]
-    return {"train": train} | {part: _windows(own, rule.window) for part, own in parts.items()}
+    train = [*parts.pop("train"), *for_training(short, rule.window)]
+    return {"train": train} | {part: windows_of(own, rule.window) for part, own in parts.items()}
 
 
 def _spans(available: int, rule: Rule, shares: dict[str, float], place: object) -> dict[str, range]:

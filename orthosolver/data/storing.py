@@ -15,15 +15,15 @@ from orthosolver.support.files import sha256, write_record
 
 
 def array_shapes(
-    data: Description, split: str, lengths: Sequence[int], inputs: int, forcings: int
+    data: Description, split: str, lengths: Sequence[int]
 ) -> dict[str, tuple[int, ...]]:
     """By the suffix of each file's name. Whole training runs are stored end to end."""
     is_flat = split == "train" and data.whole_frames
     frames = (sum(lengths),) if is_flat else (len(lengths), lengths[0])
     shapes = {
         "": (*frames, *data.grid, len(data.channels)),
-        "_inputs": (len(lengths), *data.grid, inputs),
-        "_forcing": (*frames, *data.grid, forcings),
+        "_inputs": (len(lengths), *data.grid, len(data.constant_inputs)),
+        "_forcing": (*frames, *data.grid, len(data.forcings)),
         "_dates": (*frames, 2 * data.is_dated),
     }
     return {suffix: shape for suffix, shape in shapes.items() if math.prod(shape)}

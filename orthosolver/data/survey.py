@@ -9,10 +9,10 @@ from jaxtyping import Bool
 
 from orthosolver.data import values
 from orthosolver.data.inputs import InputScales
-from orthosolver.data.pieces import Piece
-from orthosolver.data.readers import Trajectory
+from orthosolver.data.readers import Piece, Trajectory
 from orthosolver.description.climatology import ClimatologyFit
 from orthosolver.description.dataset import Description
+from orthosolver.description.ranges import Range, RangeWatch
 from orthosolver.description.statistics import measure, needs_doubles
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.notices import warn
@@ -30,6 +30,11 @@ class Block:
     @property
     def masked(self) -> Bool[np.ndarray, "*space"]:
         return np.asarray(np.isnan(self.frames[0]).any(axis=-1))
+
+    @property
+    def ranges(self) -> list[Range]:
+        channels = np.moveaxis(self.frames, -1, 0)
+        return [(np.fmin.reduce(each, None), np.fmax.reduce(each, None)) for each in channels]
 
 
 class Survey:
@@ -49,20 +54,18 @@ class Survey:
             (*source.parameters, *source.static), source.parameters, changes=False
         )
         forcing = InputScales(source.forcing, source.uniform, changes=True)
-        lows, highs = [], []
+        ranges = []
 
         def trajectories() -> Iterator[Trajectory]:
             for block in self._blocks(pieces, is_whole=bool(data.whole_frames)):
                 if not block.repeated:
                     constant.add(values.read_inputs(block.piece, block.masked))
                 forcing.add(values.read_forcing(block.piece, block.masked))
-                channels = np.moveaxis(block.frames, -1, 0)
-                lows.append([np.fmin.reduce(each, axis=None) for each in channels])
-                highs.append([np.fmax.reduce(each, axis=None) for each in channels])
+                ranges.append(block.ranges)
                 yield block.frames
 
         statistics = measure(trajectories(), 1 if data.whole_frames else data.frames_in)
-        low, high = tuple(np.min(lows, 0).tolist()), tuple(np.max(highs, 0).tolist())
+        low, high = (tuple(end(ranges, axis=(0, 2)).tolist()) for end in (np.min, np.max))
         for name, *ends in zip(data.channels, low, high, strict=True):
             for end in (end for end in ends if np.isclose(end, USUAL_FILL_VALUES, 2e-7, 0).any()):
                 warn(
@@ -80,6 +83,8 @@ class Survey:
     def rows(self, split: str, pieces: Sequence[Piece]) -> Iterator[dict[str, np.ndarray]]:
         """What to store, by the suffix of its file. The masks and the climatology come with it."""
         data, scales = self.data, self.data.statistics
+        watch = RangeWatch(f"{data.origin}, {split} split")
+        trained = list(zip(data.meaning.low, data.meaning.high, strict=True))
         for block in self._blocks(pieces, is_whole=split == "train" and bool(data.whole_frames)):
             self._see_mask(block)
             new = replace(block.piece, frames=block.piece.frames[block.repeated :])
@@ -92,6 +97,9 @@ class Survey:
             phases = np.zeros((len(frames), 2)) if phases is None else phases
             if split == "train":
                 self.climatology.add(frames, phases)
+            else:
+                for compared in zip(data.channels, block.ranges, trained, strict=True):
+                    watch.see(*compared)
             rows = {
                 "": frames,
                 "_forcing": values.read_forcing(new, block.masked),

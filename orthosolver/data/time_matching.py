@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from orthosolver.data.pieces import Piece
-from orthosolver.data.readers import Trajectories
+from orthosolver.data.readers import Piece, Trajectories
 from orthosolver.description.clock import Clock, even_clock, is_one, usual_clock
 from orthosolver.description.dataset import Description
 from orthosolver.support.errors import OrthoSolverError

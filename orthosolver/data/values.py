@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Float
 
-from orthosolver.data.pieces import Piece
-from orthosolver.data.readers import Trajectories, Trajectory
+from orthosolver.data.readers import Piece, Trajectories, Trajectory
 from orthosolver.description import calendars
 from orthosolver.description.clock import Clock
 from orthosolver.description.coordinate import as_slice

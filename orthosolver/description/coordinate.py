@@ -26,7 +26,7 @@ class Coordinate:
     def units(self) -> str:
         return str(self.attributes.get("units", "")).strip()
 
-    @property
+    @cached_property
     def measured(self) -> Shaped[np.ndarray, " points"] | None:
         """The values as float64, unless they only count the points."""
         values = self.values

@@ -8,23 +8,23 @@ from jaxtyping import Bool
 from torch import Tensor
 
 from orthosolver.description.dataset import Description
+from orthosolver.description.ranges import RangeWatch
 from orthosolver.forecast.arguments import Inputs, checked_inputs
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.notices import note, warn
 from orthosolver.support.shapes import Frames
 
-MARGIN = 0.5  # of the training range's width, on each side of it
 DEVIATIONS = 5  # around the mean, as the range of a model that did not store one
 
 
 class Guard:
-    """For one file or one call, which messages name as `place`. It warns once of each name."""
+    """For one file or one call, which messages name as `place`."""
 
     def __init__(
         self, data: Description, mask: Bool[np.ndarray, "*space channel"] | None, place: object
     ) -> None:
         self._data, self._mask, self._place = data, mask, place
-        self._warned: set[str] = set()
+        self._ranges = RangeWatch(place)
 
     def frames(self, frames: Frames) -> Frames:
         """With NaN at the model's mask. Any other NaN is refused, unless runs have their own."""
@@ -71,17 +71,8 @@ class Guard:
     def _warn_if_far(
         self, values: Tensor, name: str, low: float, high: float, *, logarithmic: bool = False
     ) -> None:
-        margin = MARGIN * (high - low) + torch.finfo(values.dtype).eps * max(abs(low), abs(high))
-        limits = (low - margin, high + margin)
-        if logarithmic:
-            limits = (low * (low / high) ** MARGIN, high * (high / low) ** MARGIN)
         least, most = map(float, values.detach().nan_to_num((low + high) / 2).aminmax())
-        if (least < limits[0] or most > limits[1]) and name not in self._warned:
-            self._warned.add(name)
-            warn(
-                f"{self._place}: {name} reaches {least if least < limits[0] else most:.6g}, far "
-                f"outside the training range of {low:.6g} to {high:.6g}"
-            )
+        self._ranges.see(name, (least, most), (low, high), logarithmic=logarithmic)
 
     def _point_text(self, point: Sequence[int], grid: Sequence[int]) -> str:
         axes = self._data.meaning.axes if tuple(grid) == self._data.grid else ()

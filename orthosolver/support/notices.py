@@ -10,11 +10,9 @@ from typing import Any
 class OrthoSolverWarning(UserWarning):
     """The result may not mean what it seems to, or the data was adapted to the model."""
 
-    label = "warning"
-
 
 class OrthoSolverNote(OrthoSolverWarning):
-    label = "note"
+    """Something sound was done to the data."""
 
 
 def warn(message: str) -> None:
@@ -27,18 +25,23 @@ def note(message: str) -> None:
 
 @contextmanager
 def printed_as_lines() -> Iterator[None]:
-    """In a command, each notice is one line on stderr, and is said once."""
+    """In a command, each notice is one line on stderr, and is said once. Notes wait for its end,
+    since one that fails has done nothing."""
     said: set[str] = set()
+    notes: list[str] = []
     with warnings.catch_warnings():
         show_others = warnings.showwarning
 
         def show(message: Warning | str, *others: Any, **named: Any) -> None:
             if not isinstance(message, OrthoSolverWarning):
                 show_others(message, *others, **named)
+            elif isinstance(message, OrthoSolverNote):
+                notes.append(f"note: {message}\n")
             elif str(message) not in said:
                 said.add(str(message))
-                print(f"{message.label}: {message}", file=sys.stderr)
+                print(f"warning: {message}", file=sys.stderr)
 
         warnings.simplefilter("always", OrthoSolverWarning)
         warnings.showwarning = show
         yield
+    sys.stderr.writelines(dict.fromkeys(notes))

@@ -7,6 +7,6 @@ A format (`hdf5`, `netcdf3`, `zarr_stores`, `numpy_files`, `matlab`) lists a fil
 
 from orthosolver.data.readers.folders import open_trajectories
 from orthosolver.data.readers.recognize import read_stream
-from orthosolver.data.readers.trajectories import Layout, Trajectories, Trajectory
+from orthosolver.data.readers.trajectories import Layout, Piece, Trajectories, Trajectory
 
-__all__ = ["Layout", "Trajectories", "Trajectory", "open_trajectories", "read_stream"]
+__all__ = ["Layout", "Piece", "Trajectories", "Trajectory", "open_trajectories", "read_stream"]

@@ -15,7 +15,7 @@ from orthosolver.data.readers.query import Expected, Query
 from orthosolver.data.readers.recognize import SUFFIXES, is_zarr, open_file
 from orthosolver.data.readers.trajectories import Trajectories
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import note
+from orthosolver.support.notices import warn
 
 
 def files_at(path: Path, glob: str | None) -> list[Path]:
@@ -57,7 +57,7 @@ def open_trajectories(
         else:
             found = _read_folder(path, files, query, stack)
         for remark in found.remarks:
-            note(remark)
+            warn(remark)
         yield found
 
 

@@ -102,3 +102,12 @@ class Trajectories:
     @cached_property
     def _starts(self) -> list[int]:
         return [0, *accumulate(self.counts)]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some frames of one trajectory."""
+
+    source: Trajectories
+    trajectory: int
+    frames: range
