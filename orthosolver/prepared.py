@@ -14,7 +14,7 @@ from orthosolver.config.parse import parse
 from orthosolver.description.dataset import Description
 from orthosolver.description.maps import Maps
 from orthosolver.support.errors import OrthoSolverError, SettingError
-from orthosolver.support.files import read_record, sha256
+from orthosolver.support.files import crc32, read_record
 
 FORMAT_VERSION = 4
 DESCRIPTION = "description.json"
@@ -144,4 +144,4 @@ def _require_whole(path: Path) -> None:
 @functools.lru_cache(maxsize=64)
 def _checksum(path: Path, *state: int) -> str:
     """Once for each `state` of the file, since a stage opens a split for every model."""
-    return sha256(path)
+    return crc32(path)

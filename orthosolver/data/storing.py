@@ -11,7 +11,7 @@ import numpy as np
 from orthosolver.description.dataset import Description
 from orthosolver.description.maps import Maps
 from orthosolver.prepared import CHECKSUMS, DESCRIPTION, FORMAT_VERSION
-from orthosolver.support.files import sha256, write_record
+from orthosolver.support.files import crc32, write_record
 
 
 def array_shapes(
@@ -43,7 +43,7 @@ def write_split(
             np.lib.format.write_array_header_1_0(files[suffix], header)
         for block in blocks:
             for suffix in block.keys() & files.keys():
-                files[suffix].write(block[suffix].astype("<f4").tobytes())
+                files[suffix].write(block[suffix].astype("<f4", order="C").data)
 
 
 def finish(folder: Path, data: Description, maps: Maps, train_lengths: Sequence[int]) -> None:
@@ -51,5 +51,5 @@ def finish(folder: Path, data: Description, maps: Maps, train_lengths: Sequence[
     lengths = {"train_lengths": np.array(train_lengths, "<i8")} if data.whole_frames else {}
     for name, values in (maps.present() | lengths).items():
         np.save(folder / f"{name}.npy", values)
-    checksums = {path.name: sha256(path) for path in sorted(folder.iterdir())}
+    checksums = {path.name: crc32(path) for path in sorted(folder.iterdir())}
     write_record(folder / CHECKSUMS, FORMAT_VERSION, checksums)

@@ -1,5 +1,6 @@
 """The hidden folders in which outputs are built, and the removal of those that a kill left."""
 
+import errno
 import os
 import shutil
 import sys
@@ -32,6 +33,9 @@ def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # as on some network file systems
+            raise
     finally:
         os.close(descriptor)
 
