@@ -17,7 +17,7 @@ from orthosolver.description.clock import Clock, even_clock, later_times
 from orthosolver.description.coordinate import Coordinate
 from orthosolver.description.meaning import Meaning
 from orthosolver.description.units import factor
-from tests.meaningful import ADVECTION, T, X, advected, noise, predicted, prepare, split
+from tests.meaningful import ADVECTION, T, X, advected, noise, predicted, prepare, split, trained
 
 pytestmark = pytest.mark.usefixtures("project")
 FINE, COARSE = ((np.arange(n) + 0.5) / n for n in (2048, 600))
@@ -155,7 +155,7 @@ def test_rollout_takes_no_array_in_silence(model):
     history = advected().u.values[..., None]
     with pytest.raises(OrthoSolverError, match="history: has NaN"):
         model.rollout(np.ma.masked_greater(history, 0.5), 1)
-    with pytest.warns(OrthoSolverWarning, match="u reaches 273.*, far outside the training range"):
+    with pytest.warns(OrthoSolverWarning, match="u reaches 273.*, far outside its usual range"):
         model.rollout(history + 273, 1)
     with pytest.warns(OrthoSolverWarning, match=r"grid \(512,\), but .* \(1024,\)"):
         model.rollout(history[:, :, ::2], 1)
@@ -203,3 +203,35 @@ def test_rollout_keeps_the_type_of_the_times():
     ):
         truth = advected().u.assign_coords(time=times)
         assert_array_equal(model.rollout(truth[:, :8], 5).time, truth.time[8:13])
+
+
+@pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
+@pytest.mark.parametrize(
+    ("y", "stride"), [(np.cos(np.pi * np.arange(9) / 8), 1), (np.linspace(5, 1, 9), 2)]
+)
+def test_a_stretched_or_thinned_grid_takes_its_own_file_in_either_direction(project, y, stride):
+    along = {"time": 0.5 * np.arange(5), "y": y, "x": np.linspace(0, 1, 9)}
+    ring = noise(20, 2, 1, 9, 8)[..., [*range(8), 0]] + along["time"][:, None, None]
+    dataset = xr.Dataset({"q": (("run", "component", *along), ring)}, along)
+    settings = {"data.space_stride": stride, "baselines": ["linear_filter"]}
+    settings["profiles.quick.train.input_noise"] = 0
+    params, data = prepare(project, dataset, {"periodic": {"x": True}}, settings)
+    path, model = trained(params, "linear_filter")
+    assert (data.grid, model.maps.weights is None) == ((8 // stride, 8 // stride + 1), stride == 2)
+    for source in (dataset, dataset.isel(y=slice(None, None, -1), x=slice(None, None, -1))):
+        source.to_netcdf("a.nc")
+        miss = predicted(path, "a.nc", "--as-source", "--after", "2").q - source.q
+        assert miss.shape == (20, 2, 2, 8 // stride + 1, 8 // stride + 1)
+        assert abs(miss).max() < 1e-3
+    dataset.assign_coords(y=np.sign(y) * y**2).to_netcdf("a.nc")
+    with pytest.raises(SystemExit, match="along y with a spacing"):
+        predicted(path, "a.nc")
+
+
+def test_as_source_keeps_several_axes_of_samples():
+    wave = advected().u.rename(sample="run")
+    source = xr.concat([wave, -wave, 0.5 * wave], "member").transpose("run", "x", "member", "time")
+    source.to_netcdf("a.nc")
+    miss = predicted(ADVECTION, "a.nc", "--as-source", "--after", "9").u - source
+    assert miss.shape == (2, 1024, 3, 2)
+    assert abs(miss).max() < 1e-3

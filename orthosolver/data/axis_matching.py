@@ -34,8 +34,12 @@ def match_axis(
         stride = _stride_by_count(points, wanted)
         along = Along(range(0, points, stride), drops_end=drops_end) if stride else None
     else:
+        # Of the two ends, the one that goes is the last in the model's direction.
+        first = int(drops_end and _is_reversed(own, model))
+        own = Axis.of(model.role, coordinate[first : first + points])
         along = _by_coordinates(own, points, coordinate.rounding, wanted, place)
-        along = replace(along, drops_end=drops_end)
+        read = range(along.read.start + first, along.read.stop + first, along.read.step)
+        along = replace(along, read=read, drops_end=drops_end)
     if along and along.flips:
         note(f"{place}: reversed {name}, whose direction is opposite to the model's")
     if along and along.read.step not in (1, wanted.stride):
@@ -43,6 +47,11 @@ def match_axis(
     if along and drops_end:
         note(f"{place}: left out the last point along {name}, which repeats the first")
     return along
+
+
+def _is_reversed(own: Axis, model: Axis) -> bool:
+    """A spacing that was only stated has no direction."""
+    return (own.spacing or 0) * (model.spacing or 0) < 0 and None not in (own.first, model.first)
 
 
 def _stride_by_count(points: int, wanted: Wanted) -> int | None:
@@ -65,8 +74,7 @@ def _by_coordinates(
     )
     if not scale:
         raise mismatch
-    # A stated spacing has no direction of its own.
-    flips = own.spacing * model.spacing < 0 and None not in (own.first, model.first)
+    flips = _is_reversed(own, model)
     values = scale * np.asarray(own.values(points))[:: -1 if flips else 1]
     model_values = np.asarray(model.values(wanted.points))
     ratio, slack = (

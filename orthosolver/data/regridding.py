@@ -39,8 +39,9 @@ class Along:
     def backward(self, values: np.ndarray, axis: int) -> np.ndarray:
         """To the file's order, with its end point. Resampled values stay on their own points."""
         values = np.roll(values, -self.roll, axis) if self.roll else values
-        values = np.flip(values, axis) if self.flips else values
-        return np.concatenate([values, values.take([0], axis)], axis) if self.drops_end else values
+        if self.drops_end:
+            values = np.concatenate([values, values.take([0], axis)], axis)
+        return np.flip(values, axis) if self.flips else values
 
     def seen(self, coordinate: Coordinate) -> Coordinate:
         """The coordinates of what `forward` gives."""
@@ -59,9 +60,9 @@ class Along:
             return coordinate
         values = self.backward(values, 0)
         if self.drops_end:
-            is_whole = self.positions is None and self.read.start == 0
-            own = coordinate.values
-            values[-1] = own[-1] if is_whole else values[0] + (own[-1] - own[0])
+            own, (start, end) = coordinate.values, (-1, 0) if self.flips else (0, -1)
+            is_exact = values[start] == own[start]
+            values[end] = own[end] if is_exact else values[start] + (own[end] - own[start])
         return replace(coordinate, values=values)
 
 

@@ -25,5 +25,5 @@ class RangeWatch:
             self._warned.add(name)
             warn(
                 f"{self._place}: {name} reaches {least if least < limits[0] else most:.6g}, far "
-                f"outside the training range of {low:.6g} to {high:.6g}"
+                f"outside its usual range in training, {low:.6g} to {high:.6g}"
             )
