@@ -73,7 +73,7 @@ def test_the_page_works_offline_on_a_phone(project, page):
     figure = modes_figure(read_results(params, "plane", ""))
     assert {axes.get_box_aspect() for axes in figure.axes} == {0.3}
 
-    assert page.get_by_role("columnheader", name=NAME).count() == 3
+    assert page.get_by_role("columnheader", name=NAME).count() == 6  # half are in the skill tables
     assert page.locator("img").evaluate_all("images => images.every(i => i.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert complaints == []
