@@ -113,9 +113,10 @@ def test_a_report_with_one_mode_no_baseline_and_no_ablation_is_whole(project):
     metrics, text = run_stages(
         project({"model.K": 1, "baselines": [], "ablate": {"K": [], "drop": []}}), draw=True
     )
+    skill = ["skill_persistence", "skill_climatology", "anomaly_correlation"]
     assert {name: list(entry) for name, entry in metrics["waves"].items()} == {
-        "orthosolver": ["rel_l2"],
-        "persistence": ["rel_l2"],
+        "orthosolver": ["rel_l2", *skill],
+        "persistence": ["rel_l2", *skill],
     }
     assert "### Results" in text
     assert "Ablation" not in text
