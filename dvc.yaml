@@ -149,8 +149,9 @@ stages:
   report:
     cmd: python -m stages.report
     deps: [data/results, stages/report.py, stages/common.py, orthosolver/config,
-           orthosolver/support, orthosolver/description,            orthosolver/report, orthosolver/analysis/intervals.py,
-           orthosolver/analysis/neighbours.py, orthosolver/analysis/theorem.py]
+           orthosolver/support, orthosolver/description, orthosolver/report,
+           orthosolver/analysis/intervals.py, orthosolver/analysis/neighbours.py,
+           orthosolver/analysis/theorem.py]
     params: [profile, datasets, seeds, model.K, loss.drop, ablate]
     metrics:
       - reports/metrics.json: {cache: false}

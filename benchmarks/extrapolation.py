@@ -8,6 +8,7 @@ import torch
 
 from benchmarks import study
 from orthosolver.analysis.summary import headline
+from orthosolver.data.regridding import Along
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import relative_l2
 from orthosolver.forecast.storage import load
@@ -30,11 +31,9 @@ def simulate(name: str, frames: int, points: int) -> Frames:
 def resample(frames: Frames, points: int) -> Frames:
     """Cubic interpolation between the cell centres of periodic 1D grids."""
     given = frames.shape[2]
-    position = (torch.arange(points) + 0.5) * given / points - 0.5
-    left, t = position.floor().long(), (position % 1)[:, None]
-    a, b, c, d = (frames[:, :, (left + offset) % given] for offset in (-1, 0, 1, 2))
-    inner = (t + 1) * (t - 2) * (b * (t - 1) - c * t) / 2
-    return inner + t * (t - 1) * (d * (t + 1) - a * (t - 2)) / 6
+    positions = (np.arange(points) + 0.5) * given / points - 0.5
+    along = Along(range(given), positions=positions, wraps=True)
+    return torch.from_numpy(along.forward(frames.numpy(force=True), 2)).to(frames)
 
 
 def errors(predicted: Frames, truth: Frames) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from orthosolver.data.matching import Matched
 from orthosolver.data.predicted import indices
 from orthosolver.data.readers import Piece
 from orthosolver.data.time_matching import common_clock
-from orthosolver.description.calendars import calendar_of, in_units_of, phases
+from orthosolver.data.values import phases_of
+from orthosolver.data.window import joining_advice
+from orthosolver.description.calendars import in_units_of
 from orthosolver.description.clock import even_clock, is_one, later_times, usual_clock
 from orthosolver.description.coordinate import Coordinate
 from orthosolver.description.dataset import Description
@@ -70,10 +72,7 @@ class Continuation:
         history = self._guard.frames(read_frames(model, given, len(given[0].frames)))
         later = [replace(piece, frames=self._later_frames(piece)) for piece in given]
         dates = [
-            phases(each, monthly=clock.is_monthly)
-            if clock and self._data.cycles and calendar_of(each)
-            else None
-            for each in self._times[runs]
+            phases_of(each, clock) if self._data.cycles else None for each in self._times[runs]
         ]
         named = {**read_inputs(self._data, later, dates, history), **(inputs or {})}
         self._guard.inputs(named, history, self._steps)
@@ -112,9 +111,7 @@ class Continuation:
         if last < (reach := (count - 1) * stride):
             raise OrthoSolverError(
                 f"{place}: has {last + 1} frames to start from, but the model needs {reach + 1}: "
-                f"it reads {count} at stride {stride}"
-                + "; if each file is a frame, state `join: frames`"
-                * (available == 1)
+                f"it reads {count} at stride {stride}" + joining_advice(available)
             )
         piece = Piece(file, index, range(last - reach, last + 1, stride))
         if self._data.forcings and self._later_frames(piece)[-1] >= available:

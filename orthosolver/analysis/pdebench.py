@@ -27,11 +27,11 @@ class PdebenchMetrics:
         miss, truth, live = (frames.cpu().movedim(-1, 2) for frames in fields)
         share = live.flatten(3).mean(dim=3)  # of the points, since a mean takes only the live ones
         rmse = _rms(miss.flatten(3))
-        edges = (torch.cat(list(_faces(each)), dim=3) for each in (miss, live))
+        edge_miss, edge_live = (torch.cat(list(_faces(each)), dim=3) for each in (miss, live))
         terms = {
             "rmse": rmse / share.sqrt(),
             "nrmse": rmse / _rms(truth.flatten(3)),
-            "boundary": _rms(next(edges)) / _rms(next(edges)),
+            "boundary": _rms(edge_miss) / _rms(edge_live),
             "drift_squared": (miss.flatten(3).mean(dim=3) / share).square(),
             "power": _power_by_shell(miss),
         }

@@ -53,10 +53,11 @@ class Skill:
         predicted, truth, steps = predicted.double(), truth.double(), truth.shape[1]
         live, sizes = ~truth.isnan(), self._model.maps.weights
         weights = live * (1.0 if sizes is None else truth.new_tensor(sizes)[..., None])
+        totals = weights.flatten(2, -2).sum(dim=2)
 
         def mean(values: Frames) -> Float[Tensor, "batch time channel"]:
             weighted = values.where(live, 0) * weights
-            return (weighted.flatten(2, -2).sum(dim=2) / weights.flatten(2, -2).sum(dim=2)).cpu()
+            return (weighted.flatten(2, -2).sum(dim=2) / totals).cpu()
 
         usual = climatology(self._model, history, steps, inputs)
         floors = dict(zip(FLOORS, (history[:, -1:].double(), usual), strict=True))

@@ -65,7 +65,7 @@ def inspect(entry: LocalFile, name: str, wrapping: list[str] | None) -> Iterator
 def _reading(file: Trajectories) -> Iterator[tuple[str, str]]:
     yield "layout", LAYOUTS[file.layout]
     yield "trajectories", f"{file.count:,}"
-    lengths = dict.fromkeys((file.frames, max(batch.frames for batch in file.batches)))
+    lengths = dict.fromkeys((file.frames, file.most_frames))
     yield "frames", " to ".join(f"{length:,}" for length in lengths)
     yield "time step", _time_text(file.times_of(0))
     yield "grid", ", ".join(f"{a}: {n:,}" for a, n in zip(file.axes, file.grid, strict=True))

@@ -4,6 +4,7 @@ import numpy as np
 
 from orthosolver.data.readers import Trajectories
 from orthosolver.description.axes import Axis
+from orthosolver.description.coordinate import as_slice
 
 SAME_WITHIN = 1e-3  # of the difference between neighbours
 FRAMES_COMPARED = 3
@@ -22,7 +23,7 @@ def repeats_end(
 
     def edge(where: slice) -> np.ndarray:
         space = (where if each == axis else slice(None) for each in range(len(file.grid)))
-        values = file.read(trajectory, (slice(some.start, some.stop, some.step), *space))
+        values = file.read(trajectory, (as_slice(some), *space))
         return np.moveaxis(np.where(np.isfinite(values), values, 0), axis + 1, 0)
 
     (first, second), (before, last) = edge(slice(2)), edge(slice(points - 2, points))

@@ -1,6 +1,7 @@
 """The scales of the parameters, static fields and forcings that a model reads beside the frames."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
@@ -12,14 +13,14 @@ WIDEST_LINEAR_RANGE = 10
 
 
 class InputScales:
-    """`numbers` are those of the `names` that are not fields."""
+    """Measures inputs of which only the names and kinds are known yet."""
 
-    def __init__(self, names: Sequence[str], numbers: Collection[str], *, changes: bool) -> None:
-        self._names, self._numbers, self._changes = names, numbers, changes
+    def __init__(self, kinds: Sequence[Input]) -> None:
+        self._kinds = kinds
         self._moments: list[list[np.ndarray]] = []
 
     def add(self, values: Float[np.ndarray, "*points input"]) -> None:
-        if self._names:
+        if self._kinds:
             flat = values.reshape(-1, values.shape[-1])
             plain = (np.mean, np.var, np.min, np.max)
             masked = (np.nanmean, np.nanvar, np.nanmin, np.nanmax)
@@ -29,16 +30,18 @@ class InputScales:
 
     def inputs(self) -> tuple[Input, ...]:
         inputs = []
-        for name, (means, variances, lows, highs) in zip(
-            self._names, np.array(self._moments).T, strict=True
+        for kind, (means, variances, lows, highs) in zip(
+            self._kinds, np.array(self._moments).T, strict=True
         ):
-            low, high, is_number = float(lows.min()), float(highs.max()), name in self._numbers
-            is_parameter = is_number and not self._changes
+            low, high = float(lows.min()), float(highs.max())
+            is_parameter = kind.is_parameter and not kind.changes
             logarithmic = is_parameter and 0 < WIDEST_LINEAR_RANGE * low < high
             if is_parameter:
                 means, variances = np.log(lows) if logarithmic else lows, np.zeros(1)
             varies = np.float32(low) != np.float32(high)
             std = float(np.sqrt(variances.mean() + means.var())) if varies else 0.0
             mean = float(means.mean())
-            inputs.append(Input(name, is_number, low, high, logarithmic, mean, std, self._changes))
+            inputs.append(
+                replace(kind, low=low, high=high, logarithmic=logarithmic, mean=mean, std=std)
+            )
         return tuple(inputs)

@@ -18,7 +18,7 @@ from orthosolver.data.readers.query import Expected
 from orthosolver.data.readers.trajectories import Selection
 from orthosolver.data.regridding import Along, regridded
 from orthosolver.data.time_matching import common_clock, frame_stride
-from orthosolver.data.window import Window
+from orthosolver.data.window import Window, joining_advice
 from orthosolver.description.axes import Axis
 from orthosolver.description.dataset import Description
 from orthosolver.support.errors import OrthoSolverError
@@ -99,13 +99,12 @@ def pieces_to_score(
         [Piece(file, 0, range(first, file.frames_of(0), stride)[: window.length])],
         data.meaning.clock,
     )
-    longest = max(batch.frames for batch in file.batches)
+    longest = file.most_frames
     if (available := longest if is_whole else file.frames) < window.frames_needed:
         raise OrthoSolverError(
             f"{place}: has {available} frames, but the model needs {window.frames_needed}: "
             f"{data.frames_in} in and {data.frames_out} out, from frame {first} at stride {stride}"
-            + "; if each file is a frame, state `join: frames`"
-            * (longest == 1)
+            + joining_advice(longest)
         )
     pieces = all_pieces(
         file, window, place, in_time=data.gap is not None, is_whole=is_whole, at_most=at_most

@@ -134,7 +134,7 @@ def _split_runs(
 
 
 def _first_window(source: Trajectories, window: Window, place: object) -> range:
-    if source.frames < window.frames_needed and len({b.frames for b in source.batches}) > 1:
+    if source.frames < window.frames_needed and source.frames < source.most_frames:
         place = source.name_of(_shortest(source))
     if window.frames_out == "rest":
         _warn_if_cut(source)
@@ -146,7 +146,7 @@ def _shortest(source: Trajectories) -> int:
 
 
 def _warn_if_cut(source: Trajectories) -> None:
-    if (longest := max(batch.frames for batch in source.batches)) > source.frames:
+    if (longest := source.most_frames) > source.frames:
         warn(
             f"{source.name_of(_shortest(source))} has {source.frames:,} frames, so runs of up to "
             f"{longest:,} are cut to that; `windows: all`, with a number for data.frames_out, "
@@ -158,7 +158,7 @@ def _whole_in_time(
     source: Trajectories, rule: Rule, shares: dict[str, float], place: object
 ) -> dict[str, list[Piece]]:
     """Each run is split on its own."""
-    longest = _spans(max(batch.frames for batch in source.batches), rule, shares, place)
+    longest = _spans(source.most_frames, rule, shares, place)
     parts: dict[str, list[Piece]] = {part: [] for part in longest}
     short = []
     for index in sorted(_interleaved(source.counts)[: rule.at_most].tolist()):

@@ -8,7 +8,7 @@ from jaxtyping import Float
 
 from orthosolver.data.readers import Trajectories
 from orthosolver.data.readers.trajectories import Selection
-from orthosolver.description.coordinate import Coordinate
+from orthosolver.description.coordinate import Coordinate, as_slice
 from orthosolver.support.errors import OrthoSolverError
 
 NODES = 4  # of a cubic
@@ -68,7 +68,7 @@ class Along:
 
 def regridded(file: Trajectories, alongs: Sequence[Along]) -> Trajectories:
     """Its reads select only frames, and give the whole of the new grid."""
-    points = tuple(slice(each.read.start, each.read.stop, each.read.step) for each in alongs)
+    points = tuple(as_slice(each.read) for each in alongs)
     resamples = any(each.positions is not None for each in alongs)
 
     def moved(values: np.ndarray, first_axis: int) -> np.ndarray:
@@ -104,7 +104,7 @@ def regridded(file: Trajectories, alongs: Sequence[Along]) -> Trajectories:
 
 
 def _cubic(values: np.ndarray, axis: int, positions: np.ndarray, wraps: bool) -> np.ndarray:
-    """Lagrange's polynomial through the nearest points, which does not ring at a shock."""
+    """Lagrange's polynomial through the nearest points, so a shock disturbs only its neighbours."""
     points = values.shape[axis]
     count = min(NODES, points)
     first = np.floor(positions).astype(int) - (count - 1) // 2

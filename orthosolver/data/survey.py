@@ -49,11 +49,8 @@ class Survey:
 
     def measure(self, pieces: Sequence[Piece]) -> None:
         """Give `data` the scales, the ranges and the inputs of these training pieces."""
-        data, source = self.data, pieces[0].source
-        constant = InputScales(
-            (*source.parameters, *source.static), source.parameters, changes=False
-        )
-        forcing = InputScales(source.forcing, source.uniform, changes=True)
+        data = self.data
+        constant, forcing = InputScales(data.constant_inputs), InputScales(data.forcings)
         ranges = []
 
         def trajectories() -> Iterator[Trajectory]:

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 from orthosolver.data.readers import Piece, Trajectories, Trajectory
 from orthosolver.description import calendars
 from orthosolver.description.clock import Clock
-from orthosolver.description.coordinate import as_slice
+from orthosolver.description.coordinate import Coordinate, as_slice
 from orthosolver.support.errors import OrthoSolverError
 
 # The losses sum squares in float32.
@@ -83,11 +83,14 @@ def read_forcing(
 
 
 def read_phases(piece: Piece, clock: Clock | None) -> Float[np.ndarray, "time 2"] | None:
-    """The shares of the year and of the day, if both the model and the file have dates."""
-    times = piece.source.times_of(piece.trajectory)
+    return phases_of(piece.source.times_of(piece.trajectory)[piece.frames], clock)
+
+
+def phases_of(times: Coordinate, clock: Clock | None) -> Float[np.ndarray, "time 2"] | None:
+    """The shares of the year and of the day, if both the model's `clock` and `times` have dates."""
     if clock is None or clock.calendar is None or calendars.calendar_of(times) is None:
         return None
-    return calendars.phases(times[piece.frames], monthly=clock.is_monthly)
+    return calendars.phases(times, monthly=clock.is_monthly)
 
 
 def point_text(source: Trajectories, point: Sequence[int]) -> str:

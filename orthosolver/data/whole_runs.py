@@ -20,7 +20,7 @@ def long_enough(
 ) -> tuple[np.ndarray, list[Piece]]:
     """The runs that hold a window, in order, and the others."""
     lengths = np.repeat([batch.frames for batch in source.batches], source.counts)
-    window.frames(int(lengths.max()), place)
+    window.frames(source.most_frames, place)
     is_long = lengths >= window.frames_needed
     return order[is_long[order]], [
         whole_run(source, i, window) for i in np.flatnonzero(~is_long).tolist()
@@ -32,8 +32,7 @@ def for_training(short: Sequence[Piece], window: Window) -> list[Piece]:
     usable = [
         each
         for each in short
-        if len(each.frames) > 1
-        and each.source.batches[each.source.locate(each.trajectory)[0]].split in (None, "train")
+        if len(each.frames) > 1 and each.source.batch_of(each.trajectory).split in (None, "train")
     ]
     warn_of_short(usable, window, "only trained on")
     kept = {each.trajectory for each in usable}

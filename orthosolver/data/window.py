@@ -37,8 +37,12 @@ class Window:
                 f"{place}: has {available} frames, but needs {self.frames_needed} for "
                 f"data.frames_in {self.frames_in}, frames_out {self.frames_out}, "
                 f"first_frame {self.first} and time_stride {self.stride}"
-                + "; if each file is a frame, state `join: frames`"
-                * (available == 1)
+                + joining_advice(available)
             )
         stop = available if self.frames_out == "rest" else self.frames_needed
         return range(self.first, stop, self.stride)
+
+
+def joining_advice(frames: int) -> str:
+    """The end of a message about too few `frames`."""
+    return "; if each file is a frame, state `join: frames`" if frames == 1 else ""

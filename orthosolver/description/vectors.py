@@ -36,9 +36,7 @@ def named_vectors(
     return tuple(vector for vector in vectors if any(vector)) or None
 
 
-def among(vectors: Vectors | None, channels: Sequence[str]) -> Vectors | None:
+def among(vectors: Vectors, channels: Sequence[str]) -> Vectors:
     """With the components that are not among `channels` left blank."""
-    if vectors is None:
-        return None
     kept = (tuple(name if name in channels else "" for name in vector) for vector in vectors)
     return tuple(vector for vector in kept if any(vector))

@@ -26,7 +26,7 @@ class TensorFile:
     checksum: str | None  # the earliest formats have none
 
     def require_whole(self) -> None:
-        if self.checksum not in (None, _digest(self.record, self.tensors)):
+        if self.checksum is not None and self.checksum != _digest(self.record, self.tensors):
             raise OrthoSolverError(f"{self.path}: damaged, its contents do not match its checksum")
 
 

@@ -18,7 +18,7 @@ MOST_LABELLED = 6  # modes, in a Gram matrix whose entries are written out
 
 def modes_figure(results: Results) -> Figure:
     """A column for each mode. An image is space by time in 1D, and else one frame."""
-    shown, dimensions = results.showcase, len(results.drawn_grid)
+    shown, dimensions = results.showcase, len(results.data.grid)
     median = shown.case("median")
     kinds = {
         "basis": shown.bases[median],

@@ -24,7 +24,7 @@ def fit_closed_form(
     if (fit := getattr(model.network, "fit_closed_form", None)) is None:
         return
     data = model.blueprint.data
-    count = min(MOST_EXAMPLES, data.whole_frames or len(train) * data.frames_out)
+    count = min(MOST_EXAMPLES, data.training_targets)
     size = min(count, math.ceil(VALUES_PER_BATCH / math.prod(data.grid)))
     batches = Batches(train, model, replace(settings, batch_size=size * settings.processes), seed)
 

@@ -16,7 +16,6 @@ class Plan:
 
 def make_plan(settings: schema.Train, data: Description) -> Plan:
     """An epoch has each predicted frame of each training trajectory as a target once."""
-    targets = data.whole_frames or data.trajectories["train"] * data.frames_out
-    steps_per_epoch = math.ceil(targets / settings.batch_size)
+    steps_per_epoch = math.ceil(data.training_targets / settings.batch_size)
     steps = (settings.steps or 0) + (settings.epochs or 0) * steps_per_epoch
     return Plan(steps, steps_per_epoch, settings.batch_size)

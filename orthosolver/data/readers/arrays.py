@@ -105,6 +105,11 @@ def contiguous_grain(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(n if math.prod(shape[:axis]) > 1 else 1 for axis, n in enumerate(shape))
 
 
+def at_hand(place: str, name: str, values: np.ndarray) -> Array:
+    """A small array that is already read, such as an attribute."""
+    return Array(place, name, values.shape, values.dtype, values.__getitem__, values.shape)
+
+
 def held_in_memory(
     place: str,
     name: str,

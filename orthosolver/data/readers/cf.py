@@ -20,6 +20,10 @@ REFERENCES = ("bounds", "climatology", "coordinates", "cell_measures", "ancillar
 ATTRIBUTES = frozenset((*ENCODING, *MEANING, *REFERENCES))
 
 
+def meaning_of(array: Array) -> dict[str, str]:
+    return {key: array.text(key) for key in MEANING if array.text(key)}
+
+
 def decoded(array: Array, *, is_netcdf: bool) -> Array:
     """`array` with its true values, and NaN for the missing ones."""
     encoding = {key: array.attributes[key] for key in ENCODING if key in array.attributes}

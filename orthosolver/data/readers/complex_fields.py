@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from orthosolver.data.readers.arrays import Array, Where, held_in_memory
+from orthosolver.data.readers.arrays import Array, Where, at_hand
 from orthosolver.support.errors import OrthoSolverError
 
 DIMENSION = "complex"
@@ -39,7 +39,7 @@ def without_complex(
         values = array.load(where[:-1])
         return np.stack([values.real, values.imag], axis=-1)[..., where[-1]]
 
-    parts = held_in_memory(array.place, DIMENSION, (2,), PARTS.dtype, lambda: PARTS)
+    parts = at_hand(array.place, DIMENSION, PARTS)
     split = replace(
         array,
         shape=(*array.shape, 2),

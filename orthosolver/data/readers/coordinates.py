@@ -9,6 +9,7 @@ import numpy as np
 from orthosolver.data.readers import cf
 from orthosolver.data.readers.arrays import Array, Arrays
 from orthosolver.data.readers.dimensions import role_by_attributes
+from orthosolver.data.readers.hdf5 import text
 from orthosolver.description.coordinate import INDEX_NAME, Coordinate
 
 _SPELLINGS = ("{}", "{}-coordinate", "grid/{}", "{0}{0}", "{}s", "{}_coordinate", "{}_grid")
@@ -102,14 +103,17 @@ def fields_among(arrays: Sequence[Array]) -> list[Array]:
     ]
 
 
+def vector_length(arrays: Arrays, role: str, but_not: str = "") -> int:
+    """Of the vector that is named for an axis, such as x. It is 0 if there is none."""
+    lines = (
+        line_of(each) for name in NAMES[role] if (each := arrays.get(name)) and name != but_not
+    )
+    return next((len(line) for line in lines if line is not None), 0)
+
+
 def roles_by_length(arrays: Arrays, array: Array) -> tuple[str, ...]:
     """Where each axis is as long as just one of the vectors x, y, z and t beside the array."""
-    lengths = {}
-    for role, names in NAMES.items():
-        lines = (
-            line_of(each) for name in names if (each := arrays.get(name)) and name != array.name
-        )
-        lengths[role] = next((len(line) for line in lines if line is not None), 0)
+    lengths = {role: vector_length(arrays, role, but_not=array.name) for role in NAMES}
     fitting = [[role for role in lengths if lengths[role] == n > 1] for n in array.shape]
     if any(len(roles) != 1 for roles, n in zip(fitting, array.shape, strict=True) if n > 1):
         return ()
@@ -139,7 +143,7 @@ def _beside(arrays: Arrays, array: Array, axis: int | None, role: str) -> Iterat
 
 def _coordinate(name: str, array: Array, values: np.ndarray) -> Coordinate:
     """Values that were never written, or never set, say nothing."""
-    attributes = {key: array.text(key) for key in cf.MEANING if array.text(key)}
+    attributes = cf.meaning_of(array)
     if attributes.get("long_name") == INDEX_NAME.format(name):
         return Coordinate(name)
     is_usable = values.dtype.kind in "fiu" and np.isfinite(values).all()
@@ -152,9 +156,7 @@ def _coordinate(name: str, array: Array, values: np.ndarray) -> Coordinate:
 def _labels(values: np.ndarray) -> np.ndarray:
     """NetCDF-3 has a row of characters for each."""
     rows = values.tolist() if values.ndim == 1 else [b"".join(row) for row in values.tolist()]
-    return np.array(
-        [row.decode(errors="replace") if isinstance(row, bytes) else str(row) for row in rows]
-    )
+    return np.array(list(map(text, rows)))
 
 
 def _through(shape: tuple[int, ...], axis: int, share: float) -> tuple[slice, ...]:

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 
 from orthosolver.config.schema import SPACE
-from orthosolver.data.readers.arrays import Array, Arrays, held_in_memory
+from orthosolver.data.readers.arrays import Array, Arrays, at_hand
 
 
 def as_dedalus_means_them(file: h5py.File, arrays: Arrays) -> Arrays:
@@ -33,8 +33,7 @@ def _task(array: Array, labels: list[str]) -> Array:
 
     def scale(axis: int) -> Array | None:
         if not labels[axis] and array.shape[axis] == len(space):
-            names = np.array(space)
-            return held_in_memory(array.place, "component", names.shape, names.dtype, lambda: names)
+            return at_hand(array.place, "component", np.array(space))
         return array.scale(axis) if roles[axis] != "channel" else None
 
     named = [

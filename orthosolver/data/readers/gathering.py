@@ -143,7 +143,7 @@ def _form(variable: Variable) -> Form:
         attached(array, position, axis) if axis in ("sample", "channel") else Coordinate(axis)
         for position, axis in enumerate(variable.axes)
     )
-    attributes = {key: array.text(key) for key in cf.MEANING if array.text(key)}
+    attributes = cf.meaning_of(array)
     return Form(array.name, variable.axes, array.shape, dimensions, variable.channels, attributes)
 
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from orthosolver.data.readers.arrays import MOST_NAMES_SHOWN, Arrays
 from orthosolver.data.readers.joining import Member, joined
-from orthosolver.data.readers.ordering import natural
+from orthosolver.data.readers.ordering import NUMBER, natural
 from orthosolver.data.readers.plain import read_plain
 from orthosolver.data.readers.query import Query
 from orthosolver.data.readers.stated import as_stated
@@ -95,7 +95,7 @@ def _series(arrays: Arrays, inside: dict[str, list[str]]) -> list[str]:
 
 def _pattern(group: str) -> str:
     parts = ("#" if part.lower() in _SPLITS else part for part in group.split("/"))
-    return re.sub(r"\d+(\.\d+)?(e[-+]?\d+)?", "#", "/".join(parts))
+    return re.sub(NUMBER, "#", "/".join(parts))
 
 
 def _split(group: str) -> str | None:

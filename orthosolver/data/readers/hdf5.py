@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from orthosolver.data.readers import cf
-from orthosolver.data.readers.arrays import Array, Arrays, Where, contiguous_grain
+from orthosolver.data.readers.arrays import Array, Arrays, Where, at_hand, contiguous_grain
 from orthosolver.data.readers.links import require_sources, require_target
 from orthosolver.support.errors import OrthoSolverError
 
@@ -67,7 +67,7 @@ def _attribute(value: object, place: str, name: str) -> Array | None:
     values = np.asarray(value)
     if values.dtype.kind not in "fiub":
         return None
-    return Array(place, name, values.shape, values.dtype, values.__getitem__, values.shape)
+    return at_hand(place, name, values)
 
 
 def _dataset(dataset: h5py.Dataset, place: str, name: str, is_netcdf: bool) -> Array:

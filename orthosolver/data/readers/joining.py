@@ -106,13 +106,21 @@ def _as_runs(
             f"{MOST_TRAJECTORIES:,}; take fewer files with `glob`"
         )
 
-    def passed_on(method: str) -> Callable[..., np.ndarray]:
-        def call(index: int, *selection: Selection) -> np.ndarray:
-            number = bisect_right(starts, index) - 1
-            values: np.ndarray = getattr(opened[number], method)(index - starts[number], *selection)
+    def find(index: int) -> tuple[Trajectories, int]:
+        number = bisect_right(starts, index) - 1
+        return opened[number], index - starts[number]
+
+    def passed_on(method: str) -> Callable[[int, Selection], np.ndarray]:
+        def read(index: int, selection: Selection) -> np.ndarray:
+            member, own = find(index)
+            values: np.ndarray = getattr(member, method)(own, selection)
             return values
 
-        return call
+        return read
+
+    def name_of(index: int) -> str:
+        member, own = find(index)
+        return member.name_of(own)
 
     return replace(
         first,
@@ -120,7 +128,7 @@ def _as_runs(
         read=passed_on("read"),
         read_inputs=passed_on("read_inputs"),
         read_forcing=passed_on("read_forcing"),
-        name_of=lambda index: str(passed_on("name_of")(index)),
+        name_of=name_of,
     )
 
 

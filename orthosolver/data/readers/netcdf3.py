@@ -10,7 +10,7 @@ import netCDF4
 import numpy as np
 
 from orthosolver.data.readers import cf
-from orthosolver.data.readers.arrays import Array, Arrays, Where, contiguous_grain
+from orthosolver.data.readers.arrays import Array, Arrays, Where, at_hand, contiguous_grain
 from orthosolver.support.errors import OrthoSolverError, one_line
 
 
@@ -31,8 +31,7 @@ def netcdf3_arrays(path: Path) -> Iterator[Arrays]:
         for name in file.ncattrs():
             values = np.asarray(file.getncattr(name))
             if values.dtype.kind in "fiu" and name not in file.variables:
-                shape, load = values.shape, values.__getitem__
-                arrays.append(Array(str(path), name, shape, values.dtype, load, shape))
+                arrays.append(at_hand(str(path), name, values))
         yield Arrays.of(str(path), arrays)
 
 

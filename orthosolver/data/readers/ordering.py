@@ -2,6 +2,8 @@
 
 import re
 
+NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+
 
 def natural(name: str) -> tuple[list[str | int], str]:
     """A key by which run2 comes before run10."""
@@ -11,5 +13,5 @@ def natural(name: str) -> tuple[list[str | int], str]:
 
 def by_number(name: str) -> tuple[list[str | float], str]:
     """As `natural`, but t0.25 comes before t0.5, as frames that are named for their time must."""
-    parts = re.split(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)", name)
+    parts = re.split(f"({NUMBER})", name)
     return [float(part) if place % 2 else part for place, part in enumerate(parts)], name

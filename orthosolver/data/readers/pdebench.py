@@ -122,9 +122,10 @@ def _groups(file: h5py.File, arrays: Arrays, groups: list[str], query: Query) ->
         frames, times = (file.get(f"{group}/{name}") for name in ("data", "grid/t"))
         return getattr(frames, "shape", None), times and np.asarray(times).tobytes()
 
-    batches, start = [], 0
+    described, batches, start = alone(first), [], 0
     for _, alike in groupby(groups, (lambda _: None) if is_remote else timing):
         count = len(list(alike))
-        batches.append(replace(alone(checked(start)).batches[0], count=count))
+        own = alone(checked(start)) if start else described
+        batches.append(replace(own.batches[0], count=count))
         start += count
-    return replace(alone(first), batches=tuple(batches), read=read)
+    return replace(described, batches=tuple(batches), read=read)

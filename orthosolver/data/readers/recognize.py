@@ -104,8 +104,10 @@ def _read_hdf5(
 def _is_hdf5(path: Path) -> bool:
     if not path.is_file():
         return False
-    is_named_so = path.suffix.lower() in HDF5_SUFFIXES and not _is_netcdf3(path)
-    return bool(h5py.is_hdf5(path)) or (is_named_so and not zipfile.is_zipfile(path))
+    if h5py.is_hdf5(path):
+        return True
+    is_named_so = path.suffix.lower() in HDF5_SUFFIXES
+    return is_named_so and not (_is_netcdf3(path) or zipfile.is_zipfile(path))
 
 
 def _is_netcdf3(path: Path) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from orthosolver.config.schema import SPACE
 from orthosolver.data.readers.arrays import Array, Arrays, Where
-from orthosolver.data.readers.coordinates import NAMES, line_of
+from orthosolver.data.readers.coordinates import vector_length
 from orthosolver.support.errors import OrthoSolverError
 
 
@@ -18,9 +18,8 @@ def stated_grid(arrays: Arrays) -> dict[str, int]:
     grid: dict[str, int] = {}
     for axis in SPACE:
         counts = filter(None, map(arrays.get, (f"n{axis}", f"N{axis}", f"N{axis.upper()}")))
-        lines = (line_of(each) for name in NAMES[axis] if (each := arrays.get(name)))
         numbers = (each.whole().item() for each in counts if each.is_numeric and not each.squeezed)
-        points = next(numbers, None) or next((len(v) for v in lines if v is not None), 0)
+        points = next(numbers, None) or vector_length(arrays, axis)
         if isinstance(points, int | float) and 1 < points < math.inf:
             grid[axis] = int(points)
     return grid if len(grid) > 1 else {}

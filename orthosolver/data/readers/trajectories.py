@@ -86,8 +86,15 @@ class Trajectories:
         """Of the shortest trajectory."""
         return min(batch.frames for batch in self.batches)
 
+    @property
+    def most_frames(self) -> int:
+        return max(batch.frames for batch in self.batches)
+
+    def batch_of(self, index: int) -> Batch:
+        return self.batches[self.locate(index)[0]]
+
     def frames_of(self, index: int) -> int:
-        return self.batches[self.locate(index)[0]].frames
+        return self.batch_of(index).frames
 
     def times_of(self, index: int) -> Coordinate:
         number, own = self.locate(index)

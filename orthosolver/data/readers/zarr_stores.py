@@ -11,7 +11,7 @@ import numpy as np
 import zarr
 
 from orthosolver.data.readers import cf
-from orthosolver.data.readers.arrays import Array, Arrays, Where
+from orthosolver.data.readers.arrays import Array, Arrays, Where, at_hand
 from orthosolver.data.readers.numpy_files import ONLY_NAME
 from orthosolver.support.errors import OrthoSolverError, one_line
 
@@ -27,8 +27,7 @@ def zarr_arrays(path: Path) -> Arrays:
         arrays = [_array(path, name, stored) for name in sorted(stored)]
     for name, value in root.attrs.items():
         if type(value) in (int, float) and name not in stored and name not in cf.ATTRIBUTES:
-            number = np.asarray(value)
-            arrays.append(Array(str(path), name, (), number.dtype, number.__getitem__, ()))
+            arrays.append(at_hand(str(path), name, np.asarray(value)))
     return Arrays.of(str(path), arrays)
 
 
