@@ -199,8 +199,8 @@ profiles:
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 1}
-        width: {1d: 48, 2d: 48, 3d: 48, advection: 32, burgers: 40, reaction2d: 16}
+        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
+        width: {1d: 48, 2d: 48, 3d: 48, advection: 32, burgers: 40}
         depth: {1d: 1, 2d: 1, 3d: 1, burgers: 2, ns1d: 2, ns2d: 2}
         fourier_modes: {1d: 0, 2d: 0, 3d: 0, reaction1d: 4}
         local_taps: 3
@@ -209,7 +209,7 @@ profiles:
           ns1d: [1, 2, 2, 1]
           diffusion_sorption: [1, 2, 4, 1]
           ns2d: [1, 2, 2, 1]
-          reaction2d: [2, 1, 1, 1]
+          reaction2d: [1]
         stencil: dense
         bounded: coefficient
         solver_width: 8
@@ -237,8 +237,8 @@ profiles:
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
-        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 1}
-        width: {1d: 48, 2d: 48, 3d: 48, advection: 32, burgers: 40, reaction2d: 16}
+        patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
+        width: {1d: 48, 2d: 48, 3d: 48, advection: 32, burgers: 40}
         depth: {1d: 4, 2d: 4, 3d: 4, burgers: 8, ns1d: 8, ns2d: 8}
         fourier_modes: {1d: 2, 2d: 2, 3d: 2, reaction1d: 4}
         local_taps: 3
@@ -247,7 +247,7 @@ profiles:
           ns1d: [1, 1, 2, 2, 2, 2, 1, 1]
           diffusion_sorption: [1, 2, 4, 1]
           ns2d: [1, 1, 2, 2, 2, 2, 1, 1]
-          reaction2d: [2, 1, 1, 1]
+          reaction2d: [1]
         stencil: dense
       # These read and predict frames as OrthoSolver does.
       mwt: {width: 36, depth: 4, fourier_modes: {1d: 33, 2d: 4, 3d: 2}}
@@ -276,13 +276,14 @@ profiles:
         diffusion_sorption: 4000
         reaction1d: 4000
         ns2d: 16000
+        reaction2d: 20000
       epochs: null
       batch_size: {1d: 16, 2d: 4, 3d: 1, reaction2d: 1}
       optimizer: soap
       lr: 0.004
       muon_lr: null
       weight_decay: 0
-      schedule: linear
+      schedule: {1d: linear, 2d: linear, 3d: linear, reaction2d: cosine}
       warmup: 0.02
       clip: 1
       error:
@@ -293,7 +294,6 @@ profiles:
         burgers: relative
         diffusion_sorption: relative
         reaction1d: relative
-        reaction2d: relative
       input_noise:
         1d: 0.1
         2d: 0.1
@@ -303,8 +303,8 @@ profiles:
         ns1d: 1
         ns2d: 0
         reaction1d: 0.01
-        reaction2d: 0
-      noisy_share: {1d: 0.25, 2d: 0.25, 3d: 0.25, burgers: 1, ns1d: 0.125, reaction1d: 1}
+        reaction2d: 0.003
+      noisy_share: {1d: 0.25, 2d: 0.25, 3d: 0.25, burgers: 1, ns1d: 0.125, reaction1d: 1, reaction2d: 1}
       conserve: {1d: true, 2d: true, 3d: true, burgers: false, ns2d: false}
       damping:
         1d: auto
@@ -317,7 +317,8 @@ profiles:
         ns2d: 0
         reaction1d: 0
         reaction2d: 0
-      targets: {advection: all, ns1d: all}
+      targets: {advection: all, ns1d: all, reaction2d: all}
+      floor: {reaction2d: linear}
       symmetries:
         advection: [shift]
         burgers: [shift, mirror]
