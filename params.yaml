@@ -272,7 +272,7 @@ profiles:
         3d: 10000
         advection: 16000
         ns1d: 60000
-        burgers: 20000
+        burgers: 50000
         diffusion_sorption: 4000
         reaction1d: 4000
         ns2d: 16000
@@ -280,10 +280,10 @@ profiles:
       epochs: null
       batch_size: {1d: 16, 2d: 4, 3d: 1, reaction2d: 1}
       optimizer: soap
-      lr: 0.004
+      lr: {1d: 0.004, 2d: 0.004, 3d: 0.004, burgers: 0.005}
       muon_lr: null
       weight_decay: 0
-      schedule: {1d: linear, 2d: linear, 3d: linear, reaction2d: cosine}
+      schedule: {1d: linear, 2d: linear, 3d: linear, burgers: cosine, reaction2d: cosine}
       warmup: 0.02
       clip: 1
       error:
@@ -298,26 +298,26 @@ profiles:
         1d: 0.1
         2d: 0.1
         3d: 0.1
-        burgers: 0.003
+        burgers: 0.01
         diffusion_sorption: 0
         ns1d: 1
         ns2d: 0
         reaction1d: 0.01
         reaction2d: 0.003
-      noisy_share: {1d: 0.25, 2d: 0.25, 3d: 0.25, burgers: 1, ns1d: 0.125, reaction1d: 1, reaction2d: 1}
-      conserve: {1d: true, 2d: true, 3d: true, burgers: false, ns2d: false}
+      noisy_share: {1d: 0.25, 2d: 0.25, 3d: 0.25, ns1d: 0.125, reaction1d: 1, reaction2d: 1}
+      conserve: {1d: true, 2d: true, 3d: true, ns2d: false}
       damping:
         1d: auto
         2d: auto
         3d: auto
         advection: 0.5
-        burgers: 0
+        burgers: 0.5
         diffusion_sorption: 0
         ns1d: 0.5
         ns2d: 0
         reaction1d: 0
         reaction2d: 0
-      targets: {advection: all, ns1d: all, reaction2d: all}
+      targets: {advection: all, burgers: all, ns1d: all, reaction2d: all}
       floor: {reaction2d: linear}
       symmetries:
         advection: [shift]
