@@ -165,6 +165,7 @@ profiles:
       noisy_share: {1d: 0.25, 2d: 0.25, 3d: 0.25, ns1d: 0.125}
       conserve: true
       damping: auto
+      scale_by_activity: auto
       targets: scored
       symmetries: []
       velocity: []
@@ -195,7 +196,7 @@ profiles:
       points: {1d: 1024, 2d: 64, 3d: 32}
     networks:
       orthosolver:
-        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, ns2d: 3, reaction2d: 3}
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
@@ -224,7 +225,7 @@ profiles:
         local_depth: auto
         leap: 1
       fno:
-        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, ns2d: 3, reaction2d: 3}
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
@@ -233,7 +234,7 @@ profiles:
         depth: 4
         fourier_modes: {1d: 65, 2d: 6, 3d: 4, burgers: 257, reaction2d: 33}
       ffno:
-        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, ns2d: 3, reaction2d: 3}
+        frames_read: {1d: 1, 2d: 1, 3d: 1, advection: 3, reaction2d: 3}
         predicts: increment
         coordinates: nonperiodic
         log_channels: {ns1d: [density, pressure], ns2d: [density, pressure]}
@@ -275,7 +276,7 @@ profiles:
         burgers: 50000
         diffusion_sorption: 4000
         reaction1d: 4000
-        ns2d: 16000
+        ns2d: 24000
         reaction2d: 20000
       epochs: null
       batch_size: {1d: 16, 2d: 4, 3d: 1, reaction2d: 1}
@@ -283,7 +284,7 @@ profiles:
       lr: {1d: 0.004, 2d: 0.004, 3d: 0.004, burgers: 0.005}
       muon_lr: null
       weight_decay: 0
-      schedule: {1d: linear, 2d: linear, 3d: linear, burgers: cosine, reaction2d: cosine}
+      schedule: {1d: linear, 2d: linear, 3d: linear, burgers: cosine, ns2d: cosine, reaction2d: cosine}
       warmup: 0.02
       clip: 1
       error:
@@ -301,11 +302,10 @@ profiles:
         burgers: 0.01
         diffusion_sorption: 0
         ns1d: 1
-        ns2d: 0
         reaction1d: 0.01
         reaction2d: 0.003
       noisy_share: {1d: 0.25, 2d: 0.25, 3d: 0.25, ns1d: 0.125, reaction1d: 1, reaction2d: 1}
-      conserve: {1d: true, 2d: true, 3d: true, ns2d: false}
+      conserve: true
       damping:
         1d: auto
         2d: auto
@@ -314,10 +314,11 @@ profiles:
         burgers: 0.5
         diffusion_sorption: 0
         ns1d: 0.5
-        ns2d: 0
+        ns2d: 0.5
         reaction1d: 0
         reaction2d: 0
-      targets: {advection: all, burgers: all, ns1d: all, reaction2d: all}
+      targets: {advection: all, burgers: all, ns1d: all, ns2d: all, reaction2d: all}
+      scale_by_activity: {ns2d: true}
       floor: {reaction2d: linear}
       symmetries:
         advection: [shift]

@@ -23,6 +23,7 @@ RECIPE: dict[str, Any] = {
     "floor": "auto",
     "conserve": True,
     "damping": "auto",
+    "scale_by_activity": "auto",
 }
 # For the compact form. A user who gives only the noise also means every sample.
 EVEN_NOISE = {"input_noise": 0.01, "noisy_share": 1}

@@ -228,8 +228,9 @@ class Train:
     conserve: bool = False
     damping: Portion = 0
     targets: Literal["scored", "all"] = "scored"
+    scale_by_activity: bool = False
 
-    automatic = ("batch_size", "symmetries", "damping")
+    automatic = ("batch_size", "symmetries", "damping", "scale_by_activity")
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.epochs is None):

@@ -11,6 +11,7 @@ from orthosolver.config.architectures import COMPACT
 from orthosolver.config.by_dataset import AUTO, without_auto
 from orthosolver.config.parse import parse
 from orthosolver.fitting.traits import Traits
+from orthosolver.forecast.activity import Activity
 from orthosolver.forecast.blueprint import Blueprint
 from orthosolver.forecast.networks import NetworkClass, checked_settings, shipped_class
 from orthosolver.layers.patches import patch_shape
@@ -26,7 +27,7 @@ COMPACT_PATCHES, COMPACT_BATCH = (32, 12, 6), 16  # along the longest axis, by d
 LAYERS = 4  # that the dilations are spread over
 MOST_DAMPING = 0.5
 MOST_TO_RESTORE = 0.25  # of the change per frame, since the network has to undo the damping
-_NOT_FOR_CODES = {"conserve": False, "damping": 0}  # both act on frames
+_NOT_FOR_CODES = {"conserve": False, "damping": 0, "scale_by_activity": False}  # they act on frames
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,9 @@ def resolve(wishes: Wishes, prepared: Path) -> Request:
         blueprint = wishes.start or _blueprint(wishes, kind, traits)
     with within("train"):
         recipe = _recipe(wishes, blueprint, kind, traits)
+        activity = _activity(wishes, recipe, blueprint, traits)
     invariants = traits.invariants if recipe.conserve else ()
-    blueprint = replace(blueprint, invariants=invariants, damping=recipe.damping)
+    blueprint = replace(blueprint, invariants=invariants, damping=recipe.damping, activity=activity)
     if not hasattr(kind, "objective"):
         return Request(blueprint, recipe, wishes.seed, wishes.device)
     dropped = tuple(sorted(set(wishes.dropped)))
@@ -155,11 +157,18 @@ def _recipe(
         chosen["floor"] = "none"
     if chosen.get("damping") == AUTO:
         chosen["damping"] = blueprint.damping if wishes.start else _damping(blueprint, traits)
+    if chosen.get("scale_by_activity") == AUTO:
+        chosen["scale_by_activity"] = (
+            blueprint.activity is not None
+            if wishes.start
+            else _has_our_stencil(blueprint) and traits.activity(blueprint.framing.log_channels)[1]
+        )
     recipe = parse(schema.Train, chosen)
     if wishes.recipe.get("symmetries") != AUTO:
         warn_of_unknown_vectors(recipe, traits.data)
-    if recipe.damping and not _carries_frames(blueprint):
-        raise SettingError("damping", "needs `predicts: increment`, and data without a mask")
+    for key in ("damping", "scale_by_activity"):
+        if getattr(recipe, key) and not _carries_frames(blueprint):
+            raise SettingError(key, "needs `predicts: increment`, and data without a mask")
     return recipe
 
 
@@ -167,11 +176,28 @@ def _carries_frames(blueprint: Blueprint) -> bool:
     return blueprint.framing.predicts == "increment" and not blueprint.data.mask
 
 
+def _has_our_stencil(blueprint: Blueprint) -> bool:
+    has_taps = not blueprint.own_class and bool(blueprint.settings.get("local_taps"))
+    return has_taps and _carries_frames(blueprint)
+
+
+def _activity(
+    wishes: Wishes, recipe: schema.Train, blueprint: Blueprint, traits: Traits
+) -> Activity | None:
+    if wishes.start and recipe.scale_by_activity != (was := blueprint.activity is not None):
+        raise SettingError("scale_by_activity", f"is {was} in start_from, and cannot change")
+    if wishes.start or not recipe.scale_by_activity:
+        return blueprint.activity
+    if (found := traits.activity(blueprint.framing.log_channels)[0]) is None:
+        raise SettingError(
+            "scale_by_activity", "the change per frame follows no channel's fluctuations"
+        )
+    return found
+
+
 def _damping(blueprint: Blueprint, traits: Traits) -> float:
     """None for a network without our stencil, which might not be able to restore the detail."""
-    if blueprint.own_class or not (
-        blueprint.settings.get("local_taps") and _carries_frames(blueprint)
-    ):
+    if not _has_our_stencil(blueprint):
         return 0
     patch = patch_shape(traits.data.grid, blueprint.framing.patch, padded=blueprint.padded)
     return float(

@@ -10,8 +10,10 @@ from torch import Tensor
 from orthosolver.config.schema import Symmetry
 from orthosolver.data.prepared import read_description
 from orthosolver.description.dataset import Description
+from orthosolver.fitting.activity import find_activity, is_worth_scaling_by
 from orthosolver.fitting.invariants import find_invariants
 from orthosolver.fitting.symmetries import find_turns
+from orthosolver.forecast.activity import Activity
 from orthosolver.forecast.conservation import Invariant
 from orthosolver.layers.detail import fine_detail
 from orthosolver.support.shapes import Field, Frames
@@ -123,6 +125,17 @@ class Traits:
         if data.mask or data.inputs or not all(data.periodic):
             return (), ()
         return find_turns(self._physical, data)
+
+    def activity(self, logarithmic: tuple[str, ...]) -> tuple[Activity | None, bool]:
+        """Of a model that reads these channels as logarithms, and whether to use it unasked. A wall
+        or an input might stir a field that is at rest."""
+        model, data = scaled_only(self._prepared, 1, logarithmic), self.data
+        frame, later = sample_of(model, self._prepared).window.unbind(1)
+        change = (later - frame) * (model.std / model.step)
+        if (found := find_activity(frame, change)) is None:
+            return None, False
+        is_closed = all(data.periodic) and not data.inputs
+        return found, is_closed and is_worth_scaling_by(found, frame, change)
 
     def fine_share(self, patch: tuple[int, ...]) -> float:
         """A frame's fine detail over its change, in the channel where that is largest."""

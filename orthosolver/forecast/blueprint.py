@@ -5,6 +5,7 @@ from typing import Any
 
 from orthosolver.config.schema import Framing, Portion
 from orthosolver.description.dataset import Description
+from orthosolver.forecast.activity import Activity
 from orthosolver.forecast.conservation import Invariant
 from orthosolver.forecast.floor import FloorShape, with_cycles
 from orthosolver.layers.patches import patch_shape
@@ -22,11 +23,14 @@ class Blueprint:
     floor: FloorShape | None = None
     invariants: tuple[Invariant, ...] = ()
     damping: Portion = 0  # of the last frame's fine detail, before the increment is added to it
+    activity: Activity | None = None
 
     def __post_init__(self) -> None:
         named = {name for each in self.invariants for term in each.terms for name in term.channels}
         if not named <= set(self.data.channels):
             raise SettingError("invariants", "one names a channel that the data lacks")
+        if self.activity and len(self.activity.sizes) != len(self.data.channels):
+            raise SettingError("activity", "needs a size for each channel")
 
     def with_patches_kept(self) -> "Blueprint":
         """For a new model."""

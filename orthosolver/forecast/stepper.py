@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from orthosolver.description.maps import Maps
 from orthosolver.description.statistics import Statistics
+from orthosolver.forecast.activity import Uniform, saturated
 from orthosolver.forecast.arguments import (
     Inputs,
     as_tensor,
@@ -50,7 +51,8 @@ class Stepper(nn.Module):
         inputs = settings.frames_read * channels + len(self._coordinate_axes) + len(data.inputs)
         inputs += len(data.cycles) + bool(data.mask)
         self.patch = patch_shape(data.grid, settings.patch, padded=blueprint.padded)
-        sizes = (inputs * math.prod(self.patch), channels * math.prod(self.patch))
+        uniform = channels + 1 if blueprint.activity else 0
+        sizes = (inputs * math.prod(self.patch) + uniform, channels * math.prod(self.patch))
         grid = tuple(-(-points // side) for points, side in zip(data.grid, self.patch, strict=True))
         self.network = build_network(
             kind or shipped_class(blueprint.architecture),
@@ -76,15 +78,17 @@ class Stepper(nn.Module):
         """The usual size of what the network has to predict, in each channel."""
         return self.step if self.floor is None else self.floor.miss
 
+    def activity_of(self, frame: Field) -> Uniform | int:
+        """The factor on `unit` for a step from this frame."""
+        return self.blueprint.activity.of(frame) if self.blueprint.activity else 1
+
     def unchecked_rollout(
-        self, history: Frames, steps: int, inputs: Inputs | None = None, every: int = 1
+        self, history: Frames, steps: int, inputs: Inputs | None = None
     ) -> Frames:
         """`rollout`, for values that are known to suit the model."""
         recent = self.recent(history)
         checked = checked_inputs(inputs or {}, self.blueprint.data, recent, steps)
-        return torch.stack(
-            [*islice(self.frames_after(recent, checked, every), steps // every)], dim=1
-        )
+        return torch.stack([*islice(self.frames_after(recent, checked), steps)], dim=1)
 
     def start(
         self, history: Frames | np.ndarray, inputs: Inputs | None
@@ -125,27 +129,30 @@ class Stepper(nn.Module):
     def features(self, history: Frames, conditions: Field | None = None) -> Field:
         """The network's input, by patch: the frames that it reads, any coordinates, and any
         `conditions`, which are the stacked inputs in physical units."""
-        frames = history[:, -self.blueprint.framing.frames_read :]
-        if self.blueprint.framing.predicts == "increment":
-            changes = (frames[:, 1:] - frames[:, :-1]) * (self.std / self.step)
-            frames = torch.cat([changes, frames[:, -1:]], dim=1)
-        stacked, data = frames.movedim(1, -2).flatten(-2), self.blueprint.data
+        frames, data = history[:, -self.blueprint.framing.frames_read :], self.blueprint.data
+        *earlier, last = frames.unbind(1)
+        if earlier and self.blueprint.framing.predicts == "increment":
+            scale = self.std / self.step / self.activity_of(last)
+            earlier = [change * scale for change in (frames[:, 1:] - frames[:, :-1]).unbind(1)]
+        activity = self.blueprint.activity
+        last, uniform = activity.apart(last) if activity else (last, None)
+        stacked = torch.cat([*earlier, last], dim=-1)
         others = [_coordinate(stacked, axis) for axis in self._coordinate_axes]
         if conditions is not None:
             others += map(scaled_input, data.inputs, conditions.to(stacked).split(1, dim=-1))
         if data.mask:
             others.append(history[:, -1].isnan().to(stacked).mean(dim=-1, keepdim=True))
-        return self._folded(torch.cat([stacked, *others], dim=-1))
+        folded = self._folded(torch.cat([stacked, *others], dim=-1))
+        if uniform is None:
+            return folded
+        return torch.cat([folded, uniform.expand(*folded.shape[:-1], -1)], dim=-1)
 
     def next_frame(self, history: Frames, output: Field, conditions: Field | None = None) -> Field:
         """The frame that the network's `output` stands for."""
         last, frame = history[:, -1], self.on_grid(output, history.shape[2:-1])
-        if self.floor is not None:
-            frame = self._on_floor(history, conditions) + frame * (
-                self.floor.gain * self.unit / self.std
-            )
-        elif self.blueprint.framing.predicts == "increment":
-            frame = self._carried(last) + frame * (self.step / self.std)
+        if self.floor is not None or self.blueprint.framing.predicts == "increment":
+            base, scale = self._base_and_scale(history, conditions)
+            frame = base + frame * (scale if self.floor is None else self.floor.gain * scale)
         frame = self.conserving(frame, last)
         return frame.masked_fill(last.isnan(), torch.nan) if self.blueprint.data.mask else frame
 
@@ -159,10 +166,9 @@ class Stepper(nn.Module):
 
     def output_for(self, history: Frames, frame: Field, conditions: Field | None = None) -> Field:
         """The inverse of `next_frame`. A patch that is wholly masked is NaN."""
-        if self.floor is not None:
-            frame = (frame - self._on_floor(history, conditions)) * (self.std / self.unit)
-        elif self.blueprint.framing.predicts == "increment":
-            frame = (frame - self._carried(history[:, -1])) * (self.std / self.step)
+        if self.floor is not None or self.blueprint.framing.predicts == "increment":
+            base, scale = self._base_and_scale(history, conditions)
+            frame = (frame - base) / scale
         live = self.live_patches(history)
         return self._folded(frame) if live is None else self._folded(frame).where(live, torch.nan)
 
@@ -175,16 +181,18 @@ class Stepper(nn.Module):
     def on_grid(self, by_patch: Field, grid: Sequence[int]) -> Field:
         return crop(unfold(by_patch, self.patch), grid, self.blueprint.data.periodic)
 
-    def _carried(self, last: Field) -> Field:
-        """A network's errors repeat from patch to patch. Carried on whole, they would pile up."""
-        if not (damping := self.blueprint.damping):
-            return last
-        return last - damping * fine_detail(last, self.patch, self.blueprint.data.periodic)
-
-    def _on_floor(self, history: Frames, conditions: Field | None) -> Field:
-        assert self.floor is not None
-        frame: Field = self.floor(history[:, -self.blueprint.framing.frames_read :], conditions)
-        return frame
+    def _base_and_scale(self, history: Frames, conditions: Field | None) -> tuple[Field, Tensor]:
+        """What the network's output is added to, and its factor."""
+        blueprint, last = self.blueprint, history[:, -1]
+        activity = self.activity_of(last)
+        scale = self.unit / self.std * activity
+        if self.floor is not None:
+            return self.floor(history[:, -blueprint.framing.frames_read :], conditions), scale
+        if not blueprint.damping:
+            return last, scale
+        # A network's errors repeat from patch to patch. Carried on whole, they would pile up.
+        share = blueprint.damping * (saturated(activity) if isinstance(activity, Tensor) else 1)
+        return last - share * fine_detail(last, self.patch, blueprint.data.periodic), scale
 
     def _folded(self, field: Field) -> Field:
         """A masked point is read as 0, which is its channel's mean."""

@@ -11,7 +11,7 @@ from orthosolver.forecast.stepper import Stepper
 from orthosolver.forecast.tensor_files import write_tensors
 from orthosolver.support.errors import OrthoSolverError
 
-FORMAT_VERSION = 8
+FORMAT_VERSION = 9
 MAPS = "maps."  # starts the names of the tensors that describe the data, and are no weights
 
 

@@ -50,9 +50,8 @@ def scaled_only(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> St
 def sample_of(model: Stepper, prepared: Path, split: str = "train") -> Sample:
     """With no noise and no symmetry."""
     data, frames = model.blueprint.data, model.blueprint.framing.frames_read + 1
-    recipe = parse(
-        schema.Train, RECIPE | {"batch_size": 1, "input_noise": 0, "symmetries": (), "damping": 0}
-    )
+    plain = {"input_noise": 0, "symmetries": (), "damping": 0, "scale_by_activity": False}
+    recipe = parse(schema.Train, RECIPE | plain | {"batch_size": 1})
     stored = read_split(prepared, split)
     count = MOST_VALUES // (frames * math.prod(data.grid) * len(data.channels))
     count = min(max(FEWEST_WINDOWS, count), len(Batches(stored, model, recipe, 0)))

@@ -15,6 +15,8 @@ from orthosolver.support.fusion import fused
 from orthosolver.support.shapes import Field, Frames, PerSample, Scalar
 from orthosolver.training.optimizers import Optimizers
 
+LEAST_ACTIVITY = 0.03  # so that frames at rest do not outweigh the others
+
 
 class Trainer:
     def __init__(
@@ -64,6 +66,8 @@ class _Loss(nn.Module):
                 size = _norms(target)  # of 0 only in a whole run that starts at rest
                 return (_norms(predicted - target) / size.where(size > 0, torch.inf)).mean()
             miss = (predicted - truth) * (model.std / model.unit)
+            if activity := model.blueprint.activity:
+                miss = miss / (activity.of(given[:, -1]) + LEAST_ACTIVITY)
             if not data.mask:
                 return _norms(miss).mean() / math.sqrt(miss[0].numel())
             live = ~truth.isnan()

@@ -1,0 +1,52 @@
+"""How strongly a frame fluctuates about its mean, for a model whose step is in proportion."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from orthosolver.config.schema import Positive
+from orthosolver.support.errors import SettingError
+from orthosolver.support.shapes import Field
+
+Uniform: TypeAlias = Float[Tensor, "batch *ones value"]  # the same at every point
+
+AT_REST = 1e-5  # about the rounding of a normalized frame
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Frames are normalized, and a usual one has an activity of 1."""
+
+    sizes: tuple[Positive, ...]  # of each channel's usual fluctuation
+    drives: tuple[bool, ...]  # whether the change per frame grows with that
+
+    def __post_init__(self) -> None:
+        if len(self.sizes) != len(self.drives) or not any(self.drives):
+            raise SettingError("drives", "needs a flag for each size, and one that is true")
+
+    def of(self, frame: Field) -> Uniform:
+        squares = space_mean(self._fluctuations(frame).square())
+        mean = (squares * frame.new_tensor(self.drives)).sum(-1, keepdim=True) / sum(self.drives)
+        return (mean + AT_REST**2).sqrt()
+
+    def apart(self, frame: Field) -> tuple[Field, Uniform]:
+        """The fluctuations, at their usual size if they drive, and all that this leaves out."""
+        activity = self.of(frame)
+        divisors = torch.where(frame.new_tensor(self.drives) > 0, activity, 1)
+        left_out = torch.cat([space_mean(frame), saturated(activity)], dim=-1)
+        return self._fluctuations(frame) / divisors, left_out
+
+    def _fluctuations(self, frame: Field) -> Field:
+        return (frame - space_mean(frame)) / frame.new_tensor(self.sizes)
+
+
+def saturated(activity: Uniform) -> Uniform:
+    """Between 0 and 1."""
+    return activity / (1 + activity)
+
+
+def space_mean(field: Field) -> Uniform:
+    return field.mean(tuple(range(1, field.ndim - 1)), keepdim=True)
