@@ -317,7 +317,7 @@ profiles:
         ns2d: 0.5
         reaction1d: 0
         reaction2d: 0
-      targets: {advection: all, burgers: all, ns1d: all, ns2d: all, reaction2d: all}
+      targets: all
       scale_by_activity: {ns2d: true}
       floor: {reaction2d: linear}
       symmetries:
