@@ -11,6 +11,7 @@ from benchmarks import study, viscosity
 from benchmarks.apebench.runs import model_path
 from benchmarks.apebench.scenarios import PROBLEMS, channels_last, scenario_of
 from benchmarks.fresh import history_and_truth, simulated
+from orthosolver.data.split import part_sizes
 from orthosolver.fitting.preparing import VALIDATION
 from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
@@ -55,7 +56,7 @@ def on_apebench(name: str) -> dict[str, Any]:
     `benchmarks.apebench` left in data/studies/."""
     scenario, steps = scenario_of(PROBLEMS[name]), max(FRAMES)
     train, test = channels_last(scenario.get_train_data()), channels_last(scenario.get_test_data())
-    held_out = train[-round(VALIDATION * len(train)) :]
+    held_out = train[part_sizes(len(train), VALIDATION, 0)["train"] :]
     history, truth = torch.from_numpy(test[:, : steps + 1]).tensor_split([1], dim=1)
     model = orthosolver.load(f"apebench_{name}")
     orthosolver.calibrate(model, held_out)

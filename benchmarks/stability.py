@@ -1,12 +1,15 @@
 """Whether rollouts of 1,000 frames stay within the range that the true solution keeps."""
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
+from jaxtyping import Float
+from torch import Tensor
 
 import orthosolver
 from benchmarks import study
@@ -17,49 +20,66 @@ from orthosolver.forecast.runaways import Limits
 from orthosolver.forecast.scoring import rollout_batch_size
 from orthosolver.simulate import EQUATIONS
 from orthosolver.sources.benchmarks import PUBLISHED
-from orthosolver.support.shapes import Frames
+from orthosolver.support.shapes import Field, PerSample
+
+Ranges: TypeAlias = Float[Tensor, "batch low_and_high channel"]
 
 SEED, FRAMES = 1, 1000
 TOLERANCE = 0.1  # of the true range's width
-# The true range is that of the first 20 frames, which is the stricter test, unless the field grows.
-GROWING = ("reaction1d",)
 MODE_COUNTS, STEPS_FOR_EACH = range(1, 7), 2000
 MANY_STARTS, KS_RUNS = 3000, 200
 
 
-@torch.no_grad()
-def kept_in_range(model: Forecaster, history: Frames, known: Frames, frames: int) -> dict[str, Any]:
-    """`known` has the true frames whose range counts."""
-    excesses, runaways, size = [], 0, rollout_batch_size(model)
-    for given, true in zip(history.split(size), known.split(size), strict=True):
-        low, high = true.flatten(1, -2).aminmax(dim=1)
-        least, most, limits = low, high, Limits(model, given)
-        for frame in islice(model.frames_after(model.recent(given), []), frames):
-            values = frame.flatten(1, -2).mT
-            least, most = least.minimum(values.amin(dim=2)), most.maximum(values.amax(dim=2))
-        ends = torch.stack([least, most], dim=1)[:, :, *[None] * (given.ndim - 3)]
-        runaways += int(limits.first_outside(ends).count_nonzero())
-        # A channel that is nearly uniform is held to a hundredth of its deviation in training.
-        width = (high - low).clamp_min(0.01 * low.new_tensor(model.blueprint.data.statistics.std))
-        excess = torch.maximum(low - least, most - high) / width
-        excesses.append(excess.nan_to_num(torch.inf, torch.inf).amax(dim=1))
-    excess = torch.cat(excesses)
+def long_rollouts(model: Forecaster, name: str, states: int) -> dict[str, Any]:
+    """The first true frames give a range within the whole run's. So only the runs whose rollouts
+    leave that one are simulated to the end."""
+    data = model.blueprint.data
+    path = simulated(name, states, data.frames_in + data.frames_out, SEED)
+    history, truth = history_and_truth(model, path, data.frames_out)
+    size = rollout_batch_size(model)
+    ranges, runaways = [], 0
+    with torch.no_grad():
+        for given in history.split(size):
+            ranges.append(_range(islice(model.frames_after(model.recent(given), []), FRAMES)))
+            ends = ranges[-1].view(len(given), 2, *[1] * len(data.grid), -1)
+            runaways += int(Limits(model, given).first_outside(ends).count_nonzero())
+    predicted, true = torch.cat(ranges), _range(torch.cat([history, truth], dim=1).unbind(1))
+    excess = _excess(model, predicted, true)
+    is_open = (excess > TOLERANCE) & excess.isfinite()
+    for indices in is_open.nonzero()[:, 0].split(EQUATIONS[name].batch) if is_open.any() else ():
+        true[indices] = _true_range(name, indices.tolist(), data.frames_in + FRAMES).to(true)
+    excess = _excess(model, predicted, true)
     return {
-        "states": len(history),
-        "frames": frames,
+        "states": states,
+        "frames": FRAMES,
         "runaways": runaways,
         "not_finite": int(excess.isinf().sum()),
+        "simulated_to_the_end": int(is_open.sum()),
         "past_the_tolerance": int((excess > TOLERANCE).sum()),
         "largest_finite_excess": excess.nan_to_num(posinf=0).max().item(),
     }
 
 
-def long_rollouts(model: Forecaster, name: str, states: int) -> dict[str, Any]:
-    data = model.blueprint.data
-    steps = FRAMES if name in GROWING else data.frames_out
-    path = simulated(name, states, data.frames_in + steps, SEED)
-    history, truth = history_and_truth(model, path, steps)
-    return kept_in_range(model, history, torch.cat([history, truth], dim=1), FRAMES)
+def _range(frames: Iterable[Field]) -> Ranges:
+    ends = [torch.stack(each.flatten(1, -2).mT.contiguous().aminmax(dim=2)) for each in frames]
+    lows, highs = torch.stack(ends, dim=1)
+    return torch.stack([lows.amin(dim=0), highs.amax(dim=0)], dim=1)
+
+
+def _true_range(name: str, indices: list[int], frames: int) -> Ranges:
+    equation = EQUATIONS[name]
+    starts = np.stack([equation.random_start(SEED, index) for index in indices])
+    first = torch.tensor(starts, dtype=equation.dtype)
+    return _range(islice(chain([first] * equation.keeps_start, equation.evolve(first)), frames))
+
+
+def _excess(model: Forecaster, predicted: Ranges, true: Ranges) -> PerSample:
+    """How far a rollout goes outside the true range, in its widths."""
+    (least, most), (low, high) = predicted.unbind(1), true.unbind(1)
+    # A channel that is nearly uniform is held to a hundredth of its deviation in training.
+    width = (high - low).clamp_min(0.01 * low.new_tensor(model.blueprint.data.statistics.std))
+    excess = torch.maximum(low - least, most - high) / width
+    return excess.nan_to_num(torch.inf, torch.inf).amax(dim=1)
 
 
 def each_mode_count(states: int) -> dict[str, Any]:

@@ -80,6 +80,13 @@ def waves(count=20, frames=5, grid=(32,), channels=1):
     return (3 + 2 * field).astype(np.float32)
 
 
+def ripples():
+    """`waves` of very different heights, each faint beside the level of its run."""
+    rng = np.random.default_rng(1)
+    height, level = 10 ** rng.uniform(-2, -1, (20, 1, 1, 1)), rng.uniform(-5, 5, (20, 1, 1, 1))
+    return (level + height * (waves() - 3)).astype(np.float32)
+
+
 def write_groups(path, values, first=0):
     with h5py.File(path, "w") as file:
         for number, trajectory in enumerate(values, start=first):

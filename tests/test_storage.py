@@ -106,7 +106,7 @@ def test_stored_inputs_and_predictions_open_whole():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record, _: record.update(format_version=9), "version 9 is newer"),
+        (lambda record, _: record.update(format_version=10), "version 10 is newer"),
         (lambda record, _: record.pop("format_version"), "no valid format version"),
         (lambda record, _: record.update(architecture="os.system"), "no architecture named"),
         (lambda record, _: record["settings"].update(K=10**9), "K: must be between"),
@@ -186,3 +186,11 @@ def test_a_stored_model_keeps_its_invariants_damping_and_intervals():
     assert (len(model.blueprint.invariants), model.blueprint.damping) == (3, 0.5)
     found = model.rollout(frames.pop("history"), 3, interval=0.9)._asdict()
     torch.testing.assert_close(found, frames, atol=1e-3, rtol=1e-3)
+
+
+def test_a_stored_model_keeps_its_scaling_by_activity():
+    stored = ROOT / "tests" / "stored" / "version9"
+    frames = safetensors.torch.load_file(stored / "rollout.safetensors")
+    model = orthosolver.load(stored / "orthosolver.safetensors")
+    assert model.blueprint.activity is not None
+    torch.testing.assert_close(model.rollout(frames["history"], 3), frames["later"])

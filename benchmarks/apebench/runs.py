@@ -10,6 +10,7 @@ import orthosolver
 from benchmarks import study
 from benchmarks.apebench.scenarios import (
     PROBLEMS,
+    Problem,
     channels_last,
     errors_by_frame,
     scenario_of,
@@ -35,6 +36,7 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "ffno": {"fourier_modes": 2, "dilations": DILATIONS},
     "unet": {},
 }
+LARGE_PATCH = 4
 CHECKED_FRAMES = (1, 10, 50, 100, 200)
 
 
@@ -46,6 +48,10 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     problem, record = PROBLEMS[name], study.provenance()
     scenario = scenario_of(problem)
     train, began = channels_last(scenario.get_train_data()), time.process_time()
+    settings = RECIPE | NETWORKS[network]
+    if problem.is_large:
+        found = settings.keys() & {"damping", "dilations"}
+        settings |= {"patch": LARGE_PATCH} | dict.fromkeys(found, "auto")
     model = orthosolver.fit(
         train,
         model=network,
@@ -55,9 +61,9 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
         device="cpu",
         frames_in=1,
         frames_out=train.shape[1] - 1,
-        width=widest(network, problem.dimensions, train.shape[-1]),
+        width=widest(network, problem, train.shape[-1]),
         compile=problem.steps > 1000,
-        **RECIPE | NETWORKS[network],
+        **settings,
     )
     record["cpu_seconds"] = round(time.process_time() - began)
     model_path(name, network, seed).parent.mkdir(parents=True, exist_ok=True)
@@ -82,13 +88,16 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     return record | {"score": score(errors), "by_frame": {n: errors[n - 1] for n in CHECKED_FRAMES}}
 
 
-def widest(network: str, dimensions: int, channels: int) -> int:
+def widest(network: str, problem: Problem, channels: int) -> int:
     """The even width that has the most weights within the budget."""
-    size, kind = channels * PATCH**dimensions, shipped_class(network)
+    dimensions, kind = problem.dimensions, shipped_class(network)
+    points = (LARGE_PATCH if problem.is_large else PATCH) ** dimensions
+    coordinates = dimensions * problem.is_large  # which `fit` may find that it needs
+    sizes = (channels + coordinates) * points, channels * points
 
     def weights(width: int) -> int:
         with torch.device("meta"):
-            built = kind(size, size, [True] * dimensions, width=width, **NETWORKS[network])
+            built = kind(*sizes, [True] * dimensions, width=width, **NETWORKS[network])
         return study.count_parameters(built)
 
     return max(width for width in range(2, 66, 2) if weights(width) <= MOST_WEIGHTS[dimensions])

@@ -44,15 +44,17 @@ def calibration_on(model: Forecaster, cases: Iterable[Cases], count: int) -> Cal
     generator, kinds = torch.Generator().manual_seed(0), kinds_for(model)
     sampled = torch.cat([_sampled(model, each, count, generator) for each in cases], dim=-1)
     errors, *spreads = sampled.double()
-    usual, found = LEVELS.index(USUAL_LEVEL), []
+    usual, weights, found = LEVELS.index(USUAL_LEVEL), size_of(model), []
     for (kind, plain), power in product(zip(kinds, spreads, strict=True), POWERS):
+        if kind == "constant" and power != 1:
+            continue
         spread = plain**power
         ratios = (errors / spread).nan_to_num(torch.inf).where(~errors.isnan(), torch.nan)
         factors = ratios.nanquantile(ratios.new_tensor(LEVELS), dim=-1, interpolation="higher")
         excess = errors - factors[usual, ..., None] * spread
         pinball = torch.maximum(USUAL_LEVEL * excess, (USUAL_LEVEL - 1) * excess).nanmean(dim=-1)
         loss = (pinball + 1e-30).log().nanmean().nan_to_num(torch.inf).item()
-        calibration = Calibration(kind, factors.movedim(0, -1).float(), size_of(model), power)
+        calibration = Calibration(kind, factors.movedim(0, -1).float(), weights, power)
         found.append((loss + AGAINST_CONSTANT * (kind == "constant"), calibration))
     return min(found, key=lambda each: each[0])[1]
 

@@ -24,7 +24,7 @@ from orthosolver.fitting import fine_tuning
 from orthosolver.fitting.calibrating import calibrated
 from orthosolver.fitting.keywords import Keywords, named_as_keywords, plain
 from orthosolver.fitting.preparing import prepare_for_fit
-from orthosolver.fitting.resolving import Wishes, resolve
+from orthosolver.fitting.resolving import NOT_FOR_CODES, Wishes, resolve
 from orthosolver.fitting.search import within_minutes
 from orthosolver.forecast.ensemble import Ensemble
 from orthosolver.forecast.forecaster import Forecaster
@@ -198,6 +198,9 @@ def _wishes(
     prepared: Path,
     start: Forecaster | None,
 ) -> Wishes:
+    for key in NOT_FOR_CODES if name == COMPACT and not own else ():
+        if keywords.recipe.get(key, AUTO) not in (AUTO, 0):
+            raise SettingError(key, "acts on frames, and the compact form evolves only numbers")
     data = read_description(prepared)
     recipe = RECIPE | ({"steps": None} if "epochs" in keywords.recipe else {})
     recipe |= EVEN_NOISE if name == COMPACT or "input_noise" in keywords.recipe else {}

@@ -26,8 +26,10 @@ def find_invariants(
     if len(pairs) < FEWEST_STEPS:
         return ()
 
-    def another(most_terms: int, *, weighted: bool) -> Invariant | None:
-        weights = [None, *(name for name in found if weighted and name in positive)]
+    has_products = len(names) <= MOST_CHANNELS_IN_PRODUCTS
+
+    def another(most_terms: int) -> Invariant | None:
+        weights = [None, *(name for name in found if has_products and name in positive)]
         products = [
             Term(1, (*filter(None, [weight]), *pair))
             for weight in weights
@@ -37,10 +39,9 @@ def find_invariants(
         completed = (_completed(each, products, most_terms, channels) for each in open_)
         return next(filter(None, completed), None)
 
-    are_few = len(names) <= MOST_CHANNELS_IN_PRODUCTS
-    for most_terms in (0, min(MOST_OTHER_TERMS, len(pairs) // STEPS_PER_TERM))[: 1 + are_few]:
-        while invariant := another(most_terms, weighted=are_few):
-            found[invariant.channel] = invariant
+    most_terms = min(MOST_OTHER_TERMS, len(pairs) // STEPS_PER_TERM) if has_products else 0
+    while invariant := another(0) or (most_terms and another(most_terms)):
+        found[invariant.channel] = invariant
     return tuple(found.values())
 
 

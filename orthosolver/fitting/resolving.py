@@ -27,7 +27,7 @@ COMPACT_PATCHES, COMPACT_BATCH = (32, 12, 6), 16  # along the longest axis, by d
 LAYERS = 4  # that the dilations are spread over
 MOST_DAMPING = 0.5
 MOST_TO_RESTORE = 0.25  # of the change per frame, since the network has to undo the damping
-_NOT_FOR_CODES = {"conserve": False, "damping": 0, "scale_by_activity": False}  # they act on frames
+NOT_FOR_CODES = {"conserve": False, "damping": 0, "scale_by_activity": False}  # they act on frames
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _for_the_compact_form(wishes: Wishes, traits: Traits) -> Wishes:
         wishes,
         framing=wishes.framing | framing | without_auto(wishes.framing),
         settings=settings | without_auto(wishes.settings),
-        recipe=wishes.recipe | recipe | without_auto(wishes.recipe) | _NOT_FOR_CODES,
+        recipe=wishes.recipe | recipe | without_auto(wishes.recipe) | NOT_FOR_CODES,
     )
 
 

@@ -66,7 +66,9 @@ def find_turns(pairs: Frames, data: Description) -> tuple[tuple[Symmetry, ...], 
     scales = zip(data.channels, data.statistics.mean, data.statistics.std, strict=True)
     signed = [name for name, mean, std in scales if abs(mean) < std / 2]
     guesses = permutations(signed, len(axes)) if data.meaning.vectors is None else ()
-    return max((((*found(each),), each) for each in [(), *guesses]), key=lambda each: len(each[0]))
+    turns = {velocity: tuple(found(velocity)) for velocity in [(), *guesses]}
+    best = max(turns, key=lambda velocity: len(turns[velocity]))
+    return turns[best], best
 
 
 def _rows(pairs: Frames, places: Tensor, taps: int, data: Description) -> Rows:

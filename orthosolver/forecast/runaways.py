@@ -29,8 +29,9 @@ class Limits:
         slack = (high == low) * CONSTANT_WITHIN * high.abs().where(high != 0, 1)
         low, high = low - slack, high + slack
         self._low, self._high = limits_around(low, high)
-        positive = (..., model.logarithmic)
-        self._low[positive] = limits_around(low, high, logarithmic=True)[0][positive].nan_to_num()
+        if positive := model.logarithmic:
+            lowest, _ = limits_around(low[:, positive], high[:, positive], logarithmic=True)
+            self._low[:, positive] = lowest.nan_to_num()
 
     def first_outside(self, frames: Frames) -> Int[Tensor, " batch"]:
         """Counted from 1, and 0 for a trajectory that stays inside."""

@@ -115,9 +115,9 @@ def floors_for(request: Request, prepared: Path) -> tuple[Fitted | None, Fitted 
     if not usable:
         raise SettingError("train.floor", f"{wanted} does not go with train.symmetries")
     if wanted == "auto":
-        persistence, linear = every[0], WORTH_THE_DAMPING if request.recipe.damping else 1
-        usable = [f for f in usable if f.error < WORTH_BUILDING_ON * persistence.error]
-        usable = [f for f in usable if f.shape.on_anomalies or f.error < linear * persistence.error]
+        of_stencil = WORTH_THE_DAMPING if request.recipe.damping else WORTH_BUILDING_ON
+        share = {True: WORTH_BUILDING_ON, False: of_stencil}
+        usable = [f for f in usable if f.error < share[f.shape.on_anomalies] * every[0].error]
     builds = usable and framing.predicts == "increment"
     return best_floor(usable) if builds else None, best_floor(floors)
 

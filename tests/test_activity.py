@@ -1,0 +1,75 @@
+"""A step in proportion to how strongly the frame fluctuates."""
+
+import numpy as np
+import pytest
+import torch
+
+import orthosolver
+from orthosolver import OrthoSolverError
+from orthosolver.forecast.activity import Activity
+from orthosolver.forecast.blueprint import Blueprint
+from orthosolver.forecast.forecaster import Forecaster
+from tests.helpers import forecaster, ripples, waves
+
+SMALL = {"width": 8, "steps": 4, "floor": "none", "verbose": False, "periodic": True}
+
+
+@pytest.fixture
+def model():
+    plain = forecaster(frames_read=1, patch=2).blueprint
+    scaled = {"activity": Activity((0.5, 2.0), (True, False)), "damping": 0.5}
+    return Forecaster(Blueprint(**vars(plain) | scaled)).double()
+
+
+def test_activity_is_the_rms_fluctuation_of_the_driving_channels():
+    wave = torch.sin(2 * torch.pi * torch.arange(16) / 16)
+    frame = torch.stack([7 + 3 * wave, 100 * wave], dim=-1)[None]
+    found = Activity((0.5, 2.0), (True, False)).of(frame)
+    assert found.item() == pytest.approx(3 / 2**0.5 / 0.5)
+
+
+def test_a_frame_at_rest_stays_at_rest(model):
+    history = torch.rand(2, 1, 8, 2, dtype=torch.float64)
+    history[..., 0] = 1.7
+    torch.testing.assert_close(model.unchecked_rollout(history, 1), history, atol=1e-4, rtol=0)
+    history[..., 0] += torch.rand(8)
+    assert (model.unchecked_rollout(history, 1) - history).abs().max() > 0.01
+
+
+def test_the_output_for_a_frame_gives_that_frame(model):
+    history, frame = torch.randn(2, 2, 8, 2, dtype=torch.float64).tensor_split([1], dim=1)
+    output = model.output_for(history, frame[:, 0])
+    torch.testing.assert_close(model.next_frame(history, output), frame[:, 0])
+
+
+def test_fit_scales_by_faint_ripples_and_keeps_that_in_the_file(tmp_path):
+    fitted = orthosolver.fit(ripples(), **SMALL)
+    assert fitted.blueprint.activity.drives == (True,)
+    fitted.save(tmp_path / "model")
+    assert torch.equal(
+        orthosolver.load(tmp_path / "model").rollout(ripples(), 2), fitted.rollout(ripples(), 2)
+    )
+    assert orthosolver.fit(waves(), **SMALL).blueprint.activity is None
+    assert orthosolver.fit(ripples(), **SMALL | {"periodic": False}).blueprint.activity is None
+
+
+def test_fine_tuning_keeps_the_scaling():
+    start, tuning = orthosolver.fit(ripples(), **SMALL), {"steps": 2, "verbose": False}
+    tuned = orthosolver.fit(ripples(), start_from=start, **tuning)
+    assert tuned.blueprint.activity == start.blueprint.activity
+    with pytest.raises(OrthoSolverError, match="scale_by_activity: is True in start_from"):
+        orthosolver.fit(ripples(), start_from=start, scale_by_activity=False, **tuning)
+
+
+def test_what_cannot_be_scaled_is_refused():
+    with pytest.raises(OrthoSolverError, match="scale_by_activity: needs `predicts: increment`"):
+        orthosolver.fit(ripples(), predicts="frame", scale_by_activity=True, **SMALL)
+    drifting = ripples()[:, :1] + np.arange(5, dtype=np.float32)[:, None, None]
+    with pytest.raises(OrthoSolverError, match="follows no channel's fluctuations"):
+        orthosolver.fit(drifting, scale_by_activity=True, **SMALL)
+
+
+@pytest.mark.parametrize("stated", [{"conserve": True}, {"damping": 0.5}])
+def test_the_compact_form_refuses_what_acts_on_frames(stated):
+    with pytest.raises(OrthoSolverError, match=f"{next(iter(stated))}.*compact form"):
+        orthosolver.fit(waves(), model="compact", **stated)
