@@ -11,6 +11,7 @@ from torch import nn
 
 from orthosolver.objective.plain import Losses
 from orthosolver.support import processes
+from orthosolver.support.allocator import keep_freed_memory
 from orthosolver.support.progress import progress
 from orthosolver.support.shapes import Scalar
 from orthosolver.training.checkpoint import Checkpoint
@@ -56,6 +57,7 @@ class Loop:
     ) -> tuple[History, Pace]:
         done, saved_at, leads = self._resume(checkpoint), time.monotonic(), processes.rank() == 0
         began = saved_at
+        keep_freed_memory()
         label = f"{self._label}, resumed after step {done}" if done else self._label
         with progress(label, self._steps, "step", done, shown=leads) as bar:
             for step in range(done + 1, self._steps + 1):
