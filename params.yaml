@@ -146,6 +146,7 @@ profiles:
       epochs: null
       batch_size: {1d: 8, 2d: 4, 3d: 1}
       optimizer: soap
+      soap_kernels: true
       lr: 0.006
       muon_lr: null
       weight_decay: 0
@@ -187,6 +188,7 @@ profiles:
     objective:
       weights: {prediction: 1, reconstruction: 0.1, orthogonality: 0.1, mi: 0.01}
       scale_by_prediction: true
+      every: 4
       dwa: {temperature: 1, period: 40}
       club: {width: 32, lr: 0.001, steps: 1, share_of_points: 0.0625}
 
@@ -281,6 +283,7 @@ profiles:
       epochs: null
       batch_size: {1d: 16, 2d: 4, 3d: 1, reaction2d: 1}
       optimizer: soap
+      soap_kernels: true
       lr: {1d: 0.004, 2d: 0.004, 3d: 0.004, burgers: 0.005}
       muon_lr: null
       weight_decay: 0

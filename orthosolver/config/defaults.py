@@ -9,6 +9,7 @@ RECIPE: dict[str, Any] = {
     "epochs": None,
     "batch_size": "auto",
     "optimizer": "soap",
+    "soap_kernels": True,
     "lr": 0.006,
     "muon_lr": None,
     "weight_decay": 0,
@@ -33,4 +34,5 @@ OBJECTIVE = Objective(
     scale_by_prediction=True,
     dwa=Dwa(temperature=1, period=40),
     club=Club(width=32, lr=0.001, steps=1, share_of_points=0.0625),
+    every=4,
 )

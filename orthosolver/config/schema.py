@@ -229,6 +229,7 @@ class Train:
     damping: Portion = 0
     targets: Literal["scored", "all"] = "scored"
     scale_by_activity: bool = False
+    soap_kernels: bool = False
 
     automatic = ("batch_size", "symmetries", "damping", "scale_by_activity")
 
@@ -269,6 +270,7 @@ class Objective:
     scale_by_prediction: bool
     dwa: Dwa
     club: Club
+    every: Annotated[int, Between(1, 100)] = 1
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from orthosolver.forecast.runaways import Limits, runaways_in, warn_of_runaways
 from orthosolver.forecast.stepper import Stepper
 from orthosolver.layers.sharing import sharing
 from orthosolver.model.decomposition import Modes
+from orthosolver.support.allocator import keep_freed_memory
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.notices import warn
 from orthosolver.support.shapes import Field, Frames
@@ -204,6 +205,15 @@ class Forecaster(Stepper):
 
         self._require_modes()
         return plots.plot_energy(self, history, inputs)
+
+    def compile(self) -> Self:  # type: ignore[override]
+        """Make later rollouts faster. The first of each batch size waits for torch.compile, which
+        keeps its work on disk for the next process."""
+        keep_freed_memory()
+        for each in self.modules():
+            if isinstance(each, Stepper):
+                each.is_compiled = True
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the one file that `orthosolver.load` opens, with the weights as they are now."""

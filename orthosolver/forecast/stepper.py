@@ -27,6 +27,7 @@ from orthosolver.forecast.networks import NetworkClass, build_network, shipped_c
 from orthosolver.layers.detail import fine_detail
 from orthosolver.layers.patches import crop, fold, pad, patch_shape, unfold
 from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.fusion import fused
 from orthosolver.support.shapes import Field, Frames
 
 
@@ -39,7 +40,7 @@ class Stepper(nn.Module):
 
     def __init__(self, blueprint: Blueprint, kind: NetworkClass | None = None) -> None:
         super().__init__()
-        self.blueprint, self.maps = blueprint, Maps()
+        self.blueprint, self.maps, self.is_compiled = blueprint, Maps(), False
         data, settings = blueprint.data, blueprint.framing
         # A coordinate along a periodic axis would break shift equivariance.
         self._coordinate_axes = [
@@ -106,11 +107,11 @@ class Stepper(nn.Module):
     ) -> Iterator[Field]:
         """In physical units, for as long as any forcing among the checked `inputs` lasts."""
         data, conditions = self.blueprint.data, None
+        advance = _compiled_advance if self.is_compiled else _advance
         for step in count():
             if not step or len(data.constant_inputs) < len(data.inputs):
                 conditions = stack_inputs(inputs, data, recent, step)
-            output = self.network(self.features(recent, conditions))
-            frame = self.next_frame(recent, output, conditions)
+            frame = advance(self, recent, conditions)
             if (step + 1) % every == 0:
                 yield self.to_physical(frame)
             recent = torch.cat([recent[:, 1:], frame[:, None]], dim=1)
@@ -217,6 +218,21 @@ class Stepper(nn.Module):
             return values
         channels = enumerate(values.unbind(-1))
         return torch.stack([function(x) if i in self.logarithmic else x for i, x in channels], -1)
+
+
+def _advance(model: Stepper, recent: Frames, conditions: Field | None) -> Field:
+    return model.next_frame(recent, model.network(model.features(recent, conditions)), conditions)
+
+
+_FUSED, _GRAPHED = fused(_advance), fused(_advance, graphs=True)
+
+
+def _compiled_advance(model: Stepper, recent: Frames, conditions: Field | None) -> Field:
+    # One layout, or the first frame and the later ones would each be compiled.
+    recent = recent.clone(memory_format=torch.contiguous_format)
+    if recent.is_cuda and not torch.is_grad_enabled():
+        return _GRAPHED(model, recent, conditions).clone()
+    return _FUSED(model, recent, conditions)
 
 
 def _coordinate(field: Field, axis: int) -> Field:

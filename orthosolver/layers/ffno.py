@@ -45,10 +45,23 @@ class FFNOLayer(nn.Module):
         self.feed_forward = mlp(width, 2 * width, width)
 
     def forward(self, field: Field) -> Field:
+        return field + self.change(field)
+
+    def change(self, field: Field) -> Field:
         terms = [mix(field) for mix in (self.spectral, self.local) if mix is not None]
         if self._dense:
             mixed = torch.cat([sum(terms, field), *neighbours(field, *self._taps)], dim=-1)
         else:
             mixed = sum(terms[1:], terms[0])
         update: Field = self.feed_forward(mixed)
-        return field + update
+        return update
+
+
+class FFNOLayers(nn.Sequential):
+    def change(self, field: Field) -> Field:
+        """The output less the input, in fewer passes over memory."""
+        first, *others = (layer for layer in self if isinstance(layer, FFNOLayer))
+        total = first.change(field)
+        for layer in others:
+            total = total + layer.change(field + total)
+        return total

@@ -15,6 +15,8 @@ Spectrum: TypeAlias = Complex[Tensor, "batch *wavenumber channel"]
 class SpectralConv(nn.Module):
     """Dense channel mixing on every wavevector whose components are all below `fourier_modes`."""
 
+    channel_axes = (-3, -2)  # of the weight, for the optimizer
+
     def __init__(
         self, width: int, fourier_modes: int, dimensions: int, outputs: int | None = None
     ) -> None:

@@ -14,6 +14,8 @@ from orthosolver.support.shapes import Field
 class LocalConv(nn.Module):
     """A depthwise stencil along each axis, summed. It wraps, or repeats the edge at a wall."""
 
+    channel_axes = (-2, -1)  # of the weight, for the optimizer
+
     def __init__(self, width: int, taps: int, dilation: int, periodic: Sequence[bool]) -> None:
         super().__init__()
         self.dilation = dilation

@@ -13,6 +13,8 @@ from orthosolver.support.shapes import Field
 class FactorizedSpectralConv(nn.Module):
     """Along each axis: transform, mix channels on the lowest modes, transform back. Then sum."""
 
+    channel_axes = (-2, -1)  # of the weight, for the optimizer
+
     def __init__(self, width: int, fourier_modes: int, dimensions: int) -> None:
         super().__init__()
         # (axis, mode, channel in, real | imaginary part of channel out)
@@ -29,13 +31,12 @@ class FactorizedSpectralConv(nn.Module):
         forward, inverse = _truncated_dft(points, modes, field.dtype, field.device)
 
         spectrum = torch.bmm(forward.expand(before, -1, -1), lines.flatten(2))
-        by_mode = spectrum.view(before, modes, 2, after, width).permute(1, 2, 0, 3, 4)
-        products = torch.bmm(by_mode.reshape(modes, -1, width), self.weight[axis, :modes])
-        # Rows are the input's real and imaginary parts, columns the weight's.
-        real, imaginary = products.view(modes, 2, before, after, 2, width).unbind(1)
-        (rr, ri), (ir, ii) = real.unbind(3), imaginary.unbind(3)
-        mixed = torch.stack([rr - ii, ri + ir], dim=1).permute(2, 0, 1, 3, 4)
-        result = torch.bmm(inverse.expand(before, -1, -1), mixed.reshape(before, 2 * modes, -1))
+        by_mode = spectrum.view(before, modes, 2 * after, width).transpose(0, 1)
+        weight = self.weight[axis] if modes == self.weight.shape[1] else self.weight[axis, :modes]
+        # Each of the input's real and imaginary parts, times each of the weight's.
+        products = torch.bmm(by_mode.reshape(modes, -1, width), weight)
+        by_line = products.view(modes, before, 2, after, 2, width).permute(1, 0, 2, 4, 3, 5)
+        result = torch.bmm(inverse.expand(before, -1, -1), by_line.reshape(before, 4 * modes, -1))
         return result.view(field.shape)
 
 
@@ -43,14 +44,15 @@ class FactorizedSpectralConv(nn.Module):
 @torch.inference_mode(False)  # the cached matrices must also serve later training
 def _truncated_dft(
     points: int, modes: int, dtype: torch.dtype, device: torch.device
-) -> tuple[Float[Tensor, "2*modes points"], Float[Tensor, "points 2*modes"]]:
-    """The real DFT's lowest modes and their inverse. With few modes this beats an FFT."""
-    wavenumber = torch.arange(modes)
-    turns = torch.outer(wavenumber, torch.arange(points)) % points
+) -> tuple[Float[Tensor, "2*modes points"], Float[Tensor, "points 4*modes"]]:
+    """The real DFT's lowest modes, and the inverse of the four parts of a complex product. With few
+    modes this beats an FFT."""
+    wavenumber = torch.arange(modes, device=device)
+    turns = torch.outer(wavenumber, torch.arange(points, device=device)) % points
     angle = turns.double() * (2 * torch.pi / points)
-    waves = torch.stack([angle.cos(), -angle.sin()], dim=1)
+    real, imaginary = angle.cos(), -angle.sin()
     # Each mode also stands for its conjugate, except the mean and the Nyquist mode.
-    copies = torch.where(2 * wavenumber % points == 0, 1, 2)
-    forward = waves.flatten(0, 1) / points
-    inverse = (waves * copies[:, None, None]).flatten(0, 1).T.contiguous()
-    return forward.to(device, dtype), inverse.to(device, dtype)
+    copies = torch.where(2 * wavenumber % points == 0, 1, 2)[:, None, None]
+    forward = torch.stack([real, imaginary], dim=1).flatten(0, 1) / points
+    inverse = (torch.stack([real, imaginary, imaginary, -real], dim=1) * copies).flatten(0, 1)
+    return forward.to(dtype), inverse.T.contiguous().to(dtype)

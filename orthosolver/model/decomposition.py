@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import cast
 
 from torch import nn
 
+from orthosolver.layers.ffno import FFNOLayers
 from orthosolver.layers.pointwise import mlp
 from orthosolver.model.bounds import Bounded, squash, unit_rms
 from orthosolver.support.shapes import Field
@@ -21,7 +23,7 @@ class Modes:
 
 class Decomposition(nn.Module):
     def __init__(
-        self, width: int, basis_operators: Iterable[nn.Module], hidden: int, bounded: Bounded
+        self, width: int, basis_operators: Iterable[FFNOLayers], hidden: int, bounded: Bounded
     ) -> None:
         super().__init__()
         self._bounded = bounded
@@ -36,13 +38,14 @@ class Decomposition(nn.Module):
         modes = Modes(bases=[], coefficients=[], residuals=[field])
         for find_basis, find_coefficient in zip(self.bases, self.coefficients, strict=True):
             residual = modes.residuals[-1]
-            basis, coefficient = find_basis(residual), find_coefficient(residual)
+            coefficient = find_coefficient(residual)
             if self._bounded == "basis":
-                basis = unit_rms(basis)
+                basis = unit_rms(find_basis(residual))
             else:
                 # Without the operator's skip connection, the bases start out nearly orthogonal.
-                basis, coefficient = basis - residual, squash(coefficient)
+                basis = cast(FFNOLayers, find_basis).change(residual)
+                coefficient = squash(coefficient)
             modes.bases.append(basis)
             modes.coefficients.append(coefficient)
-            modes.residuals.append(residual - coefficient * basis)
+            modes.residuals.append(residual.addcmul(-coefficient, basis))
         return modes

@@ -9,7 +9,7 @@ from torch import nn
 
 from orthosolver.config import schema
 from orthosolver.config.schema import ModeCount
-from orthosolver.layers.ffno import FFNOLayer, Stencil
+from orthosolver.layers.ffno import FFNOLayer, FFNOLayers, Stencil
 from orthosolver.layers.pointwise import mlp
 from orthosolver.layers.sharing import sharing
 from orthosolver.layers.sizes import Depth, Dilations, Taps, Wavenumbers, Width
@@ -56,8 +56,8 @@ class OrthoSolver(nn.Module):
         _check_choice("bounded", bounded, Bounded)
         self._dimensions, self.mode_count, self.ordered = len(periodic), K, ordered
 
-        def ffno(channels: int, layers: int, dilation: int) -> nn.Module:
-            return nn.Sequential(
+        def ffno(channels: int, layers: int, dilation: int) -> FFNOLayers:
+            return FFNOLayers(
                 *(
                     FFNOLayer(channels, fourier_modes, periodic, local_taps, dilation, stencil)
                     for _ in range(layers)
@@ -120,8 +120,10 @@ class OrthoSolver(nn.Module):
 
 def synthesize(coefficients: Sequence[Field], bases: Sequence[Field]) -> Field:
     """D: the sum of coefficient times basis, with no parameters (Eq. 19 of the paper)."""
-    first, *others = (a * phi for a, phi in zip(coefficients, bases, strict=True))
-    return sum(others, first)
+    total = coefficients[0] * bases[0]
+    for coefficient, basis in zip(coefficients[1:], bases[1:], strict=True):
+        total = total.addcmul(coefficient, basis)
+    return total
 
 
 def _check(

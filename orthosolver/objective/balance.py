@@ -33,11 +33,17 @@ class Balance(nn.Module):
         self._dwa = DynamicWeights(len(terms), settings.dwa.temperature, dwa_period)
         club = settings.club
         self._club = Club(network.mode_count, network.lift.out_features, club.width, club.lr)
+        # Of the last step that had the modes' terms, where not every step has.
+        self._latest = nn.Module()
+        if settings.every > 1:
+            self._latest.register_buffer("terms", torch.zeros(len(terms)))
         self.to(network.lift.weight)
 
     @property
     def parts(self) -> dict[str, nn.Module | torch.optim.Optimizer]:
-        return {"dwa": self._dwa, "club": self._club, "club_optimizer": self._club.optimizer}
+        latest = {"latest_terms": self._latest} if self._settings.every > 1 else {}
+        club = self._club
+        return {"dwa": self._dwa, "club": club, "club_optimizer": club.optimizer, **latest}
 
     def combine(
         self,
@@ -64,12 +70,26 @@ class Balance(nn.Module):
         means = dict(zip(losses, processes.mean(stacked) if self._shared else stacked, strict=True))
 
         # Scaled by the prediction error, the other terms shrink with it and never outweigh it.
-        scale = means["prediction"] if settings.scale_by_prediction else 1.0
+        scale = settings.every * (means["prediction"] if settings.scale_by_prediction else 1.0)
         weights, base = dict(zip(self._terms, self._dwa.weights, strict=True)), settings.weights
         weighted = [
             losses[term] * (weight * getattr(base, term)) * (1 if term == "prediction" else scale)
             for term, weight in weights.items()
         ]
+        in_order = torch.stack([means[term] for term in self._terms])
         if step:
-            self._dwa.observe(torch.stack([means[term] for term in self._terms]), step)
-        return Losses(torch.stack(weighted).sum(), means, weights)
+            self._dwa.observe(in_order, step)
+        if settings.every > 1:
+            self._latest.terms = in_order
+        terms = {"prediction": means["prediction"]} | {term: means[term] for term in self._terms}
+        return Losses(torch.stack(weighted).sum(), terms, weights)
+
+    def between(self, prediction: Scalar, step: int) -> Losses:
+        """For a step without the modes' terms, which are reported as they last were."""
+        mean = processes.mean(prediction.detach()) if self._shared else prediction.detach()
+        latest = dict(zip(self._terms, self._latest.get_buffer("terms"), strict=True))
+        terms = {"prediction": mean} | {k: v for k, v in latest.items() if k != "prediction"}
+        weights = dict(zip(self._terms, self._dwa.weights, strict=True))
+        self._dwa.observe(torch.stack([terms[term] for term in self._terms]), step)
+        factor = weights.get("prediction", 0) * self._settings.weights.prediction
+        return Losses(prediction * factor, terms, weights)

@@ -40,7 +40,7 @@ class OrthoLoss(Balance):
         if dwa_period < 1:
             raise OrthoSolverError(f"dwa_period must be at least 1, not {dwa_period}")
         terms = active_terms(model.mode_count, [term for term in weights if not weights[term]])
-        settings = replace(OBJECTIVE, weights=Weights(prediction=1.0, **weights))
+        settings = replace(OBJECTIVE, weights=Weights(prediction=1.0, **weights), every=1)
         super().__init__(model, terms, settings, dwa_period, shared=False)
         self._steps = 0
         self.terms: dict[str, Scalar] = {}  # of the latest call, unweighted and detached

@@ -24,21 +24,21 @@ class OrthoObjective(Objective):
         terms = schema.active_terms(network.mode_count, dropped)
 
         def run(
-            features: Field, live: Field | None = None
+            features: Field, live: Field | None = None, with_modes: bool = True
         ) -> tuple[list[Field], dict[str, Scalar], list[Field]]:
             modes = network.decompose(features)
-            losses = mode_losses(modes, terms, live)
+            losses = mode_losses(modes, terms, live) if with_modes else {}
             is_ordered = network.ordered and network.mode_count > 1
             outputs = (
                 network.predict_by_count(modes)[1:] if is_ordered else [network.predict(modes)]
             )
-            return outputs, losses, modes.residuals
+            return outputs, losses, modes.residuals if with_modes else []
 
         super().__init__(run)
         # In a period that never ends, the weights stay as they start: equal.
         period = plan.steps + 1 if "dwa" in dropped else dwa_period(settings.dwa, plan)
         self._balance = Balance(network, terms, settings, period, shared=True)
-        self.parts = self._balance.parts
+        self.parts, self._every = self._balance.parts, settings.every
 
     def __call__(
         self,
@@ -48,9 +48,13 @@ class OrthoObjective(Objective):
         generator: torch.Generator,
         live: Field | None = None,
     ) -> Losses:
-        (*of_prefixes, output), of_modes, residuals = self.run(features, live)
+        with_modes = (step - 1) % self._every == 0
+        (*of_prefixes, output), of_modes, residuals = self.run(features, live, with_modes)
         losses = {"prediction": prediction_loss(output), **of_modes}
-        combined = self._balance.combine(losses, residuals, step, generator, live)
+        if with_modes:
+            combined = self._balance.combine(losses, residuals, step, generator, live)
+        else:
+            combined = self._balance.between(losses["prediction"], step)
         if not of_prefixes:
             return combined
         # In logarithms, so that the large errors of the first modes do not drown the others.

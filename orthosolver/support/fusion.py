@@ -11,8 +11,12 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-def fused(step: Callable[P, R]) -> Callable[P, R]:
-    """`step` under torch.compile. It runs as it is where that fails, as without a C++ compiler."""
+def fused(step: Callable[P, R], *, graphs: bool = False) -> Callable[P, R]:
+    """`step` under torch.compile. It runs as it is where that fails, as without a C++ compiler.
+
+    With `graphs`, CUDA replays its kernels in one launch, and each call overwrites the last's
+    results.
+    """
     chosen: Callable[P, R] | None = None
 
     @functools.wraps(step)
@@ -21,7 +25,10 @@ def fused(step: Callable[P, R]) -> Callable[P, R]:
         if chosen is None:  # not at import, since loading the compiler takes seconds
             # Inductor has a setting of its own, which `set_deterministic_debug_mode` leaves off.
             options = {"deterministic": torch.are_deterministic_algorithms_enabled()}
+            options["triton.cudagraphs"] = graphs
             chosen = torch.compile(step, dynamic=False, options={**options})
+        if graphs:
+            torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
         try:
             return chosen(*args, **kwargs)
         # The base of a failed backend, of a missing Triton, and of a card too old for that.

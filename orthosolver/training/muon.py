@@ -16,16 +16,13 @@ ITERATIONS = 5
 COEFFICIENTS = (3.4445, -4.775, 2.0315)
 
 
-def groups_by_shape(matrices: Iterable[Tensor]) -> list[dict[str, list[Tensor]]]:
-    by_shape = defaultdict(list)
-    for matrix in matrices:
-        by_shape[matrix.shape].append(matrix)
-    return [{"params": same_shape} for same_shape in by_shape.values()]
-
-
 class Muon(torch.optim.Optimizer):
     def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        super().__init__(groups_by_shape(matrices), {"lr": lr, "weight_decay": weight_decay})
+        by_shape = defaultdict(list)
+        for matrix in matrices:
+            by_shape[matrix.shape].append(matrix)
+        groups = [{"params": same_shape} for same_shape in by_shape.values()]
+        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]

@@ -19,10 +19,21 @@ class Optimizers:
         self._settings, self._steps = settings, steps
         learned = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._parameters = list(learned.values())
+        self._axes = {
+            parameter: getattr(module, "channel_axes", (0, 1))
+            for module in network.modules()
+            for parameter in module.parameters(recurse=False)
+        }
         shares: dict[str, list[nn.Parameter]] = {}
         for name, parameter in learned.items():
             shares.setdefault(self._choose(name, parameter), []).append(parameter)
         self.parts = {name: self._make(name, share) for name, share in shares.items()}
+
+    @property
+    def preconditioned_share(self) -> float:
+        """Of the weights that are trained, those that SOAP or Muon takes."""
+        plain = self.parts["adamw"].param_groups[0]["params"] if "adamw" in self.parts else []
+        return 1 - sum(each.nbytes for each in plain) / sum(e.nbytes for e in self._parameters)
 
     def descend(self, loss: Scalar, step: int) -> Scalar:
         """Take step `step`, from 1, and return the norm that the gradient had before clipping."""
@@ -38,8 +49,10 @@ class Optimizers:
         return norm
 
     def _choose(self, name: str, parameter: nn.Parameter) -> str:
-        if parameter.ndim != 2 or min(parameter.shape) == 1:
+        if parameter.ndim < 2 or min(parameter.shape[axis] for axis in self._axes[parameter]) == 1:
             return "adamw"
+        if parameter.ndim > 2 or parameter.is_complex():
+            return self._settings.optimizer if self._settings.soap_kernels else "adamw"
         if self._settings.muon_lr and not name.startswith(_OUTER_LAYERS):
             return "muon"
         return self._settings.optimizer
@@ -49,7 +62,7 @@ class Optimizers:
         if name == "muon" and muon_lr:
             return Muon(parameters, muon_lr, decay)
         if name == "soap":
-            return soap.Soap(parameters, lr, decay)
+            return soap.Soap(parameters, lr, decay, self._axes)
         fused = not any(parameter.is_complex() for parameter in parameters)
         if self._settings.optimizer == "soap":
             return torch.optim.AdamW(parameters, lr, soap.BETAS, soap.EPSILON, decay, fused=fused)

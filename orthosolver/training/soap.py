@@ -1,18 +1,19 @@
 """SOAP (Vyas et al., 2024): Adam, run in the eigenbasis of Shampoo's preconditioner.
 
-Matrices of one shape are handled as a batch, whose state is kept under the first of them.
+Weights of one shape are handled as a batch, whose state is kept under the first of them. A kernel
+is a stack of matrices, one for each tap or wavenumber, which share their two bases.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from orthosolver.training.muon import groups_by_shape
-
-Matrices: TypeAlias = Float[Tensor, "matrix rows columns"]
+Matrices: TypeAlias = Float[Tensor, "weight rows *stack columns"]
+Square: TypeAlias = Float[Tensor, "weight side side"]
 
 BETAS = (0.9, 0.95)
 EPSILON = 1e-15  # gradients shrink with the error, to far below Adam's usual 1e-8
@@ -20,29 +21,54 @@ REFRESH_PERIOD = 10
 
 
 class Soap(torch.optim.Optimizer):
-    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        super().__init__(groups_by_shape(matrices), {"lr": lr, "weight_decay": weight_decay})
+    def __init__(
+        self,
+        weights: Iterable[Tensor],
+        lr: float,
+        weight_decay: float,
+        axes: Mapping[Tensor, tuple[int, int]] | None = None,
+    ) -> None:
+        """`axes` are those of each kernel's rows and columns, if not its first two."""
+        self._axes, groups = dict(axes or {}), defaultdict(list)
+        for each in weights:
+            groups[self._as_matrices(each, each).shape].append(each)
+        defaults = {"lr": lr, "weight_decay": weight_decay}
+        super().__init__([{"params": group} for group in groups.values()], defaults)
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            matrices = group["params"]
-            grads = [torch.zeros_like(m) if m.grad is None else m.grad for m in matrices]
-            state = self.state[matrices[0]]
+            weights = group["params"]
+            grads = [
+                self._as_matrices(each, torch.zeros_like(each) if each.grad is None else each.grad)
+                for each in weights
+            ]
+            state = self.state[weights[0]]
             if not state:
                 state.update(_first_state(torch.stack(grads)))
                 continue
             update = _direction(state, torch.stack(grads))
+            views = [self._as_matrices(each, each) for each in weights]
             if group["weight_decay"]:
-                torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(matrices, update.unbind(), alpha=-group["lr"])
+                torch._foreach_mul_(views, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(views, update.unbind(), alpha=-group["lr"])
+
+    def _as_matrices(self, weight: Tensor, values: Tensor) -> Float[Tensor, "rows *stack columns"]:
+        """A view of `values`, which have the shape of `weight`."""
+        values = torch.view_as_real(values) if values.is_complex() else values
+        if values.ndim == 2:
+            return values
+        return values.movedim(
+            [axis % weight.ndim for axis in self._axes.get(weight, (0, 1))], [0, -1]
+        )
 
 
 def _first_state(grad: Matrices) -> dict[str, Any]:
     """The first gradient only sets the basis, since in its own basis it is diagonal."""
     state: dict[str, Any] = {"step": 0, "mean": torch.zeros_like(grad)}
     state["square"] = torch.zeros_like(grad)
-    for side, covariance in {"left": grad @ grad.mT, "right": grad.mT @ grad}.items():
+    for side, vectors in _by_side(grad).items():
+        covariance = vectors @ vectors.mT
         identity = torch.eye(covariance.shape[1], dtype=grad.dtype, device=grad.device)
         state[f"{side}_covariance"], state[side] = covariance, identity.expand_as(covariance)
     # Power iterations, as `eigh` would wait for a GPU and can fail on a rank-deficient matrix.
@@ -54,14 +80,14 @@ def _first_state(grad: Matrices) -> dict[str, Any]:
 def _direction(state: dict[str, Any], grad: Matrices) -> Matrices:
     state["step"] += 1
     step, left, right, (beta1, beta2) = state["step"], state["left"], state["right"], BETAS
-    rotated = left.mT @ grad @ right
+    rotated = _product(left.mT, grad, right)
     mean = state["mean"].lerp_(rotated, 1 - beta1)
     square = state["square"].lerp_(rotated.square_(), 1 - beta2)
     unbias = (1 - beta2**step) ** 0.5 / (1 - beta1**step)
-    direction: Matrices = left @ (mean / square.sqrt().add_(EPSILON)).mul_(unbias) @ right.mT
+    direction = _product(left, (mean / square.sqrt().add_(EPSILON)).mul_(unbias), right.mT)
 
-    state["left_covariance"].baddbmm_(grad, grad.mT, beta=beta2, alpha=1 - beta2)
-    state["right_covariance"].baddbmm_(grad.mT, grad, beta=beta2, alpha=1 - beta2)
+    for side, vectors in _by_side(grad).items():
+        state[f"{side}_covariance"].baddbmm_(vectors, vectors.mT, beta=beta2, alpha=1 - beta2)
     if step < REFRESH_PERIOD or step % REFRESH_PERIOD == 0:
         _refresh(state)
     return direction
@@ -69,11 +95,21 @@ def _direction(state: dict[str, Any], grad: Matrices) -> Matrices:
 
 def _refresh(state: dict[str, Any]) -> None:
     """One power iteration on each side's eigenvectors, kept in the order of their eigenvalues."""
-    mean = state["left"] @ state["mean"] @ state["right"].mT
-    for side, axis in {"left": 1, "right": 2}.items():
+    mean = _product(state["left"], state["mean"], state["right"].mT)
+    for side, axis in {"left": 1, "right": mean.ndim - 1}.items():
         images = state[f"{side}_covariance"] @ state[side]
         order = (state[side] * images).sum(dim=1).argsort(dim=1, descending=True, stable=True)
-        state["square"] = state["square"].take_along_dim(order.unsqueeze(3 - axis), axis)
+        along = order.view(len(order), -1, *[1] * (mean.ndim - 2)).movedim(1, axis)
+        state["square"] = state["square"].take_along_dim(along, axis)
         # Contiguous, as a checkpoint restores it: another layout would round differently.
         state[side] = torch.linalg.qr(images.take_along_dim(order[:, None], 2)).Q.contiguous()
-    state["mean"] = state["left"].mT @ mean @ state["right"]
+    state["mean"] = _product(state["left"].mT, mean, state["right"])
+
+
+def _product(left: Square, matrices: Matrices, right: Square) -> Matrices:
+    rows = torch.bmm(left, matrices.flatten(2)).view(len(right), -1, right.shape[1])
+    return torch.bmm(rows, right).view(matrices.shape)
+
+
+def _by_side(matrices: Matrices) -> dict[str, Float[Tensor, "weight side vector"]]:
+    return {"left": matrices.flatten(2), "right": matrices.flatten(1, -2).mT}

@@ -25,13 +25,15 @@ class Trainer:
         if settings.precision == "bfloat16":
             objective.run = torch.autocast(model.mean.device.type, torch.bfloat16)(objective.run)
         if settings.compile:
-            objective.run = fused(objective.run)
+            objective.run = fused(
+                objective.run, graphs=model.mean.is_cuda and processes.count() == 1
+            )
         self._loss: nn.Module = _Loss(model, objective, settings)
         if processes.count() > 1:
             # A dropped loss term can leave weights unused, though the same ones at every step.
             self._loss = DistributedDataParallel(self._loss, find_unused_parameters=True)
-        self._optimizers = Optimizers(model.network, settings, steps)
-        self.parts = {"model": model, **self._optimizers.parts, **objective.parts}
+        self.optimizers = Optimizers(model.network, settings, steps)
+        self.parts = {"model": model, **self.optimizers.parts, **objective.parts}
 
     def step(
         self, step: int, window: Frames, generator: torch.Generator, conditions: Field | None = None
@@ -40,7 +42,7 @@ class Trainer:
         # For networks that draw random numbers themselves, so that they too resume exactly.
         torch.manual_seed(generator.initial_seed() + processes.rank())
         losses = self._loss(window, conditions, step, generator)
-        return losses, self._optimizers.descend(losses.total, step)
+        return losses, self.optimizers.descend(losses.total, step)
 
 
 class _Loss(nn.Module):
