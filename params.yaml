@@ -17,6 +17,7 @@ loss:
 
 ablate:
   K: [1, 2, 3, 4, 5, 6]
+  equal_weights: true # each K gets the width that gives it as many weights as the main model
   drop: [mi, reconstruction, orthogonality, all_three, dwa]
 
 data:
@@ -139,7 +140,7 @@ profiles:
         coordinates: all
       pod: {rank: 128, width: 128, depth: 2}
       pod_deeponet: {rank: 128, width: 128, depth: 1}
-      dmd: {rank: 128}
+      dmd: {rank: 128, predicts: frame}
       linear_filter: {window: {1d: 63, 2d: 7, 3d: 3}, patch: 1}
     train:
       steps: 1000
@@ -266,7 +267,7 @@ profiles:
       transolver_plus: {width: 40, depth: 4, heads: 4, tokens: 32, coordinates: all}
       pod: {rank: 128, width: 128, depth: 2}
       pod_deeponet: {rank: 128, width: 128, depth: 1}
-      dmd: {rank: 128}
+      dmd: {rank: 128, predicts: frame}
       linear_filter: {window: {1d: 63, 2d: 7, 3d: 3}, patch: 1}
     train:
       steps:
@@ -383,7 +384,7 @@ profiles:
       transolver_plus: {width: 64, depth: 8, heads: 8, tokens: 64}
       pod: {rank: 256, width: 256, depth: 2}
       pod_deeponet: {rank: 256, width: 256, depth: 2}
-      dmd: {rank: 256}
+      dmd: {rank: 256, predicts: frame}
       linear_filter: {window: {1d: 63, 2d: 7, 3d: 3}}
     train:
       steps: null

@@ -37,7 +37,7 @@ def studies(params: Params) -> dict[str, Params]:
             params,
             datasets=("burgers", "ns1d"),
             baselines=("fno", "ffno", "transolver"),
-            ablate=Ablate(tuple(SWEEP), dropped),
+            ablate=Ablate(tuple(SWEEP), dropped, equal_weights=True),
         ),
         "advection": replace(
             params, datasets=("advection",), baselines=("linear_filter",), ablate=Ablate((), ())

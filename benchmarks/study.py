@@ -27,6 +27,7 @@ from orthosolver.fitting.resolving import Wishes
 from orthosolver.forecast.loading import load
 from orthosolver.forecast.networks import defaults_of, shipped_class
 from orthosolver.forecast.scoring import cases_of
+from orthosolver.forecast.weights import count_weights
 from orthosolver.project.code import model_code, source_code
 from orthosolver.project.jobs import Job
 from orthosolver.project.requests import request_of, wishes_of
@@ -132,10 +133,6 @@ def train(params: Params, dataset: str, architecture: str = "orthosolver") -> Tr
         return Trained((job.run.folder / layout.MODEL_FILE).absolute(), prepared, record)
 
 
-def count_parameters(model: torch.nn.Module) -> int:
-    return sum(p.numel() * (2 if p.is_complex() else 1) for p in model.parameters())
-
-
 def provenance() -> dict[str, Any]:
     def git(*arguments: str) -> str:
         return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True).strip()
@@ -164,7 +161,7 @@ def _train(params: Params, job: Job) -> dict[str, Any]:
         raise DivergedError(training["diverged"])
     return record | {
         "hardware": training["hardware"],
-        "parameters": count_parameters(load(run.folder / layout.MODEL_FILE)),
+        "parameters": count_weights(load(run.folder / layout.MODEL_FILE)),
         "params": _described(request_of(params, job)[0]),
         "validation_by_step": training["validation"],
     }

@@ -148,6 +148,7 @@ def _add_model_and_file(command: argparse.ArgumentParser) -> None:
         metavar="MODEL",
         help="more models to take the mean with",
     )
+    add("--compile", action="store_true", help="compile the model first, which pays on long jobs")
     _add_reading(command)
     _add_device(command)
 

@@ -2,18 +2,21 @@
 
 import json
 
+import numpy as np
+import pydmd
 import pytest
 import torch
 
 import orthosolver
 from orthosolver import OrthoSolverError
+from orthosolver.baselines import linear_filter
 from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.data.prepared import read_split
 from orthosolver.forecast.networks import settings_of, shipped_class
 from orthosolver.forecast.scoring import rollout_error
 from orthosolver.support.layout import MODEL_FILE, TRAINING_FILE, Run, prepared_folder
 from stages import train_baseline
-from tests.helpers import forecaster, prepare_waves
+from tests.helpers import forecaster, prepare_waves, waves
 from tests.test_training import PERSISTENCE
 
 BASELINES = [name for name in ARCHITECTURES if name != "orthosolver"]
@@ -80,3 +83,38 @@ def test_a_section_takes_orthosolvers_framing_unless_it_has_its_own(project):
     assert {key: networks["erwin"][key] for key in ours} == ours
     assert (networks["linear_filter"]["frames_read"], networks["linear_filter"]["patch"]) == (2, 1)
     assert (networks["fno"]["frames_read"], networks["fno"]["predicts"]) == (1, "increment")
+
+
+@pytest.mark.filterwarnings("ignore:Input data condition number")
+def test_dmd_has_pydmds_eigenvalues_and_forecast():
+    """Three damped waves, and noise that a rank of six leaves out."""
+    rng, time = np.random.default_rng(0), np.arange(12)[:, None]
+    rates = np.array([-0.02 + 0.3j, -0.05 + 0.7j, 1.1j])
+    starts, shapes = (rng.normal(size=(*n, 2)) @ [1, 1j] for n in ((20, 1, 3), (3, 24)))
+    runs = (starts * np.exp(rates * time) @ shapes).real + rng.normal(0, 1e-4, (20, 12, 24)) + 3
+    plain = {"frames_read": 1, "patch": 1, "coordinates": "nonperiodic", "periodic": True}
+    model = orthosolver.fit(runs[..., None], model="dmd", rank=6, conserve=False, **plain)
+    before, after = (each.reshape(-1, 24).T - 3 for each in (runs[:, :-1], runs[:, 1:]))
+    peer = pydmd.DMD(svd_rank=6, exact=True).fit(before, after)
+
+    state = torch.from_numpy(runs[:1, :1, :, None])
+    step = torch.autograd.functional.jacobian(lambda x: model.rollout(x, 1), state).view(24, 24)
+    ours = sorted(np.linalg.eigvals(step.numpy()), key=abs)[-6:]
+    np.testing.assert_allclose(sorted(ours, key=np.imag), sorted(peer.eigs, key=np.imag), atol=1e-3)
+    expected = runs[0, 0] - 3
+    for frame in model.rollout(state, 10)[0, ..., 0].numpy():
+        expected = peer.predict(expected).real
+        np.testing.assert_allclose(frame - 3, expected, atol=5e-3)
+
+
+def test_the_linear_filter_takes_the_ridge_that_is_best_on_validation_rollouts(monkeypatch):
+    values = torch.from_numpy(waves(frames=40)) - 3
+    values = (values / (0.3 + values.abs())) ** 3 * torch.linspace(1, 0.5, 40)[:, None, None]
+
+    def error(*ridges):
+        monkeypatch.setattr(linear_filter, "RIDGES", ridges)
+        model = orthosolver.fit(values.numpy(), model="linear_filter", window=9, input_noise=0)
+        return model.curves["validation"][0]
+
+    each = [error(ridge) for ridge in (10, 1e-6, 1e-2)]
+    assert error(10, 1e-6, 1e-2) == min(each) < max(each) / 2

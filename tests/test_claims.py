@@ -2,11 +2,17 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from benchmarks import claims
 from orthosolver.config.load import load_params
+from orthosolver.forecast.stepper import Stepper
+from orthosolver.forecast.weights import count_weights
 from orthosolver.project import side_by_side
 from orthosolver.project.check import check_params
-from tests.helpers import ROOT
+from orthosolver.project.jobs import job_with_modes, main_job
+from orthosolver.project.requests import request_of
+from tests.helpers import ROOT, prepare_waves
 from tests.pipeline import run_stages, without_drawing
 
 
@@ -27,3 +33,16 @@ def test_a_study_gives_the_pipelines_figures_and_resumes(project, monkeypatch):
         assert json.loads((reports / "metrics.json").read_text()) == expected
         written.append([path.stat().st_mtime_ns for path in work.glob("data/models/*/main/*/*")])
     assert written[0] == written[1] != []
+
+
+@pytest.mark.parametrize("K", [1, 2, 4, 6])
+def test_each_k_can_have_as_many_weights_as_the_main_model(project, K):
+    wide = {"profiles.quick.networks.orthosolver.width": 40}
+    params = project(wide | {"ablate": {"K": [K], "drop": [], "equal_weights": True}})
+    prepare_waves(params)
+    main, varied = (
+        Stepper(request_of(params, job)[0].blueprint)
+        for job in (main_job("waves", 0), job_with_modes("waves", K, 0))
+    )
+    assert varied.mode_count == K
+    assert count_weights(varied) == pytest.approx(count_weights(main), rel=0.04 * (K != 2))

@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 
 from benchmarks import measure, study
-from benchmarks.leaderboard import cost, protocol, runs
+from benchmarks.leaderboard import cost, protocol, runs, tuning
 from benchmarks.leaderboard.page import Board, page_text
 from benchmarks.leaderboard.plot import cost_figure
 from benchmarks.leaderboard.protocol import Entry
-from benchmarks.leaderboard.ranking import rank
+from benchmarks.leaderboard.ranking import at_equal_time, rank
 from benchmarks.leaderboard.runs import Outcome, Record
 from orthosolver.analysis.intervals import interval_95, ratio_interval_95
 from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.config.load import load_params
+from orthosolver.forecast.weights import count_weights
 from orthosolver.support.layout import MODEL_FILE, Run
 from stages import download, preprocess, train
 from tests.helpers import ROOT
@@ -86,11 +87,12 @@ def test_places_ties_and_divergence_reach_the_page():
 @pytest.mark.parametrize("profile", ["quick", "paper"])
 def test_every_model_gets_the_same_recipe_and_rates(profile):
     tables = protocol.entries(replace(load_params(ROOT / "params.yaml"), profile=profile))
-    assert len(tables) == 7
-    assert {entry.model for entry in tables["ns1d"]} == {*ARCHITECTURES, "persistence"}
+    assert len(tables) == 7 + (profile == "quick")
+    others = {"persistence", *["compact"] * (profile == "quick")}
+    assert {entry.model for entry in tables["ns1d"]} == {*ARCHITECTURES, *others}
     for dataset, table in tables.items():
-        trained = [e for e in table if e.model not in ("persistence", *protocol.CLOSED_FORMS)]
-        given = {(e.choices(), study.recipe_of(e.settings(trial=True), dataset)) for e in trained}
+        trained = [entry for entry in table if entry.has_steps]
+        given = {(e.rate(1), study.recipe_of(e.settings(trial=True), dataset)) for e in trained}
         assert len(given) == 1
 
 
@@ -99,7 +101,7 @@ def tiny(project, tmp_path, monkeypatch):
     monkeypatch.setattr(study, "WORK", tmp_path / "work")
     monkeypatch.setattr(study, "provenance", lambda: {"commit": "none"})
     monkeypatch.setattr(protocol, "SMALL_STEPS", 8)
-    monkeypatch.setattr(protocol, "RATE_FACTORS", (0.1, 1, 1e8))
+    monkeypatch.setattr(protocol, "RATE_STEP", 1e8)
     monkeypatch.setattr(measure, "SECONDS_PER_TIMING", 0)
     return project({"datasets": ["advection"], "data.local": {}, "data.frames_in": 5})
 
@@ -112,7 +114,8 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     slow, usual, diverged = ours.trials.values()
     assert diverged is None
     assert slow.test == usual.test == ()
-    assert ours.changes == {"lr": 0.006 if usual.validation < slow.validation else 0.0006}
+    assert usual.validation < slow.validation
+    assert ours.changes == {"lr": 0.006}
     assert list(dmd.trials) == ["32", "128", "512"]
 
     with study.workspace(tiny, "advection") as prepared:
@@ -130,7 +133,62 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     assert runs.read(replace(table[0], params=changed), tmp_path) is None
 
     model = study.load(next(tmp_path.glob("work/*/data/models/*/main/ortho*/*.safetensors")))
-    assert cost.measure(table[0], ours).parameters == study.count_parameters(model)
+    measured = cost.measure(table[0], ours)
+    assert measured.parameters == count_weights(model)
+    assert 0.8 < measured.preconditioned < 1
+
+    runs.add_equal_time(table[0], 3, tmp_path)
+    shorter = runs.read(table[0], tmp_path).equal_time
+    assert shorter.steps == 3
+    assert shorter.outcome.test != ours.first.test
+
+
+def test_the_compact_form_is_an_entry_like_any_other(tiny, tmp_path):
+    entry = Entry(tiny, "advection", "compact")
+    settings = entry.settings()
+    assert study.load(study.train(settings, "advection", entry.architecture).path).is_compact
+    assert entry.fingerprint() != Entry(tiny, "advection", "orthosolver").fingerprint()
+    assert cost.measure(entry, Record("", None, {}, {})).training_seconds > 0
+
+
+@pytest.mark.parametrize(
+    ("error_at", "tried"),
+    [
+        (abs, range(-1, 2)),
+        (lambda step: abs(step - 3), range(-1, 5)),
+        (lambda step: None if step > -3 else abs(step + 3), range(-4, 2)),
+        (lambda step: -step, range(-1, 6)),
+    ],
+)
+def test_a_search_goes_on_until_its_best_rate_is_inside(error_at, tried):
+    assert sorted(tuning.rate_trials(error_at)) == list(tried)
+
+
+def test_a_full_run_that_is_worse_than_its_trial_is_made_again_at_lower_rates():
+    left = {1: None, 0: 3.0, -1: 0.5, -2: 0.1}
+    tuning.full_runs({0: 2.0, 1: 1.0, 2: None}, left.pop)
+    assert list(left) == [-2]
+
+
+def test_equal_time_and_second_attempts_reach_the_page():
+    def timed(steps, factor):
+        return runs.EqualTime(steps, record(factor).first)
+
+    records = {
+        "orthosolver": replace(record(1), equal_time=timed(8, 1)),
+        "ffno": replace(record(2), equal_time=timed(16, 0.5), attempts={"0.01": 4, "0.003": 0.5}),
+        "dmd": record(0.7),
+    }
+    assert list(at_equal_time(records)) == ["ffno", "dmd", "orthosolver"]
+    seconds = {"orthosolver": 2, "ffno": 1, "dmd": 1}
+    each = {name: cost.Cost(1, time, 3, 4, 0.5) for name, time in seconds.items()}
+    costs = cost.Costs({}, "CPU", "a test", 8, 4, each)
+    assert costs.steps_in_our_time("ffno") == 16
+    text = " ".join(page_text("quick", [Board("ks", records, rank(records), costs)], []).split())
+    assert "F-FNO's full run did not beat its shorter trial" in text
+    assert "| lr 0.003 |" in text
+    assert "| F-FNO | 1 |" in text
+    assert "| 50.0% |" in text
 
 
 def test_a_study_and_the_stage_give_the_same_weights(tiny):

@@ -3,9 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
+from orthosolver.config.architectures import ARCHITECTURES
+from orthosolver.forecast.networks import build_network, shipped_class
 from orthosolver.training import soap
 from orthosolver.training.muon import Muon
-from orthosolver.training.optimizers import schedule
+from orthosolver.training.optimizers import Optimizers, schedule
 
 
 def test_muon_follows_torchs_to_within_its_bfloat16():
@@ -80,3 +82,29 @@ def test_matrices_in_a_soap_batch_do_not_affect_each_other():
 def test_schedules(project, shape, warmup, expected):
     settings = replace(project().active.train.resolve("waves", 1), schedule=shape, warmup=warmup)
     assert [schedule(settings, step, 4) for step in (1, 2, 3, 4)] == pytest.approx(expected)
+
+
+def test_soap_trains_a_kernel_of_one_tap_as_it_does_the_matrix():
+    matrix = torch.zeros(4, 3, dtype=torch.float64, requires_grad=True)
+    kernel = torch.zeros(1, 4, 3, dtype=torch.float64, requires_grad=True)
+    optimizers = [soap.Soap([matrix], 0.1, 0), soap.Soap([kernel], 0.1, 0, {kernel: (-2, -1)})]
+    for _ in range(12):
+        matrix.grad = torch.randn_like(matrix)
+        kernel.grad = matrix.grad[None]
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(kernel[0], matrix)
+    assert matrix.all()
+
+
+@pytest.mark.parametrize("name", sorted(ARCHITECTURES.keys() - {"dmd", "linear_filter"}))
+def test_soap_takes_nearly_all_of_every_architectures_weights(project, name):
+    settings, kind = project().active.train.resolve("waves", 2), shipped_class(name)
+    network = build_network(kind, 16, 16, (True, True), {"grid": (16, 16)})
+    assert Optimizers(network, settings, 1).preconditioned_share > 0.95
+
+
+def test_without_soap_kernels_fnos_spectral_weights_are_left_to_adamw(project):
+    settings = replace(project().active.train.resolve("waves", 2), soap_kernels=False)
+    network = shipped_class("fno")(16, 16, (True, True))
+    assert Optimizers(network, settings, 1).preconditioned_share < 0.1

@@ -13,6 +13,7 @@ from benchmarks.apebench.scenarios import PROBLEMS, channels_last, scenario_of
 from benchmarks.extrapolation import resample
 from orthosolver.analysis.summary import summarize_file
 from orthosolver.config.schema import Framing
+from orthosolver.forecast.weights import count_weights
 from orthosolver.simulate import EQUATIONS
 from orthosolver.simulate.run import simulate
 from orthosolver.sources.benchmarks import PUBLISHED
@@ -89,7 +90,7 @@ def test_a_thousand_frames_from_an_initial_state_stay_in_range(name):
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_a_model_for_apebench_keeps_to_its_rules(name):
     model = pretrained(f"apebench_{name}")
-    assert study.count_parameters(model) <= MOST_WEIGHTS[PROBLEMS[name].dimensions]
+    assert count_weights(model) <= MOST_WEIGHTS[PROBLEMS[name].dimensions]
     assert model.blueprint.framing.frames_read == 1
 
 

@@ -18,6 +18,7 @@ from benchmarks.apebench.scenarios import (
 )
 from orthosolver.forecast.networks import shipped_class
 from orthosolver.forecast.runaways import Limits
+from orthosolver.forecast.weights import count_weights
 from orthosolver.support.device import describe
 
 MOST_WEIGHTS = {1: 30_000, 2: 60_000}
@@ -75,7 +76,7 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     kept = (Limits(model, start, truth).first_outside(predicted) == 0).numpy()
     record |= {
         "hardware": describe(torch.device("cpu")),
-        "weights": study.count_parameters(model),
+        "weights": count_weights(model),
         "settings": model.settings,
         "invariants": list(map(str, model.blueprint.invariants)),
         "floor": str(model.blueprint.floor or ""),
@@ -98,6 +99,6 @@ def widest(network: str, problem: Problem, channels: int) -> int:
     def weights(width: int) -> int:
         with torch.device("meta"):
             built = kind(*sizes, [True] * dimensions, width=width, **NETWORKS[network])
-        return study.count_parameters(built)
+        return count_weights(built)
 
     return max(width for width in range(2, 66, 2) if weights(width) <= MOST_WEIGHTS[dimensions])

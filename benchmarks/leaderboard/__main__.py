@@ -11,7 +11,13 @@ from benchmarks.leaderboard import runs
 from benchmarks.leaderboard.cost import costs_of
 from benchmarks.leaderboard.page import Board, page_text
 from benchmarks.leaderboard.plot import cost_figure
-from benchmarks.leaderboard.protocol import SMALL_PROFILE, Entry, entries, whole_tables
+from benchmarks.leaderboard.protocol import (
+    SMALL_DATASETS,
+    SMALL_PROFILE,
+    Entry,
+    entries,
+    whole_tables,
+)
 from benchmarks.leaderboard.ranking import rank
 from benchmarks.measure import ROOT
 from orthosolver.config.load import load_params
@@ -20,6 +26,8 @@ from orthosolver.sources.benchmarks import PUBLISHED
 from orthosolver.support import layout
 from orthosolver.support.files import atomic, write_text
 from orthosolver.support.pools import workers
+
+DATASETS = [*dict.fromkeys([*SMALL_DATASETS, *PUBLISHED])]
 
 
 def run_all(table: list[Entry], folder: Path, jobs: int) -> None:
@@ -31,13 +39,25 @@ def run_all(table: list[Entry], folder: Path, jobs: int) -> None:
         list(pool.map(partial(runs.tune_and_train, folder=folder), table))
         if dataset in whole_tables(params):
             list(pool.map(partial(runs.add_seeds, folder=folder), runs.leaders(table, folder)))
+    if dataset not in whole_tables(params):
+        return
+    found = _found(table, folder)
+    costs = costs_of(found, folder)  # with no other job running
+    timed = [entry for entry, record in found.values() if entry.has_steps and record.chosen]
+    steps = [costs.steps_in_our_time(entry.model) for entry in timed]
+    with workers(jobs) as pool:
+        list(pool.map(partial(runs.add_equal_time, folder=folder), timed, steps))
+
+
+def _found(table: list[Entry], folder: Path) -> dict[str, tuple[Entry, runs.Record]]:
+    return {e.model: (e, record) for e in table if (record := runs.read(e, folder))}
 
 
 def publish(params: Params, folder: Path) -> None:
     """The tables of the datasets whose entries have all run."""
     boards, missing = [], []
     for dataset, table in entries(params).items():
-        found = {e.model: (e, record) for e in table if (record := runs.read(e, folder))}
+        found = _found(table, folder)
         if len(found) < len(table):
             missing.append(dataset)
             continue
@@ -52,7 +72,7 @@ def main() -> None:
     params = load_params(ROOT / layout.PARAMS)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--profile", choices=params.profiles, default=SMALL_PROFILE)
-    parser.add_argument("--datasets", nargs="+", choices=PUBLISHED, default=list(PUBLISHED))
+    parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=DATASETS)
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     parser.add_argument("--fresh", action="store_true", help="discard earlier runs first")
     options = parser.parse_args()

@@ -16,18 +16,21 @@ from benchmarks.leaderboard.protocol import Entry
 from benchmarks.leaderboard.runs import Record
 from benchmarks.measure import peak_mb, seconds_each
 from orthosolver.analysis.scores import persistence
+from orthosolver.config.architectures import COMPACT
 from orthosolver.config.parse import parse
 from orthosolver.data.prepared import read_split
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import stored_cases
+from orthosolver.forecast.weights import count_weights
 from orthosolver.project.requests import request_of
+from orthosolver.support.allocator import keep_freed_memory
 from orthosolver.support.device import describe, use_device
 from orthosolver.support.files import write_json
 from orthosolver.support.pools import workers
+from orthosolver.training import run
 from orthosolver.training.batches import Batches
 from orthosolver.training.closed_form import fit_closed_form
 from orthosolver.training.plan import make_plan
-from orthosolver.training.run import trainer_for
 from orthosolver.training.scales import fit_scales
 from orthosolver.training.soap import REFRESH_PERIOD
 
@@ -38,6 +41,7 @@ class Cost:
     training_seconds: float  # any closed-form fit, and the steps at the pace of a few dozen
     rollout_ms: float  # for one trajectory, in a batch of the training's size
     peak_mb: float  # of the whole process, or of torch's tensors on a GPU
+    preconditioned: float | None = None  # the share of the trained weights, if it has any
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Costs:
     steps: int
     batch_size: int
     models: dict[str, Cost]
+
+    def steps_in_our_time(self, name: str) -> int:
+        ours, own = (self.models[each].training_seconds for each in ("orthosolver", name))
+        return max(1, round(self.steps * ours / own))
 
 
 def costs_of(records: dict[str, tuple[Entry, Record]], folder: Path) -> Costs:
@@ -81,6 +89,7 @@ def costs_of(records: dict[str, tuple[Entry, Record]], folder: Path) -> Costs:
 def measure(entry: Entry, record: Record) -> Cost:
     params = entry.settings(**record.changes)
     device = use_device(params.device)
+    keep_freed_memory()  # as a training does
     with study.workspace(params, entry.dataset) as prepared:
         request, _ = request_of(params, study.job_for(params, entry.dataset, entry.architecture))
     recipe, train = request.recipe, read_split(prepared, "train")
@@ -88,28 +97,33 @@ def measure(entry: Entry, record: Record) -> Cost:
     model = Forecaster(request.blueprint).to(device)
     history, truth, inputs = stored_cases(model, train, slice(recipe.batch_size))
     rollout = persistence if entry.model == "persistence" else model.rollout
-    parameters, seconds = 0, 0.0
+    parameters, seconds, share = 0, 0.0, None
 
     def finished(job: Callable[[], object]) -> Callable[[], None]:
-        def run() -> None:
+        def to_its_end() -> None:
             job()
             if device.type == "cuda":
                 torch.cuda.synchronize()
 
-        return run
+        return to_its_end
 
-    if entry.model != "persistence":
+    if entry.model == COMPACT:  # its parts train in turn, so only a whole run gives its time
+        began = time.perf_counter()
+        model.load_state_dict(run.train(request, prepared, str(entry)).model.state_dict())
+        parameters, seconds = count_weights(model), time.perf_counter() - began
+    elif entry.model != "persistence":
         fit_scales(model, train)
-        parameters, began = study.count_parameters(model), time.perf_counter()
-        finished(lambda: fit_closed_form(model, train, recipe, 0))()
+        parameters, began = count_weights(model), time.perf_counter()
+        finished(lambda: fit_closed_form(model, prepared, recipe, 0))()
         seconds = time.perf_counter() - began
-    if any(parameter.requires_grad for parameter in model.parameters()):
+    if entry.has_steps and entry.model != COMPACT:
         plan, batches, steps = (
             make_plan(recipe, request.blueprint),
             Batches(train, model, recipe, 0),
             count(1),
         )
-        trainer = trainer_for(request, model, plan)
+        trainer = run.trainer_for(request, model, plan)
+        share = round(trainer.optimizers.preconditioned_share, 4)
 
         def period() -> None:  # SOAP refreshes its basis once in each
             for _ in range(REFRESH_PERIOD):
@@ -122,4 +136,4 @@ def measure(entry: Entry, record: Record) -> Cost:
         batch = seconds_each(finished(lambda: rollout(history, truth.shape[1], inputs)))
     peak = torch.cuda.max_memory_allocated() / 1e6 if device.type == "cuda" else peak_mb()
     rollout_ms = 1e3 * batch / len(history)
-    return Cost(parameters, round(seconds, 2), round(rollout_ms, 4), math.ceil(peak))
+    return Cost(parameters, round(seconds, 2), round(rollout_ms, 4), math.ceil(peak), share)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from benchmarks.leaderboard.cost import Costs
 from benchmarks.leaderboard.protocol import SMALL_PROFILE
-from benchmarks.leaderboard.ranking import Standing
-from benchmarks.leaderboard.runs import Record
+from benchmarks.leaderboard.ranking import Standing, at_equal_time
+from benchmarks.leaderboard.runs import Record, errors_of
+from benchmarks.leaderboard.tuning import best_of
 from orthosolver.config.architectures import title
 from orthosolver.report.document import number
 from orthosolver.report.markdown import escape, markdown_table
@@ -17,7 +18,8 @@ An error is the relative L2 of a free rollout on the test split, with its 95% in
 trajectories. **Beside ours** is that error over OrthoSolver's, with a paired interval. \
 **=** marks a tie. **↓** marks a model that was still improving: four times the steps cut its \
 validation error by more than a tenth. An interval leaves out the chance in training where a model \
-has one seed. **Quoted** figures are copied from Tables 1 and 8 of the OrthoSolver paper, which \
+has one seed. **Preconditioned** is the share of the trained weights that SOAP takes. \
+**Quoted** figures are copied from Tables 1 and 8 of the OrthoSolver paper, which \
 are for PDEBench's published files, other sizes and far longer training. \
 [The protocol](../../../docs/baselines.md#the-leaderboard) has the rest."""
 
@@ -72,6 +74,11 @@ def _section(board: Board) -> Iterator[str]:
     )
     yield verdict(board)
     yield _table([_accuracy(board, name) for name in names])
+    yield from filter(None, (_tuning_note(name, board.records[name]) for name in names))
+    if timed := at_equal_time(board.records):
+        seconds = costs.models["orthosolver"].training_seconds
+        yield f"With {seconds:,.0f} s of training for each model, at the first seed:"
+        yield _table([_timed(board, name, timed) for name in timed])
     yield _table([_cost(board, name) for name in names if name in costs.models])
     yield f"![Error against cost on {board.dataset}]({board.dataset}.png)"
 
@@ -88,16 +95,48 @@ def _accuracy(board: Board, name: str) -> dict[str, str]:
         row["Chosen"] = f"{record.tuned} {record.chosen}"
     if (standing := board.standings.get(name)) is None:
         return row | {"Error": "does not fit in memory" if record.too_large else "diverged"}
-    shared = sum(other.place == standing.place for other in board.standings.values()) > 1
-    row["Place"] = "=" * shared + str(standing.place)
-    row["Error"] = _within(standing.error, *standing.interval or ()) + " ↓" * standing.improving
-    row["Error"] += f", and {standing.runaways:,} ran away" * bool(standing.runaways)
+    row |= _placed(standing, board.standings)
+    row["Error"] += " ↓" * standing.improving
     if len(record.seeds) > 1:
         failed = ["diverged" for run in record.seeds.values() if run is None]
         row["Seeds, least to most"] = ", ".join([*map(number, sorted(standing.by_seed)), *failed])
-    if standing.beside_ours:
-        row["Beside ours"] = _within(*standing.beside_ours)
     return row
+
+
+def _placed(standing: Standing, standings: Mapping[str, Standing]) -> dict[str, str]:
+    is_shared = sum(other.place == standing.place for other in standings.values()) > 1
+    lost = f", and {standing.runaways:,} ran away" * bool(standing.runaways)
+    return {
+        "Place": "=" * is_shared + str(standing.place),
+        "Error": _within(standing.error, *standing.interval or ()) + lost,
+        "Beside ours": _within(*standing.beside_ours) if standing.beside_ours else "",
+    }
+
+
+def _timed(board: Board, name: str, standings: Mapping[str, Standing]) -> dict[str, str]:
+    run = board.records[name].equal_time
+    steps = f"{run.steps:,}" if run else ""
+    return {"Model": title(name), **_placed(standings[name], standings), "Steps": steps}
+
+
+def _tuning_note(name: str, record: Record) -> str:
+    """Where a search ended at its edge, or a full run was worse than its trial."""
+    trials, notes = errors_of(record.trials), []
+    if record.tuned != "lr" or (won := best_of(trials)) is None:
+        return ""
+    if won in (min(trials, key=float), max(trials, key=float)):
+        notes.append(f"{title(name)}'s best trial was at {won}, the last rate that is searched.")
+    if record.attempts:
+        runs = (
+            f"{'diverged' if error is None else number(error)} at {rate}"
+            for rate, error in record.attempts.items()
+        )
+        notes.append(
+            f"{title(name)}'s full run did not beat its shorter trial, whose validation error was "
+            f"{number(trials[won] or 0)}, so lower rates were tried. "
+            f"The full runs gave {', '.join(runs)}."
+        )
+    return " ".join(notes)
 
 
 def _cost(board: Board, name: str) -> dict[str, str]:
@@ -105,6 +144,7 @@ def _cost(board: Board, name: str) -> dict[str, str]:
     return {
         "Model": title(name),
         "Parameters": f"{cost.parameters:,}",
+        "Preconditioned": "" if cost.preconditioned is None else f"{cost.preconditioned:.1%}",
         "Training, s": f"{cost.training_seconds:,.0f}",
         "Rollout, ms": f"{cost.rollout_ms:,.2f}",
         "Peak memory, MB": f"{cost.peak_mb:,.0f}",

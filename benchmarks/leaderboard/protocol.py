@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import study
-from orthosolver.config.architectures import ARCHITECTURES
+from orthosolver.config.architectures import COMPACT, SHIPPED
 from orthosolver.config.schema import Params
-from orthosolver.sources.benchmarks import BENCHMARKS, PUBLISHED
+from orthosolver.sources.benchmarks import PUBLISHED
 
 SMALL_PROFILE = "quick"
 SMALL_STEPS = 2400
-SMALL_DATASETS = ("burgers", "ns1d", "reaction2d")  # on the others, only ours and the floors run
-RATE_FACTORS = (1 / 3, 1, 3)
+# On the other benchmarks, only ours and the floors run.
+SMALL_DATASETS = ("burgers", "ns1d", "reaction2d", "ks")
+RATE_STEP, FURTHEST_RATE = 3, 5  # a search goes on by that factor, for at most as many steps
 TRIAL_DIVISOR = 4
+COMPACT_MODES = 16
 # A closed form has no learning rate, so it gets as many tries at its size, by dimension.
 CLOSED_FORMS = {
     "dmd": ("rank", {1: (32, 128, 512), 2: (32, 128, 512)}),
@@ -37,8 +39,13 @@ class Entry:
 
     @property
     def architecture(self) -> str:
-        """Persistence has no network, and borrows the shape of its data from another floor."""
-        return "linear_filter" if self.model == "persistence" else self.model
+        """As the pipeline names it. Persistence borrows the shape of its data from a floor."""
+        others = {"persistence": "linear_filter", COMPACT: "orthosolver"}
+        return others.get(self.model, self.model)
+
+    @property
+    def has_steps(self) -> bool:
+        return self.model not in ("persistence", *CLOSED_FORMS)
 
     def path(self, folder: Path) -> Path:
         return folder / "runs" / self.dataset / f"{self.model}.json"
@@ -46,26 +53,27 @@ class Entry:
     def fingerprint(self) -> str:
         return study.fingerprint(self.settings(), self.dataset, self.architecture)
 
-    def choices(self) -> tuple[str, tuple[float, ...]]:
-        if self.model in CLOSED_FORMS:
-            key, values = CLOSED_FORMS[self.model]
-            return key, values[BENCHMARKS[self.dataset].dimensions]
-        recipe = study.recipe_of(self.params, self.dataset)
-        return "lr", tuple(float(f"{recipe.lr * factor:.3g}") for factor in RATE_FACTORS)
+    def rate(self, steps_up: int) -> float:
+        """The profile's learning rate, moved by that many steps of the search."""
+        return float(f"{study.recipe_of(self.params, self.dataset).lr * RATE_STEP**steps_up:.3g}")
 
     def settings(self, seed: int = SEEDS[0], trial: bool = False, **changes: Any) -> Params:
         params = replace(self.params, seeds=(seed,))
+        if self.model == COMPACT:
+            params = replace(params, model=replace(params.model, form="compact", K=COMPACT_MODES))
+        network = params.network_of(self.architecture)
         if params.profile == SMALL_PROFILE:
             # One frame does not hold the whole state of every benchmark.
-            full = study.wishes_for(replace(params, profile="full"), self.dataset, "orthosolver")
-            changes = {"steps": SMALL_STEPS, "frames_read": full.framing["frames_read"]} | changes
-        params = study.changed(params, self.architecture, changes)
-        if not trial or self.model in CLOSED_FORMS:
+            full = replace(self.params, profile="full")
+            read = study.wishes_for(full, self.dataset, "orthosolver").framing["frames_read"]
+            changes = {"steps": SMALL_STEPS, "frames_read": read} | changes
+        params = study.changed(params, network, changes)
+        if not trial or not self.has_steps:
             return params
         recipe = study.recipe_of(params, self.dataset)
         key = "steps" if recipe.steps else "epochs"
         short = {key: max(1, getattr(recipe, key) // TRIAL_DIVISOR), "validations": 1}
-        return study.changed(params, self.model, short)
+        return study.changed(params, network, short)
 
 
 def whole_tables(params: Params) -> tuple[str, ...]:
@@ -75,6 +83,7 @@ def whole_tables(params: Params) -> tuple[str, ...]:
 
 def entries(params: Params) -> dict[str, list[Entry]]:
     """By dataset, with the whole tables first."""
-    models = dict.fromkeys(whole_tables(params), (*ARCHITECTURES, "persistence"))
+    shipped = [name for name in SHIPPED if name != COMPACT or name in params.active.networks]
+    models = dict.fromkeys(whole_tables(params), (*shipped, "persistence"))
     models |= {name: ("orthosolver", *FLOORS) for name in PUBLISHED if name not in models}
     return {name: [Entry(params, name, model) for model in each] for name, each in models.items()}

@@ -1,11 +1,11 @@
 """From the records of one dataset to places, intervals and ties."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchmarks.leaderboard.protocol import CLOSED_FORMS
+from benchmarks.leaderboard.protocol import CLOSED_FORMS, SEEDS
 from benchmarks.leaderboard.runs import Record
 from orthosolver.analysis.intervals import Errors, interval_95, ratio_interval_95
 
@@ -51,6 +51,14 @@ def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
             lost[name],
         )
     return standings
+
+
+def at_equal_time(records: Mapping[str, Record]) -> dict[str, Standing]:
+    """At the first seed. A model that takes no steps stands as it is. Empty if none was run so."""
+    if not any(record.equal_time for record in records.values()):
+        return {}
+    firsts = {n: r.equal_time.outcome if r.equal_time else r.first for n, r in records.items()}
+    return rank({n: replace(records[n], seeds={str(SEEDS[0]): run}) for n, run in firsts.items()})
 
 
 def _is_improving(record: Record) -> bool:

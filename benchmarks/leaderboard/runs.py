@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,13 +10,15 @@ from typing import Any
 import torch
 
 from benchmarks import study
-from benchmarks.leaderboard.protocol import LEADERS, SEEDS, Entry
+from benchmarks.leaderboard.protocol import CLOSED_FORMS, LEADERS, SEEDS, Entry
+from benchmarks.leaderboard.tuning import best_of, full_runs, rate_trials
 from orthosolver.analysis.scores import persistence, require_some, score_model, score_rollouts
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
 from orthosolver.data.prepared import read_split
 from orthosolver.forecast.loading import load
 from orthosolver.forecast.scoring import cases_of
+from orthosolver.sources.benchmarks import BENCHMARKS
 from orthosolver.support.errors import DivergedError, TooLargeError, one_line
 from orthosolver.support.files import write_json
 from orthosolver.training.samples import scaled_only
@@ -31,17 +33,27 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class EqualTime:
+    """The first seed again, for the steps that fit in OrthoSolver's training time."""
+
+    steps: int
+    outcome: Outcome | None
+
+
+@dataclass(frozen=True)
 class Record:
     fingerprint: str
     tuned: str | None  # the setting that the trials chose
     trials: dict[str, Outcome | None]  # by its value
     seeds: dict[str, Outcome | None]
     too_large: str | None = None  # why it cannot fit in memory
+    # The validation error of each full run at the first seed, where it took more than one.
+    attempts: dict[str, float | None] = field(default_factory=dict)
+    equal_time: EqualTime | None = None
 
     @property
     def chosen(self) -> str | None:
-        finished = {value: trial.validation for value, trial in self.trials.items() if trial}
-        return min(finished, key=finished.__getitem__, default=None)
+        return best_of(self.attempts) or best_of(errors_of(self.trials))
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -50,6 +62,10 @@ class Record:
     @property
     def first(self) -> Outcome | None:
         return self.seeds[str(SEEDS[0])]
+
+
+def errors_of(runs: dict[str, Outcome | None]) -> dict[str, float | None]:
+    return {value: run.validation if run else None for value, run in runs.items()}
 
 
 def read(entry: Entry, folder: Path) -> Record | None:
@@ -82,6 +98,15 @@ def add_seeds(entry: Entry, folder: Path) -> None:
         write_json(entry.path(folder), asdict(record))
 
 
+def add_equal_time(entry: Entry, steps: int, folder: Path) -> None:
+    record = read(entry, folder)
+    assert record is not None
+    if record.equal_time is None or record.equal_time.steps != steps:
+        settings = entry.settings(steps=steps, epochs=None, **record.changes)
+        equal_time = EqualTime(steps, _run(entry, settings, test=True))
+        write_json(entry.path(folder), asdict(replace(record, equal_time=equal_time)))
+
+
 def leaders(entries: list[Entry], folder: Path) -> list[Entry]:
     def validation(entry: Entry) -> float:
         record = read(entry, folder)
@@ -91,17 +116,32 @@ def leaders(entries: list[Entry], folder: Path) -> list[Entry]:
 
 
 def _tuned(entry: Entry) -> Record:
-    key, values = entry.choices()
-    trials = {str(v): _run(entry, entry.settings(SEEDS[0], True, **{key: v})) for v in values}
-    record = Record(entry.fingerprint(), key, trials, {})
-    settings = entry.settings(**record.changes)
-    record.seeds[str(SEEDS[0])] = _run(entry, settings, test=True) if record.chosen else None
-    return record
+    trials: dict[str, Outcome | None] = {}
+    finals: dict[str, Outcome | None] = {}
+    key, sizes = CLOSED_FORMS.get(entry.model, ("lr", {}))
+
+    def error(value: float, trial: bool) -> float | None:
+        outcome = _run(entry, entry.settings(SEEDS[0], trial, **{key: value}), test=not trial)
+        (trials if trial else finals)[str(value)] = outcome
+        return outcome.validation if outcome else None
+
+    if entry.has_steps:
+        by_step = rate_trials(lambda step: error(entry.rate(step), trial=True))
+        full_runs(by_step, lambda step: error(entry.rate(step), trial=False))
+    else:
+        by_size = {n: error(n, trial=True) for n in sizes[BENCHMARKS[entry.dataset].dimensions]}
+        if size := best_of(by_size):
+            error(size, trial=False)
+    attempts = errors_of(finals)
+    seeds = {str(SEEDS[0]): finals.get(best_of(attempts) or "")}
+    return Record(
+        entry.fingerprint(), key, trials, seeds, None, attempts if len(finals) > 1 else {}
+    )
 
 
 def _run(entry: Entry, settings: Params, test: bool = False) -> Outcome | None:
     try:
-        trained, errors = study.train(settings, entry.dataset, entry.model), []
+        trained, errors = study.train(settings, entry.dataset, entry.architecture), []
         if test:
             model = load(trained.path)
             cases = cases_of(model, read_split(trained.prepared, "test"))

@@ -1,7 +1,6 @@
 """What each mode does: its energy, its spectrum, and the error without it."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 
 import torch
 from jaxtyping import Float
@@ -13,6 +12,7 @@ from orthosolver.analysis.scores import defined
 from orthosolver.description.dataset import Description
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2
+from orthosolver.layers.sharing import sharing
 from orthosolver.model.decomposition import Modes
 from orthosolver.support.shapes import Field
 
@@ -49,14 +49,12 @@ def power(field: Field, periodic: Sequence[bool]) -> Float[Tensor, "batch wavenu
 
 def error_without(model: Forecaster, mode: int | None, cases: Iterable[Cases]) -> float | None:
     """Of a rollout whose synthesis leaves that mode out at every frame. None if it blows up."""
-    with ExitStack() as hooks:
-        if mode is not None:
-            solver = network_of(model).solvers[mode]
-            hooks.enter_context(solver.register_forward_hook(lambda _, __, a: torch.zeros_like(a)))
-        errors = [
-            relative_l2(
-                model.unchecked_rollout(history, truth.shape[1], inputs).double(), truth.double()
-            )
-            for history, truth, inputs in cases
-        ]
+    if mode is not None:
+        model = sharing(model, network=network_of(model).without(mode))
+    errors = [
+        relative_l2(
+            model.unchecked_rollout(history, truth.shape[1], inputs).double(), truth.double()
+        )
+        for history, truth, inputs in cases
+    ]
     return defined(torch.cat(errors).mean().item())

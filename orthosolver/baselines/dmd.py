@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from typing import ClassVar
 
 import torch
 from torch import nn
 
-from orthosolver.layers.linear_fits import Basis, Examples, fit_linear
+from orthosolver.layers.linear_fits import Basis, Examples, LeastSquares
 from orthosolver.layers.sizes import Rank
 from orthosolver.support.shapes import Field
 
 
 class DMD(nn.Module):
     """The least-squares linear map from a state's POD coefficients to the whole output."""
+
+    by_dimension: ClassVar = {"predicts": ("frame",) * 3}
+    fits_plain_frames = True
 
     def __init__(
         self,
@@ -29,7 +33,8 @@ class DMD(nn.Module):
 
     def fit_closed_form(self, examples: Examples) -> None:
         self.basis.fit(features for features, _ in examples())
-        fit_linear(self.operator, ((self.basis.encode(x), y.flatten(1)) for x, y in examples()))
+        pairs = ((self.basis.encode(x), y.flatten(1)) for x, y in examples())
+        LeastSquares(self.operator, pairs).set_layer()
 
     def forward(self, features: Field) -> Field:
         output: Field = self.operator(self.basis.encode(features))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import nn
 
-from orthosolver.layers.linear_fits import Basis, Examples, fit_linear
+from orthosolver.layers.linear_fits import Basis, Examples, LeastSquares
 from orthosolver.layers.pointwise import ResidualMLP
 from orthosolver.layers.sizes import Depth, Rank, Width
 from orthosolver.support.shapes import Field
@@ -35,7 +35,7 @@ class POD(nn.Module):
         self.before.fit(features for features, _ in examples())
         self.after.fit(output for _, output in examples())
         pairs = ((self.before.encode(x), self.after.encode(y.nan_to_num())) for x, y in examples())
-        fit_linear(self.linear, pairs)
+        LeastSquares(self.linear, pairs).set_layer()
 
     def forward(self, features: Field) -> Field:
         coefficients = self.before.encode(features)

@@ -159,4 +159,5 @@ def _model(flags: argparse.Namespace) -> "Forecaster":
     from orthosolver.support.device import use_device
 
     model = Ensemble([flags.model, *flags.ensemble]) if flags.ensemble else load(flags.model)
-    return model.to(use_device(flags.device, "--device"))
+    model = model.to(use_device(flags.device, "--device"))
+    return model.compile() if flags.compile else model

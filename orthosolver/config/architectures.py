@@ -54,6 +54,6 @@ def own_trainer(name: str) -> tuple[str, str] | None:
 
 def title(name: str) -> str:
     """A user's own model goes by its name."""
-    if name in ARCHITECTURES:
-        return ARCHITECTURES[name].title
+    if name in SHIPPED:
+        return SHIPPED[name].title
     return "Persistence" if name == "persistence" else name

@@ -174,6 +174,7 @@ class Loss:
 class Ablate:
     K: Annotated[tuple[ModeCount, ...], _has_no_repeats]
     drop: Annotated[tuple[Ablation, ...], _has_no_repeats]
+    equal_weights: bool = False
 
 
 @dataclass(frozen=True)

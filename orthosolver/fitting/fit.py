@@ -209,8 +209,7 @@ def _wishes(
     return Wishes(
         architecture=name,
         kind=own,
-        framing={"predicts": "increment", **dict.fromkeys(schema.Section.automatic, AUTO)}
-        | keywords.framing,
+        framing=dict.fromkeys(("predicts", *schema.Section.automatic), AUTO) | keywords.framing,
         settings=({"dilations": AUTO} if has_stencil else {}) | keywords.settings,
         recipe=recipe | keywords.recipe,
         objective=keywords.objective,

@@ -108,6 +108,7 @@ def _blueprint(wishes: Wishes, kind: NetworkClass, traits: Traits) -> Blueprint:
 def _framing(given: dict[str, Any], preferred: dict[str, Any], traits: Traits) -> schema.Framing:
     chosen, data = dict(given), traits.data
     rules: dict[str, Callable[[], object]] = {
+        "predicts": lambda: "increment",
         "log_channels": lambda: traits.logarithmic,
         "frames_read": lambda: traits.frames_to_read(tuple(chosen.get("log_channels", ()))),
         "coordinates": lambda: "all" if _needs_place(traits) else "nonperiodic",

@@ -31,13 +31,13 @@ class FFNOLayer(nn.Module):
         stencil: Stencil = "depthwise",
     ) -> None:
         super().__init__()
-        self._dense = stencil == "dense" and local_taps > 0
-        self._taps = (local_taps, dilation, tuple(periodic))
-        self.spectral: nn.Module | None = None
+        self.is_dense = stencil == "dense" and local_taps > 0
+        self.taps = (local_taps, dilation, tuple(periodic))
+        self.spectral: FactorizedSpectralConv | None = None
         self.local: nn.Module | None = None
         if fourier_modes:
             self.spectral = FactorizedSpectralConv(width, fourier_modes, len(periodic))
-        if self._dense:
+        if self.is_dense:
             self.feed_forward = mlp(width * (1 + len(periodic) * (local_taps - 1)), width, width)
             return
         if local_taps:
@@ -49,8 +49,8 @@ class FFNOLayer(nn.Module):
 
     def change(self, field: Field) -> Field:
         terms = [mix(field) for mix in (self.spectral, self.local) if mix is not None]
-        if self._dense:
-            mixed = torch.cat([sum(terms, field), *neighbours(field, *self._taps)], dim=-1)
+        if self.is_dense:
+            mixed = torch.cat([sum(terms, field), *neighbours(field, *self.taps)], dim=-1)
         else:
             mixed = sum(terms[1:], terms[0])
         update: Field = self.feed_forward(mixed)
@@ -58,9 +58,13 @@ class FFNOLayer(nn.Module):
 
 
 class FFNOLayers(nn.Sequential):
+    @property
+    def layers(self) -> list[FFNOLayer]:
+        return [layer for layer in self if isinstance(layer, FFNOLayer)]
+
     def change(self, field: Field) -> Field:
         """The output less the input, in fewer passes over memory."""
-        first, *others = (layer for layer in self if isinstance(layer, FFNOLayer))
+        first, *others = self.layers
         total = first.change(field)
         for layer in others:
             total = total + layer.change(field + total)

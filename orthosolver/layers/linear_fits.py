@@ -15,7 +15,7 @@ Examples: TypeAlias = Callable[[], Iterator[tuple[Field, Field]]]
 
 MOST_SNAPSHOTS = 2048
 MOST_SNAPSHOT_VALUES = 2**27
-RIDGE = 1e-10  # only so that constant or repeated inputs leave a solution
+LEAST_RIDGE = 1e-10  # only so that constant or repeated inputs leave a solution
 
 
 class Basis(nn.Module):
@@ -49,21 +49,28 @@ class Basis(nn.Module):
         return torch.add(self.mean, torch.tensordot(coefficients * self.scale, self.modes, dims=1))
 
 
-def fit_linear(
-    layer: nn.Linear,
-    batches: Iterable[tuple[Float[Tensor, "... inputs"], Float[Tensor, "... outputs"]]],
-) -> None:
-    """Set `layer` to the least-squares map, from normal equations summed a batch at a time."""
-    size = layer.in_features + 1
-    gram = layer.weight.new_zeros(size, size, dtype=torch.float64)
-    moments = gram.new_zeros(size, layer.out_features)
-    for inputs, outputs in batches:
-        rows = nn.functional.pad(inputs.flatten(0, -2).double(), (0, 1), value=1)
-        outputs = outputs.flatten(0, -2)
-        rows = rows * ~outputs.isnan().all(dim=1, keepdim=True)
-        gram += rows.T @ rows
-        moments += rows.T @ outputs.nan_to_num().double()
-    gram.diagonal().add_(RIDGE * gram.diagonal().mean())
-    solution = torch.linalg.solve(gram, moments)
-    layer.weight.copy_(solution[:-1].T)
-    layer.bias.copy_(solution[-1])
+class LeastSquares:
+    """The normal equations of a linear layer, summed a batch at a time."""
+
+    def __init__(
+        self,
+        layer: nn.Linear,
+        batches: Iterable[tuple[Float[Tensor, "... inputs"], Float[Tensor, "... outputs"]]],
+    ) -> None:
+        size, self._layer = layer.in_features + 1, layer
+        self._gram = layer.weight.new_zeros(size, size, dtype=torch.float64)
+        self._moments = self._gram.new_zeros(size, layer.out_features)
+        for inputs, outputs in batches:
+            rows = nn.functional.pad(inputs.flatten(0, -2).double(), (0, 1), value=1)
+            outputs = outputs.flatten(0, -2)
+            rows = rows * ~outputs.isnan().all(dim=1, keepdim=True)
+            self._gram += rows.T @ rows
+            self._moments += rows.T @ outputs.nan_to_num().double()
+
+    def set_layer(self, ridge: float = LEAST_RIDGE) -> None:
+        """`ridge` is a share of the inputs' mean square."""
+        gram = self._gram.clone()
+        gram.diagonal().add_(ridge * gram.diagonal().mean())
+        solution = torch.linalg.solve(gram, self._moments)
+        self._layer.weight.copy_(solution[:-1].T)
+        self._layer.bias.copy_(solution[-1])

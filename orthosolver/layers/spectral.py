@@ -21,23 +21,28 @@ class FactorizedSpectralConv(nn.Module):
         self.weight = nn.Parameter(torch.randn(dimensions, fourier_modes, width, 2 * width) / width)
 
     def forward(self, field: Field) -> Field:
-        first, *others = (self._convolve(field, axis) for axis in range(len(self.weight)))
-        return sum(others, first)
+        return spectral_conv(field, self.weight)
 
-    def _convolve(self, field: Field, axis: int) -> Field:
-        lines = along(field, axis)
-        before, points, after, width = lines.shape
-        modes = min(self.weight.shape[1], points // 2 + 1)
-        forward, inverse = _truncated_dft(points, modes, field.dtype, field.device)
 
-        spectrum = torch.bmm(forward.expand(before, -1, -1), lines.flatten(2))
-        by_mode = spectrum.view(before, modes, 2 * after, width).transpose(0, 1)
-        weight = self.weight[axis] if modes == self.weight.shape[1] else self.weight[axis, :modes]
-        # Each of the input's real and imaginary parts, times each of the weight's.
-        products = torch.bmm(by_mode.reshape(modes, -1, width), weight)
-        by_line = products.view(modes, before, 2, after, 2, width).permute(1, 0, 2, 4, 3, 5)
-        result = torch.bmm(inverse.expand(before, -1, -1), by_line.reshape(before, 4 * modes, -1))
-        return result.view(field.shape)
+def spectral_conv(field: Field, weight: Float[Tensor, "axis mode channel 2*channel"]) -> Field:
+    first, *others = (_convolve(field, axis, each) for axis, each in enumerate(weight.unbind()))
+    return sum(others, first)
+
+
+def _convolve(field: Field, axis: int, weight: Float[Tensor, "mode channel 2*channel"]) -> Field:
+    lines = along(field, axis)
+    before, points, after, width = lines.shape
+    modes = min(len(weight), points // 2 + 1)
+    forward, inverse = _truncated_dft(points, modes, field.dtype, field.device)
+
+    spectrum = torch.bmm(forward.expand(before, -1, -1), lines.flatten(2))
+    by_mode = spectrum.view(before, modes, 2 * after, width).transpose(0, 1)
+    weight = weight if modes == len(weight) else weight[:modes]
+    # Each of the input's real and imaginary parts, times each of the weight's.
+    products = torch.bmm(by_mode.reshape(modes, -1, width), weight)
+    by_line = products.view(modes, before, 2, after, 2, width).permute(1, 0, 2, 4, 3, 5)
+    result = torch.bmm(inverse.expand(before, -1, -1), by_line.reshape(before, 4 * modes, -1))
+    return result.view(field.shape)
 
 
 @lru_cache(maxsize=32)

@@ -1,8 +1,9 @@
 """F = D o S o E, between a pointwise lift and a pointwise projection."""
 
+import copy
 from collections.abc import Collection, Sequence
 from itertools import accumulate
-from typing import Self, get_args
+from typing import Self, cast, get_args
 
 import torch
 from torch import nn
@@ -15,7 +16,7 @@ from orthosolver.layers.sharing import sharing
 from orthosolver.layers.sizes import Depth, Dilations, Taps, Wavenumbers, Width
 from orthosolver.model.bounds import Bounded
 from orthosolver.model.decomposition import Decomposition, Modes
-from orthosolver.model.solver import ModeSolver
+from orthosolver.model.solver import ModeSolver, evolve
 from orthosolver.objective.total import OrthoObjective
 from orthosolver.support.errors import OrthoSolverError, suggest
 from orthosolver.support.shapes import Field
@@ -109,13 +110,15 @@ class OrthoSolver(nn.Module):
         fewer = sharing(whole, bases=whole.bases[:count], coefficients=whole.coefficients[:count])
         return sharing(self, decomposition=fewer, solvers=self.solvers[:count], mode_count=count)
 
+    def without(self, mode: int) -> Self:
+        """One whose synthesis leaves that mode out, counting from 0."""
+        solvers = copy.deepcopy(self.solvers)
+        for parameter in cast(ModeSolver, solvers[mode]).read_out.parameters():
+            nn.init.zeros_(parameter)
+        return sharing(self, solvers=solvers)
+
     def _evolve(self, modes: Modes) -> list[Field]:
-        return [
-            solver(coefficient, basis)
-            for solver, coefficient, basis in zip(
-                self.solvers, modes.coefficients, modes.bases, strict=True
-            )
-        ]
+        return evolve(cast(list[ModeSolver], [*self.solvers]), modes.coefficients, modes.bases)
 
 
 def synthesize(coefficients: Sequence[Field], bases: Sequence[Field]) -> Field:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from orthosolver.forecast.networks import (
     settings_of,
     shipped_class,
 )
+from orthosolver.forecast.weights import as_heavy_as
 from orthosolver.project.code import model_code
 from orthosolver.project.jobs import Job, jobs_on
 from orthosolver.support import layout
@@ -75,7 +77,10 @@ def request_of(params: Params, job: Job) -> tuple[Request, NetworkClass | None]:
     prepared = layout.prepared_folder(job.run.dataset)
     wishes = wishes_of(params, job, len(read_description(prepared).grid))
     with naming_the_dataset(job.run.dataset):
-        return resolve(wishes, prepared), wishes.kind
+        request = resolve(wishes, prepared)
+    if job.K and params.ablate.equal_weights and "width" in request.blueprint.settings:
+        request = replace(request, blueprint=as_heavy_as(request.blueprint, K=params.model.K))
+    return request, wishes.kind
 
 
 def identity_of(params: Params, job: Job, request: Request) -> dict[str, str]:

@@ -145,7 +145,7 @@ def new_model(
             model.floor.load_state_dict(start.state)
         model.floor.gain.fill_(1)
     if not isinstance(start, Stepper) or not any(p.requires_grad for p in model.parameters()):
-        fit_closed_form(model, read_split(prepared, "train"), request.recipe, request.seed)
+        fit_closed_form(model, prepared, request.recipe, request.seed)
     return model
 
 
