@@ -19,6 +19,7 @@ ablate:
   K: [1, 2, 3, 4, 5, 6]
   equal_weights: true # each K gets the width that gives it as many weights as the main model
   drop: [mi, reconstruction, orthogonality, all_three, dwa]
+  claims: null # whether the report judges the paper's claims; null does so on its benchmarks alone
 
 data:
   source: simulate # or pdebench

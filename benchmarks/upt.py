@@ -1,6 +1,7 @@
 """Why UPT learns nothing on reaction2d: its validation error as each bottleneck is opened."""
 
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 from benchmarks import study
@@ -28,7 +29,7 @@ def main() -> None:
             "dataset": dataset,
             "changes": changes,
             "validation": min(trained.record["validation_by_step"].values()),
-            "persistence": score_rollouts(persistence, cases)["rel_l2"],
+            "persistence": fmean(score_rollouts(persistence, cases)["by_trajectory"]),
         }
         print(name, record[name], flush=True)
     study.keep("upt", "bottlenecks", record)

@@ -81,6 +81,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--steps", type=_at_least(1), metavar="N", help="frames to score (default: as in training)")
     add("--json", action="store_true", help="print JSON")
 
+    each = command("report", handlers.run_report, "write a web page on how a model does on a file")
+    _add_model_and_file(each)
+    add = each.add_argument
+    add("--out", type=Path, required=True, metavar="PAGE", help="the HTML file to write or replace")
+    add("--steps", type=_at_least(1), metavar="N", help="frames to score (default: as in training)")
+
     each = command("export", handlers.run_export, "write a model that runs without this package")
     _add_model(each)
     add = each.add_argument

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
-from orthosolver.report import write
+from orthosolver.report import drawing
 from stages import (
     ablate,
     download,
@@ -20,13 +20,8 @@ from stages import (
 
 
 def without_drawing():
-    """Drawing takes most of a small report's time. This leaves empty files for the pictures."""
-
-    def touch(picture, folder):
-        (folder / picture.name).parent.mkdir(exist_ok=True)
-        (folder / f"{picture.name}.png").touch()
-
-    return patch.object(write, "_save", touch)
+    """Drawing takes most of a small report's time."""
+    return patch.object(drawing, "save")
 
 
 def run_stages(params, draw=False):

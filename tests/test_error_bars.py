@@ -10,9 +10,11 @@ from scipy.stats import norm, spearmanr
 
 import orthosolver
 from orthosolver import Ensemble, OrthoSolverError, OrthoSolverWarning
+from orthosolver.analysis.coverage import coverage
 from orthosolver.cli import main
+from orthosolver.forecast.scoring import Cases
 from orthosolver.simulate.run import simulate
-from tests.helpers import forecaster, read_all
+from tests.helpers import forecaster, read_all, waves
 
 SMALL = {"width": 8, "steps": 2, "verbose": False, "frames_in": 1, "frames_out": 4}
 
@@ -112,3 +114,15 @@ def test_an_ensemble_is_the_mean_of_its_members_with_an_interval_of_its_own(proj
     )
     with pytest.raises(OrthoSolverError, match=r"model 2 .* for the channels"):
         Ensemble([members[0], forecaster(channels=2)])
+
+
+@pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
+@torch.no_grad()
+def test_the_reported_coverage_counts_the_true_values_inside_the_interval():
+    values = torch.from_numpy(waves())
+    model = orthosolver.fit(values, steps=6, width=4, frames_in=2, frames_out=3, floor="none")
+    history, truth = values[:, :2], values[:, 2:] + 0.3 * torch.randn(20, 3, 32, 1)
+    _, low, high = model.rollout(history, 3, interval=0.9)
+    inside = ((low <= truth) & (truth <= high)).double().mean(dim=(0, 2, 3))
+    batches = [Cases(history[part], truth[part], {}) for part in (slice(7), slice(7, None))]
+    assert coverage(model, batches)["by_frame"] == pytest.approx(inside.tolist(), abs=2e-3)

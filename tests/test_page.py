@@ -1,36 +1,61 @@
-"""reports/index.html in a real browser."""
+"""The report's page in a real browser."""
 
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from matplotlib import colormaps
+import xarray
 from playwright.sync_api import sync_playwright
 
-from orthosolver.report.mode_figures import modes_figure
-from orthosolver.report.results import read_results
+import orthosolver
+from orthosolver.cli import main
 from tests.helpers import waves
 from tests.pipeline import run_stages
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NAME = '"><img src=x onerror=alert(1)> $\\frac$ &amp;'
-PICTURES = "canvases => canvases.map(canvas => canvas.toDataURL())"
-PIXELS = "c => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data]"
+VALUES = "plots => plots.map(plot => JSON.stringify(plot.data.map(each => each.z ?? each.y)))"
+DRAWN = "() => [...document.querySelectorAll('.plot')].every(p => !p.checkVisibility() || p.layout)"
+SCROLLING = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).length"
 GRIDS = {"line": (32,), "plane": (30, 100), "cube": (4, 5, 6)}
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 
 
 @pytest.fixture
-def page():
+def opened():
+    """Opens a file as a phone would, and fails on any complaint or any use of the network."""
+    complaints, requests = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        yield browser.new_page(viewport={"width": 360, "height": 740}, offline=True)
+        page = browser.new_page(viewport={"width": 360, "height": 740}, offline=True)
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda complaint: complaints.append(complaint))
+        page.on("request", lambda request: requests.append(request.url))
+
+        def open_page(path):
+            page.goto(Path(path).absolute().as_uri())
+            page.locator(".viewer .plot svg").first.wait_for()
+            page.wait_for_function(DRAWN)
+            return page
+
+        yield open_page
         browser.close()
+    assert complaints == []
+    assert [url for url in requests if not url.startswith(("data:", "file:"))] == []
 
 
-def test_the_page_works_offline_on_a_phone(project, page):
+def red(colour):
+    return int(colour.removeprefix("rgb(").split(",")[0])
+
+
+def trace(plot):
+    return plot.evaluate("plot => plot.data[0]")
+
+
+def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, opened):
     local = {}
     for name, grid in GRIDS.items():
         values = waves(grid=grid, channels=2)
@@ -38,43 +63,94 @@ def test_the_page_works_offline_on_a_phone(project, page):
         axes = ["sample", "time", *"xyz"[: len(grid)]]
         local[name] = {"path": f"{name}.npz", "axes": axes, "variables": ["u", NAME]}
     small = {"baselines": [], "ablate": {"K": [], "drop": []}, "data.space_stride": 1}
-    params = project(small | {"datasets": list(GRIDS), "data.local": local})
-    run_stages(params, draw=True)
-    alone = Path(shutil.copy("reports/index.html", "sent.html")).absolute().as_uri()
+    run_stages(project(small | {"datasets": list(GRIDS), "data.local": local}), draw=True)
+    shutil.copy("reports/index.html", "sent.html")
     shutil.rmtree("reports")
+    page = opened("sent.html")
 
-    complaints, requests = [], []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda complaint: complaints.append(complaint))
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(alone)
-    viewers = page.locator(".viewer").all()
-    for viewer, grid in zip(viewers, GRIDS.values(), strict=True):
-        viewer.locator("canvas").first.wait_for()
-        moves = [("frame", "2"), ("trajectory", "2"), ("channel", "1"), ("slice", "1")]
-        for name, value in moves[: 4 if len(grid) == 3 else 3]:
-            before = viewer.locator("canvas").evaluate_all(PICTURES)
-            control = viewer.locator(f"[name={name}]")
-            (control.fill if name in ("frame", "slice") else control.select_option)(value)
-            after = viewer.locator("canvas").evaluate_all(PICTURES)
-            assert [a != b for a, b in zip(before, after, strict=True)] == [True] * 5, name
-        assert viewer.locator("[name=channel] option").all_inner_texts() == ["u", NAME]
+    for name, grid in GRIDS.items():
+        page.select_option("[name=dataset]", label=name)
+        part = page.locator("section:visible")
+        assert part.locator("h2").all_inner_texts() == [name]
+        page.wait_for_function(DRAWN)
+        plots = part.locator(".viewer .plot")
+        moves = [("frame", "2"), ("trajectory", "2"), ("channel", "1"), ("slice", "0")]
+        for control, value in moves[: 4 if len(grid) == 3 else 3]:
+            before, field = plots.evaluate_all(VALUES), part.locator(f"[name={control}]")
+            (field.fill if control in ("frame", "slice") else field.select_option)(value)
+            assert not set(before[:3]) & set(plots.evaluate_all(VALUES)), control
+        assert part.locator("[name=channel] option").all_inner_texts() == ["u", NAME]
+        assert page.locator("html, .table, .plot").evaluate_all(SCROLLING) == 0
 
-    # The picture is that trajectory's truth, at that frame and channel, with the first axis up.
-    worst = viewers[1].locator("[name=trajectory] option:checked").inner_text()
-    number, canvas = int(worst.split()[2].rstrip(",")), viewers[1].locator("canvas").first
-    truth = waves(grid=GRIDS["plane"], channels=2)[16 + number, 4, ::-1, ::2, 1]
-    pixels = np.reshape(canvas.evaluate(PIXELS), (30, 50, 1, 4))
-    levels = np.abs(pixels - colormaps["viridis"](range(256), bytes=True)).sum(axis=-1).argmin(-1)
-    assert np.corrcoef(levels.ravel(), truth.ravel())[0, 1] > 0.999
-    # Only the long axis was thinned, and the plane keeps its proportions all the same.
-    box = canvas.bounding_box()
-    assert box["height"] / box["width"] == pytest.approx(0.3, abs=0.01)
-    figure = modes_figure(read_results(params, "plane", ""))
-    assert {axes.get_box_aspect() for axes in figure.axes} == {0.3}
+        # It shows that trajectory's truth, at that frame and channel, with the first axis across.
+        worst = part.locator("[name=trajectory] option:checked").inner_text()
+        truth = waves(grid=grid, channels=2)[16 + int(worst.split()[2].rstrip(",")), 4, ..., 1]
+        drawn = trace(plots.first)
+        if len(grid) == 1:
+            np.testing.assert_allclose(drawn["y"], truth, atol=1e-3)
+            assert NAME in plots.first.locator(".ytitle").text_content()
+        else:
+            kept = truth[:, ::2] if len(grid) == 2 else truth[..., 1]
+            np.testing.assert_allclose(np.transpose(drawn["z"]), kept, atol=0.03)
 
-    assert page.get_by_role("columnheader", name=NAME).count() == 6  # half are in the skill tables
-    assert page.locator("img").evaluate_all("images => images.every(i => i.naturalWidth > 0)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert complaints == []
-    assert [url for url in requests if not url.startswith("data:")] == [alone]
+    part.get_by_role("button", name="Play").click()
+    part.get_by_text("Frame 2").wait_for()
+    part.get_by_role("button", name="Pause").click()
+    stopped = part.locator("[name=frame]").input_value()
+    page.wait_for_timeout(600)
+    assert part.locator("[name=frame]").input_value() == stopped
+
+    page.get_by_role("link", name="Trust").click()
+    assert 0 < part.get_by_text("Can I trust it?").bounding_box()["y"] < 150
+    for button, is_dark in (("Dark", True), ("Light", False)):
+        page.get_by_role("button", name=button).click()
+        paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        ink = plots.first.evaluate("plot => plot.layout.font.color")
+        assert (red(paper) < red(ink)) == is_dark
+
+    page.set_viewport_size({"width": 1280, "height": 800})
+    part.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+    page.wait_for_function(DRAWN)
+    assert page.locator("html, .table").evaluate_all(SCROLLING) == 0
+
+
+def sea():
+    """Monthly waves on a map whose latitudes descend, with an island."""
+    values = 290 + waves(1, 80, (12, 6))[0, ..., 0]
+    values[:, 3, 2] = np.nan
+    axes = {"time": pd.date_range("2001-01-01", periods=80, freq="MS")}
+    axes |= {"lon": 100.0 + 2 * np.arange(12), "lat": 10.0 - 2 * np.arange(6)}
+    array = xarray.DataArray(values, axes, list(axes), name="sst", attrs={"units": "K"})
+    array.to_netcdf("sea.nc")
+    return array
+
+
+@pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
+@pytest.mark.parametrize("network", ["orthosolver", "compact", "fno"])
+def test_a_report_on_a_users_file_has_their_coordinates_and_the_scores(project, opened, network):
+    array = sea()
+    model = orthosolver.fit("sea.nc", model=network, steps=6, frames_in=2, frames_out=2)
+    model.save("sea.safetensors")
+    main(["report", "sea.safetensors", "sea.nc", "--steps", "4", "--out", "page.html"])
+    page = opened("page.html")
+
+    text = page.locator("main").text_content()
+    assert f"{orthosolver.evaluate(model, 'sea.nc', steps=4)['rel_l2']:#.3g}" in text
+    assert "RMSE of sst (K)" in text
+    assert "paper" not in text.lower()
+    assert ("What do the modes show?" in text) == (network != "fno")
+    date = page.locator("label:has([name=frame])").inner_text().partition(": ")[2]
+    drawn = trace(page.locator(".viewer .plot").first)
+    assert (drawn["x"], drawn["y"]) == (array.lon.values.tolist(), array.lat.values.tolist())
+    np.testing.assert_allclose(np.array(drawn["z"], float).T, array.sel(time=date), atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
+def test_the_pipeline_keeps_the_dates_of_its_test_frames(project, opened):
+    array = sea()
+    own = {"data.local": {"waves": {"path": "sea.nc", "windows": "all"}}, "baselines": []}
+    run_stages(project(own | {"ablate": {"K": [], "drop": []}}))
+    page = opened("reports/index.html")
+    date = page.locator("label:has([name=frame])").inner_text().partition(": ")[2]
+    drawn = trace(page.locator(".viewer .plot").first)
+    np.testing.assert_allclose(np.array(drawn["z"], float).T, array.sel(time=date), atol=0.05)

@@ -9,8 +9,9 @@ from matplotlib.image import imread
 
 import orthosolver
 from orthosolver.support.layout import MODEL_FILE, TRAINING_FILE, Run
+from stages import report
 from tests.helpers import waves, write_groups
-from tests.pipeline import run_stages
+from tests.pipeline import run_stages, without_drawing
 
 
 def table(name):
@@ -54,6 +55,7 @@ def test_metrics_are_test_errors_in_physical_units(project, grid):
     by_frame = relative_l2(history[:, -1], truth[:, 2])
     assert details["rel_l2_by_frame"]["3"] == pytest.approx(by_frame, rel=1e-4)
     assert "the local file waves.h5" in text
+    assert f"and of {ours['Worst']:#.3g} on its worst." in text
     assert "paper" not in text.lower()
     assert len(pd.read_csv("reports/curves/error_per_frame.csv")) == 3 * 3
 
@@ -62,7 +64,14 @@ def test_simulated_data_is_named_so_and_the_papers_figures_are_quoted(project):
     ablate = {"K": [1, 2], "drop": ["mi", "orthogonality", "all_three", "dwa"]}
     params = project({"datasets": ["burgers"], "baselines": ["transolver"], "ablate": ablate})
     metrics, text = run_stages(params, draw=True)
-    assert "Data: simulated by OrthoSolver with seed 0, not PDEBench's published file." in text
+    assert "by a classical numerical solver with seed 0, not PDEBench's published file." in text
+    assert "Proper Orthogonal Decomposition Solver for PDEs (ICLR 2026)" in text
+    assert all(f"- **{term}**: " in text for term in ("CLUB", "DWA", "Persistence"))
+    assert table("burgers/results")["Test error"].is_monotonic_increasing
+    untested = table("burgers/open_claims").loc["K = 4 is best"]
+    assert table("burgers/verdicts").loc["K = 4 is best", "Verdict"] == "not tested"
+    assert untested["Command"] == "dvc exp run -S 'seeds=[0,1,2]' -S 'ablate.K=[1,2,3,4,5,6]'"
+    assert untested["In the longer study"].startswith("burgers: ")
     quoted = pd.concat(table(f"burgers/{name}") for name in ("results", "mode_count", "losses"))
     expected = {"Transolver": 0.0973, "K = 1": 0.0638, "K = 2": 0.0321, "without MI": 0.0216}
     assert quoted["Paper (quoted)"].dropna().to_dict() == {
@@ -94,9 +103,9 @@ def test_simulated_data_is_named_so_and_the_papers_figures_are_quoted(project):
         for suffix in ("csv", "tex", "png", "pdf")
     )
     assert (csv, png) == (tex, pdf)
-    assert len(csv) == page.count("<table>") == text.count("\n|:") > 10
+    assert len(csv) == page.count("<table aria-label=") == text.count("\n|:") > 10
     assert all(imread(f"{path}.png").std() > 0.05 for path in png)
-    assert len(png) == page.count("<img ") == 6
+    assert len(png) == page.count("<figure aria-label=") == 10
     assert all(f"({path.relative_to(reports)}.png)" in text for path in png)
 
 
@@ -110,17 +119,19 @@ def test_a_channel_of_zeros_has_no_relative_error(project):
 
 def test_a_report_with_one_mode_no_baseline_and_no_ablation_is_whole(project):
     write_groups("waves.h5", waves())
-    metrics, text = run_stages(
-        project({"model.K": 1, "baselines": [], "ablate": {"K": [], "drop": []}}), draw=True
-    )
+    settings = {"model.K": 1, "baselines": [], "ablate": {"K": [], "drop": []}}
+    metrics, text = run_stages(project(settings), draw=True)
     skill = ["skill_persistence", "skill_climatology", "anomaly_correlation"]
     assert {name: list(entry) for name, entry in metrics["waves"].items()} == {
         "orthosolver": ["rel_l2", *skill],
         "persistence": ["rel_l2", *skill],
     }
-    assert "### Results" in text
-    assert "Ablation" not in text
-    assert set(table("verdicts")["waves"]) == {"not decided at this budget"}
+    assert "**The model has a single mode" in text
+    assert "claim" not in text.lower()
+    asked = project(settings | {"ablate.claims": True})
+    with without_drawing():
+        report.main(asked)
+    assert set(table("verdicts")["waves"]) == {"not tested"}
 
 
 def test_a_baseline_that_diverges_is_shown_so_and_the_others_go_on(project):

@@ -8,8 +8,9 @@ from scipy.stats import ttest_rel
 from orthosolver.config.schema import Ablate, Loss, Model
 from orthosolver.report import verdicts
 from orthosolver.report.evidence import clearly_below, clearly_better
-from orthosolver.report.results import Scores
-from orthosolver.report.verdicts import FAILS, HOLDS, OPEN
+from orthosolver.report.results import Results, Scores
+from orthosolver.report.sections.ranking import winner
+from orthosolver.report.verdicts import FAILS, HOLDS, OPEN, UNTESTED
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_claims_about_errors(params, rival, verdict):
     ours, worse, rival = scores(), scores(0.3), scores(rival)
     found, why = verdicts.best_model(params, results(ours, fno=worse, ffno=rival))
     assert found == verdict
-    assert ("Clearly better: F-FNO (0.5" in why) == (verdict == FAILS)
+    assert ("Clearly better than OrthoSolver: F-FNO (0." in why) == (verdict == FAILS)
 
     runs = {"without_mi": rival, "without_reconstruction": worse, "without_orthogonality": worse}
     assert verdicts.each_loss_helps(params, results(ours, runs))[0] == verdict
@@ -65,7 +66,7 @@ def test_claims_about_errors(params, rival, verdict):
 
 def test_a_claim_cannot_hold_on_runs_that_are_missing(params):
     found = results(scores(information=None), {"K1": scores(0.5), "without_mi": scores(0.5)})
-    assert {claim.judge(params, found)[0] for claim in verdicts.CLAIMS} == {OPEN}
+    assert {claim.judge(params, found)[0] for claim in verdicts.CLAIMS} == {UNTESTED}
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_collapse(params, kept, free, verdict):
     found = results(scores(mode_correlation=kept), dropped)
     assert verdicts.prevents_collapse(params, found)[0] == verdict
     never_had_it = replace(params, loss=Loss(("orthogonality",)))
-    assert verdicts.prevents_collapse(never_had_it, found)[0] == OPEN
+    assert verdicts.prevents_collapse(never_had_it, found)[0] == UNTESTED
 
 
 @pytest.mark.parametrize(
@@ -87,3 +88,30 @@ def test_collapse(params, kept, free, verdict):
 def test_information(params, nats, verdict):
     found = results(scores(information={"neighbours": nats}))
     assert verdicts.information_falls(params, found)[0] == verdict
+
+
+def test_a_verdict_says_when_rollouts_ran_away(params):
+    ours, wild = (Scores([{"by_trajectory": [x, y]}] * 3) for x, y in ((0.1, 0.1), (None, 5e6)))
+    found, why = verdicts.best_model(params, results(ours, fno=wild, persistence=wild))
+    assert found == HOLDS
+    assert "FNO (5.00e+07 times the error, and 3 rollouts ran away)" in why
+
+
+@pytest.mark.parametrize(
+    ("errors", "sentence"),
+    [
+        (
+            (1, 1.2, 9),
+            "OrthoSolver has the lowest error, 1.00, and FNO has 20% more, which is too ",
+        ),
+        ((3, 1, 9), "FNO has the lowest error, 1.00, and OrthoSolver has 3.00 times as much."),
+        ((9, 4, 1), "and FNO has 4.00 times as much; OrthoSolver is in place 3."),
+        ((None, 4, 9), "FNO has the lowest error, 4.00, and Persistence has 2.25 times as much;"),
+    ],
+)
+def test_the_first_sentence_names_the_winner_and_its_margin(errors, sentence):
+    models = {
+        name: Scores([{"by_trajectory": [error or 0.1] * 9 + [error]}])
+        for name, error in zip(("orthosolver", "fno", "persistence"), errors, strict=True)
+    }
+    assert sentence in winner(Results("burgers", None, None, models, {}, None))

@@ -34,7 +34,7 @@ def measure(name: str, problem: Problem) -> dict[str, Any]:
         device="cpu",
         **problem.reading | problem.settings,
     )
-    origin = "simulated by OrthoSolver" if name in PROBLEMS else splits.data.origin
+    origin = "simulated by a classical numerical solver" if name in PROBLEMS else splits.data.origin
     record |= {"hardware": describe(torch.device("cpu")), "data": origin}
     record |= {"training_minutes": round((time.process_time() - began) / 60, 1)}
     model.save(FOLDER / f"{name}.safetensors")

@@ -1,8 +1,9 @@
 """Score and analyse a dataset's main models, and store all that the report needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -10,15 +11,15 @@ import torch
 from torch import Tensor
 
 from orthosolver.analysis import compression
+from orthosolver.analysis.coverage import coverage
 from orthosolver.analysis.mode_survey import MOST_ANALYSED
 from orthosolver.analysis.runs import load_run, score_runs
-from orthosolver.analysis.scores import persistence, score_rollouts
-from orthosolver.analysis.showcase import showcase
+from orthosolver.analysis.scores import of_the_rest, persistence, score_rollouts
+from orthosolver.analysis.showcase import Shown, last_frames, showcase, typical
 from orthosolver.analysis.slices import SLICED, slice_correlation
 from orthosolver.config.schema import Params
-from orthosolver.data.prepared import read_split
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import Cases, cases_of, stored_cases
+from orthosolver.data.prepared import read_split, read_test_dates
+from orthosolver.forecast.scoring import cases_of, stored_cases
 from orthosolver.support import layout
 from orthosolver.support.files import atomic_folder, write_record
 from orthosolver.support.layout import Run
@@ -41,34 +42,40 @@ def evaluate(params: Params, dataset: str) -> None:
     floor = score_rollouts(persistence, cases_of(ours, test), ours)
     runs["persistence"] = [{**floor, "parameters": 0}]
 
-    errors = runs["orthosolver"][0]["by_trajectory"]
-    order = sorted((i for i, e in enumerate(errors) if e is not None), key=errors.__getitem__)
-    chosen = {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
-    cases = {name: stored_cases(ours, test, slice(i, i + 1)) for name, i in chosen.items()}
+    runs["orthosolver"][0]["coverage"] = coverage(ours, cases_of(ours, test, MOST_ANALYSED))
+    shown = _shown(params, dataset, [each["by_trajectory"] for each in runs["orthosolver"]])
     pod = compression.fit_pod(ours, read_split(prepared, "train"))
-    arrays, shown = showcase(ours, cases.values(), pod)
+    arrays, entries = showcase(shown, pod)
     record = {
         "data": asdict(ours.blueprint.data),
         "runs": runs,
         "diverged": {name: each for name, each in causes.items() if each},
         "analysed": min(len(test), MOST_ANALYSED),
         "pod": compression.by_pod(pod, ours, cases_of(ours, test, MOST_ANALYSED)),
-        "shown": shown | {"trajectories": chosen},
+        "shown": entries,
     }
     with atomic_folder(layout.results_folder(dataset, "main")) as draft:
         write_record(draft / layout.SCORES_FILE, layout.RECORD_VERSION, record)
-        _save(draft / layout.EXAMPLE_FILE, _example(models, cases["median"]))
+        _save(draft / layout.EXAMPLE_FILE, last_frames(models, shown["median"].cases))
         _save(draft / layout.SHOWCASE_FILE, arrays)
 
 
-def _example(models: Mapping[str, Forecaster], case: Cases) -> dict[str, Tensor]:
-    history, truth, inputs = case
-    steps = truth.shape[1]
-    frames = {
-        name: model.unchecked_rollout(history, steps, inputs) for name, model in models.items()
-    }
-    frames |= {"persistence": persistence(history, steps, inputs), "truth": truth}
-    return {name: values[0] for name, values in frames.items()}
+def _shown(params: Params, dataset: str, errors: Sequence[list[Any]]) -> dict[str, Shown]:
+    """The first seed's best and median, and the worst of all seeds, as the tables have it."""
+    prepared, by_seed = (
+        layout.prepared_folder(dataset),
+        dict(zip(params.seeds, errors, strict=True)),
+    )
+    seeds = dict.fromkeys(("best", "median"), params.seeds[0])
+    seeds["worst"] = max(by_seed, key=lambda seed: max(of_the_rest(by_seed[seed])))
+    shown = {}
+    for name, seed in seeds.items():
+        model = load_run(params, Run(dataset, "main", "orthosolver", seed))
+        number = typical(by_seed[seed])[name]
+        cases = stored_cases(model, read_split(prepared, "test"), slice(number, number + 1))
+        dates = read_test_dates(prepared, number)
+        shown[name] = Shown(model, cases, by_seed[seed][number], number, seed, dates)
+    return shown
 
 
 def _save(path: Path, tensors: Mapping[str, Tensor]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from orthosolver.analysis import compression
+from orthosolver.analysis.long_run import LongRun
 from orthosolver.analysis.mode_survey import ModeSurvey
 from orthosolver.analysis.scores import require_some, score_model
 from orthosolver.config.schema import Params
@@ -33,10 +34,10 @@ def score_runs(
         training.pop("identity", None)  # so that code that gives the same model gives the same file
         is_main = run.name == "orthosolver"
         survey = ModeSurvey(model, test) if is_main and not model.is_compact else None
+        long_run = LongRun(model.blueprint.data) if is_main else None
         try:
-            scores = score_model(
-                model, cases_of(model, test), str(run), survey.observe if survey else None
-            )
+            observe = survey.observe if survey else None
+            scores = score_model(model, cases_of(model, test), str(run), observe, long_run)
             require_some(scores, str(run))
         except DivergedError as error:
             if model.blueprint.architecture == params.network_of("orthosolver"):
@@ -45,6 +46,7 @@ def score_runs(
         return (
             scores
             | {"training": training}
+            | ({"long_run": long_run.result()} if long_run else {})
             | (survey.result(scores["by_trajectory"]) if survey else {})
             | (compression.by_rank(model, test) if is_main and model.is_compact else {})
         )

@@ -1,78 +1,115 @@
 """A few rollouts and their modes, thinned to what a page can show."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.analysis.coverage import bounds
+from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases
 from orthosolver.layers.linear_fits import Basis
-from orthosolver.support.shapes import Field
+from orthosolver.support.shapes import Field, Frames
 
 MOST_FRAMES, MOST_MODES, MOST_CHANNELS, MOST_SLICES = 12, 8, 6, 5
 MOST_POINTS = {1: 1024, 2: 96, 3: 48}  # along an axis, by dimension
 
 
+class Shown(NamedTuple):
+    """One test trajectory, with the model whose rollout of it is shown."""
+
+    model: Forecaster
+    cases: Cases
+    error: float
+    number: int
+    seed: int | None
+    dates: Sequence[str]  # of all its frames, if it has any
+
+
+def typical(errors: Sequence[float | None]) -> dict[str, int]:
+    """The numbers of the best, median and worst among the trajectories that did not run away."""
+    kept = {number: error for number, error in enumerate(errors) if error is not None}
+    order = sorted(kept, key=kept.__getitem__)
+    return {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
+
+
 def showcase(
-    model: Forecaster, cases: Iterable[Cases], pod: Basis
+    shown: Mapping[str, Shown], pod: Basis | None = None
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """Arrays as `report.results.Showcase` lists them, and which frames and points they keep."""
-    data = model.blueprint.data
-    frames = np.linspace(0, data.frames_out - 1, min(data.frames_out, MOST_FRAMES)).round()
-    steps = [int(frame) for frame in frames]
-    arrays = _stack([_rollout(model, case, steps) for case in cases])
-    bases = arrays["bases"]
-    arrays["bases"] = bases[..., 0] if model.is_compact else _leading_component(bases)
-    arrays["pod"] = _thin(pod.modes[: arrays["bases"].shape[2]])[..., :MOST_CHANNELS]
-    if model.maps.mask is not None:
+    """The arrays and the other entries of `report.results.Showcase`."""
+    model, (_, truth, _), *_ = shown["median"]
+    count = truth.shape[1]
+    steps = [int(n) for n in np.linspace(0, count - 1, min(count, MOST_FRAMES)).round()]
+    arrays = _stack([_rollout(each.model, each.cases, steps) for each in shown.values()])
+    if pod is not None:
+        arrays["pod"] = _thin(pod.modes[: arrays["bases"].shape[2]])[..., :MOST_CHANNELS]
+    if pod is not None and model.maps.mask is not None:
         masked = _thin(torch.from_numpy(model.maps.mask)[None])[..., :MOST_CHANNELS]
         arrays["pod"] = arrays["pod"].masked_fill(masked, torch.nan)
-    points = [list(each) for each in _kept(data.grid)]
-    return arrays, {"frames": [step + 1 for step in steps], "points": points}
+    cases = [
+        {"name": name, "error": each.error, "number": each.number, "seed": each.seed}
+        | {"dates": [each.dates[step - count] for step in steps if each.dates]}
+        for name, each in shown.items()
+    ]
+    points = [list(each) for each in _kept(model.blueprint.data.grid)]
+    return arrays, {"cases": cases, "frames": [step + 1 for step in steps], "points": points}
 
 
-def _rollout(model: Forecaster, case: Cases, steps: Sequence[int]) -> dict[str, Tensor]:
-    (history, truth, inputs), data = case, model.blueprint.data
+def last_frames(models: Mapping[str, Forecaster], cases: Cases) -> dict[str, Tensor]:
+    """The truth's, persistence's and each model's, on the whole grid."""
+    history, truth, inputs = cases
+    frames = {n: m.unchecked_rollout(history, truth.shape[1], inputs) for n, m in models.items()}
+    frames |= {"persistence": history, "truth": truth}
+    return {name: values[0, -1] for name, values in frames.items()}
+
+
+def _rollout(model: Forecaster, cases: Cases, steps: Sequence[int]) -> dict[str, Tensor]:
+    history, truth, inputs = cases
     predicted = model.unchecked_rollout(history, truth.shape[1], inputs)
-    whole, frames = torch.cat([history, predicted], dim=1), []
+    fields = {"truth": truth, "prediction": predicted}
+    if model.calibration is not None:
+        fields["low"], fields["high"] = bounds(model, cases)
+    arrays = {name: _thin(each[0, steps])[..., :MOST_CHANNELS] for name, each in fields.items()}
+    if not model.mode_count:
+        return arrays
+    whole, changing = torch.cat([history, predicted], dim=1), model.blueprint.data.inputs
+    frames = []
     for step in steps:
-        given = whole[:, step : step + history.shape[1]]
-        own = inputs | {
-            each.name: inputs[each.name][:, step:] for each in data.inputs if each.changes
-        }
-        modes, live = model.unchecked_decompose(given, own), model.live_patches(given)
-        hidden = modes.bases[0, :MOST_MODES], modes.coefficients[0, :MOST_MODES, ..., None]
-        bases, coefficients = (
-            each if live is None or model.is_compact else each.where(live, torch.nan)
-            for each in hidden
-        )
-        frames.append(
-            {
-                "truth": _thin(truth[:, step])[0, ..., :MOST_CHANNELS],
-                "prediction": _thin(predicted[:, step])[0, ..., :MOST_CHANNELS],
-                "contributions": _thin(modes.contributions[0, :MOST_MODES])[..., :MOST_CHANNELS],
-                "bases": _thin(bases),
-                "coefficients": _thin(coefficients)[..., 0],
-            }
-        )
-    return _stack(frames)
+        own = inputs | {e.name: inputs[e.name][:, step:] for e in changing if e.changes}
+        frames.append(_modes(model, whole[:, step : step + history.shape[1]], own))
+    arrays |= _stack(frames)
+    bases = arrays["bases"]
+    return arrays | {"bases": bases[..., 0] if model.is_compact else _leading_component(bases)}
+
+
+def _modes(model: Forecaster, given: Frames, inputs: Inputs) -> dict[str, Tensor]:
+    modes, live = model.unchecked_decompose(given, inputs), model.live_patches(given)
+    hidden = modes.bases[0, :MOST_MODES], modes.coefficients[0, :MOST_MODES, ..., None]
+    bases, coefficients = (
+        each if live is None or model.is_compact else each.where(live, torch.nan) for each in hidden
+    )
+    return {
+        "contributions": _thin(modes.contributions[0, :MOST_MODES])[..., :MOST_CHANNELS],
+        "bases": _thin(bases),
+        "coefficients": _thin(coefficients)[..., 0],
+    }
 
 
 def _leading_component(
-    bases: Float[Tensor, "case time K *patches width"],
-) -> Float[Tensor, "case time K *patches"]:
+    bases: Float[Tensor, "time K *patches width"],
+) -> Float[Tensor, "time K *patches"]:
     """Each basis along the one direction of the hidden space in which it varies most."""
     components = []
-    for basis in bases.unbind(dim=2):
+    for basis in bases.unbind(dim=1):
         rows = basis.flatten(0, -2)
         _, directions = torch.linalg.eigh(rows[~rows.isnan().any(dim=1)].T.cov(correction=0))
         components.append(basis @ directions[:, -1])
-    return torch.stack(components, dim=2)
+    return torch.stack(components, dim=1)
 
 
 def _kept(grid: Sequence[int]) -> list[range]:

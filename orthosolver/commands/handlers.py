@@ -101,6 +101,19 @@ def run_evaluate(flags: argparse.Namespace) -> None:
     print(json.dumps(metrics, indent=2) if flags.json else "\n".join(score_lines(metrics)))
 
 
+def run_report(flags: argparse.Namespace) -> None:
+    from orthosolver.data.readers.folders import files_at
+
+    entry, models = _entry(flags), [flags.model, *(flags.ensemble or ())]
+    require_output(flags.out, [*models, *files_at(Path(entry.path), entry.glob)])
+
+    from orthosolver.commands.reporting import report
+
+    label = " + ".join(each.name for each in models)
+    report(_model(flags), label, Path(entry.path), entry, flags.steps, flags.out)
+    print(f"Wrote {flags.out}. Open it in a browser.")
+
+
 def run_export(flags: argparse.Namespace) -> None:
     require_output(flags.out, [flags.model])
 

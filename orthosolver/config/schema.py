@@ -175,6 +175,7 @@ class Ablate:
     K: Annotated[tuple[ModeCount, ...], _has_no_repeats]
     drop: Annotated[tuple[Ablation, ...], _has_no_repeats]
     equal_weights: bool = False
+    claims: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from orthosolver.data.readers import Piece, Trajectories, open_trajectories
 from orthosolver.data.readers.folders import files_at
 from orthosolver.data.regridding import regridded
 from orthosolver.data.survey import Survey
+from orthosolver.data.values import dates_of
 from orthosolver.description.dataset import Description
 from orthosolver.description.maps import Maps
 from orthosolver.description.vectors import Vectors
@@ -120,7 +121,8 @@ def _store(
             weights = describing.weights_of(file, data, always, path)
             mask = always if data.mask == "fixed" else None
             maps = Maps(mask, weights, survey.climatology.coefficients())
-            storing.finish(draft, data, maps, lengths["train"])
+            dates = map(dates_of, parts.get("test", ())) if data.is_dated else ()
+            storing.finish(draft, data, maps, lengths["train"], list(dates))
     if data.mask:
         runs = "every frame" if data.mask == "fixed" else "every frame of some run"
         note(

@@ -19,6 +19,7 @@ from orthosolver.support.files import crc32, read_record
 FORMAT_VERSION = 4
 DESCRIPTION = "description.json"
 CHECKSUMS = "checksums.json"
+TEST_DATES = "test_date_texts.npy"
 BESIDE = ("inputs", "forcing", "dates")  # the arrays that a split may have beside its frames
 
 
@@ -87,6 +88,12 @@ def read_description(folder: Path) -> Description:
 def read_maps(folder: Path) -> Maps:
     paths = {each.name: folder / f"{each.name}.npy" for each in fields(Maps)}
     return Maps(**{name: np.array(_mapped(path)) for name, path in paths.items() if _has(path)})
+
+
+def read_test_dates(folder: Path, window: int) -> list[str]:
+    """Of each frame of a test window. It is empty if they were not stored."""
+    path = folder / TEST_DATES
+    return [each.decode() for each in _mapped(path)[window]] if _has(path) else []
 
 
 def read_split(folder: Path, split: str) -> StoredSplit:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from orthosolver.data.prepared import CHECKSUMS, DESCRIPTION, FORMAT_VERSION
+from orthosolver.data.prepared import CHECKSUMS, DESCRIPTION, FORMAT_VERSION, TEST_DATES
 from orthosolver.description.dataset import Description
 from orthosolver.description.maps import Maps
 from orthosolver.support.files import crc32, write_record
@@ -46,10 +46,18 @@ def write_split(
                 files[suffix].write(block[suffix].astype("<f4", order="C").data)
 
 
-def finish(folder: Path, data: Description, maps: Maps, train_lengths: Sequence[int]) -> None:
+def finish(
+    folder: Path,
+    data: Description,
+    maps: Maps,
+    train_lengths: Sequence[int],
+    test_dates: Sequence[Sequence[str]],
+) -> None:
     write_record(folder / DESCRIPTION, FORMAT_VERSION, asdict(data))
     lengths = {"train_lengths": np.array(train_lengths, "<i8")} if data.whole_frames else {}
     for name, values in (maps.present() | lengths).items():
         np.save(folder / f"{name}.npy", values)
+    if test_dates and all(test_dates):
+        np.save(folder / TEST_DATES, np.array(test_dates, np.bytes_))
     checksums = {path.name: crc32(path) for path in sorted(folder.iterdir())}
     write_record(folder / CHECKSUMS, FORMAT_VERSION, checksums)

@@ -86,6 +86,12 @@ def read_phases(piece: Piece, clock: Clock | None) -> Float[np.ndarray, "time 2"
     return phases_of(piece.source.times_of(piece.trajectory)[piece.frames], clock)
 
 
+def dates_of(piece: Piece) -> list[str]:
+    """Of each frame, as text. It is empty if the file has no dates."""
+    times = piece.source.times_of(piece.trajectory)[piece.frames]
+    return calendars.date_texts(times) if calendars.calendar_of(times) else []
+
+
 def phases_of(times: Coordinate, clock: Clock | None) -> Float[np.ndarray, "time 2"] | None:
     """The shares of the year and of the day, if both the model's `clock` and `times` have dates."""
     if clock is None or clock.calendar is None or calendars.calendar_of(times) is None:

@@ -93,7 +93,11 @@ def phases(times: Coordinate, *, monthly: bool) -> Float[np.ndarray, "time 2"]:
 
 
 def date_text(times: Coordinate, index: int) -> str:
-    return str(_dates(times[index : index + 1 or None])[0]).removesuffix(" 00:00:00")
+    return date_texts(times[index : index + 1 or None])[0]
+
+
+def date_texts(times: Coordinate) -> list[str]:
+    return [str(date).removesuffix(" 00:00:00") for date in _dates(times)]
 
 
 def _day(date: Any) -> float:

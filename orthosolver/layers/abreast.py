@@ -39,4 +39,4 @@ def _blocks(
     """Block-diagonal within each of the `parts` of the columns."""
     stacked = torch.stack([*matrices], dim=-3).unflatten(-1, (parts, 1, -1))
     identity = torch.eye(len(matrices), dtype=stacked.dtype, device=stacked.device)
-    return (stacked * identity[:, None, None, :, None]).flatten(-3).flatten(-3, -2)
+    return torch.mul(stacked, identity[:, None, None, :, None]).flatten(-3).flatten(-3, -2)

@@ -8,12 +8,11 @@ from orthosolver.config.schema import Params
 from orthosolver.sources.request import Simulated, request_for
 from orthosolver.support.files import atomic_folder, write_json
 from orthosolver.support.identity import code_digest, digest, explicit, file_digest, foreign_digest
-from orthosolver.support.layout import NETWORKS, REQUESTS
+from orthosolver.support.layout import NETWORKS, REQUESTS, STUDY_VERDICTS, shipped
 
 TRAINER = ("orthosolver.training.run", "train")
 # Training and `download` have their code in their own requests.
 WATCHED = ("checksum", "checksum_test", "preprocess", "plan", "evaluate", "ablate", "report")
-_REPORT_ASSETS = ("page.css", "viewer.js")
 
 
 def model_code(params: Params, name: str) -> str:
@@ -37,8 +36,9 @@ def source_code(equation: str | None) -> str:
 def stage_code(params: Params, stages: Path) -> dict[str, object]:
     """By stage, from their scripts in `stages`."""
     code: dict[str, object] = {name: file_digest(stages / f"{name}.py") for name in WATCHED}
-    assets = [files("orthosolver.report").joinpath(n).read_text("utf-8") for n in _REPORT_ASSETS]
-    code["report"] = digest([code["report"], *assets])
+    page = Path(str(files("orthosolver") / "report" / "page"))
+    assets = [*sorted(page.glob("*.css")), *sorted(page.glob("*.js")), shipped(STUDY_VERDICTS)]
+    code["report"] = digest([code["report"], *(each.read_text("utf-8") for each in assets)])
     used = (params.network_of("orthosolver"), *params.baselines)
     code["plan"] = {
         "stage": code["plan"],

@@ -1,12 +1,11 @@
 """What the report is made of. Every string is plain text, which each format escapes for itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, TypeAlias
 
-from matplotlib.figure import Figure
-
+from orthosolver.report.panels import Panel
 from orthosolver.report.provenance import Provenance
 
 NOT_APPLICABLE = "n/a"
@@ -27,6 +26,19 @@ Cell: TypeAlias = str | int | float | Spread | None
 class Heading:
     level: int
     text: str
+    short: str = ""  # its name in the page's menu, if it is listed there
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """What a section found, in one sentence."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Terms:
+    meanings: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,7 @@ class Table:
 class Picture:
     name: str  # its path in figures/, without a suffix
     title: str
-    figure: Figure
+    rows: Sequence[Sequence[Panel]]
     provenance: Provenance
 
 
@@ -57,7 +69,35 @@ class Viewer:
     content: dict[str, Any]  # what viewer.js reads
 
 
-Block: TypeAlias = str | Heading | Bullets | Table | Picture | Viewer
+@dataclass(frozen=True)
+class Detail:
+    """What most readers can skip. The page has it folded away."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """All that is about one dataset. The page shows one at a time."""
+
+    dataset: str
+    blocks: Sequence["Block"]
+
+
+Plain: TypeAlias = str | Heading | Conclusion | Terms | Bullets | Table | Picture | Viewer
+Block: TypeAlias = Plain | Detail | Part
+
+
+def flattened(blocks: Iterable[Block]) -> Iterator[Plain]:
+    for block in blocks:
+        if isinstance(block, Detail | Part):
+            yield (
+                Heading(4, block.title) if isinstance(block, Detail) else Heading(2, block.dataset)
+            )
+            yield from flattened(block.blocks)
+        else:
+            yield block
 
 
 def over_seeds(values: Sequence[Any]) -> float | Spread | None:
@@ -85,3 +125,11 @@ def cell_text(cell: Cell) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def times(ratio: float) -> str:
+    return number(ratio) if not 1000 <= ratio < 1e6 else f"{float(number(ratio)):,.0f}"

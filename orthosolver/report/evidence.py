@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from orthosolver.analysis.intervals import ratio_interval_95
 from orthosolver.report.results import Scores
 
-ONE_SEED_FACTOR = 1.5  # in the runs of docs/results.md, seeds differ by about a tenth
+ONE_SEED_FACTOR = 1.5  # seeds differ by about a tenth
 RULE = (
     "One figure is clearly below another if the 95% t interval of their difference, paired over "
     f"seeds, excludes 0. With one seed it must be lower by a factor of {ONE_SEED_FACTOR}. For two "

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from orthosolver.description.dataset import Description
+from orthosolver.report.space import axis_label, channel_label, coordinates
 from orthosolver.report.style import COLOURS, LINES, WIDTH, has_both_signs, literal, scale
 
 COLUMNS, WIDEST_RATIO = 3, 4
@@ -21,12 +22,9 @@ def draw_fields(
     channel: int,
 ) -> Figure:
     """The first axis runs across. A volume is cut through the middle of its last axis."""
-    names = [literal(axis.name) for axis in data.meaning.axes] or list("xyz")
-    points = [np.arange(count, dtype=float) for count in data.grid]
-    for n, axis in enumerate(data.meaning.axes):
-        points[n] = points[n] if axis.first is None else np.asarray(axis.values(data.grid[n]))
-    unit = data.meaning.units[channel] if data.meaning.units else ""
-    label = literal(data.channels[channel] + (f" ({unit})" if unit else ""))
+    names = [literal(axis_label(data, axis)) for axis in range(len(data.grid))]
+    points = [coordinates(data, axis) for axis in range(len(data.grid))]
+    label = literal(channel_label(data, channel))
     columns = min(COLUMNS, len(fields))
     rows, is_line = math.ceil(len(fields) / columns), len(data.grid) == 1
     tall = 0.5 if is_line else np.clip(data.grid[1] / data.grid[0], 1 / WIDEST_RATIO, 2)

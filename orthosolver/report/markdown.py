@@ -5,17 +5,33 @@ from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
-from orthosolver.report.document import Block, Bullets, Heading, Picture, Table, Viewer, cell_text
+from orthosolver.report.document import (
+    Block,
+    Bullets,
+    Conclusion,
+    Heading,
+    Picture,
+    Plain,
+    Table,
+    Terms,
+    Viewer,
+    cell_text,
+    flattened,
+)
 
 
 def markdown_text(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(map(_block, blocks)) + "\n"
+    return "\n\n".join(map(_block, flattened(blocks))) + "\n"
 
 
-def _block(block: Block) -> str:
+def _block(block: Plain) -> str:
     match block:
         case Heading(level, text):
             return f"{'#' * level} {escape(text)}"
+        case Conclusion(text):
+            return f"**{escape(text)}**"
+        case Terms(meanings):
+            return "\n".join(f"- **{escape(k)}**: {escape(v)}" for k, v in meanings.items())
         case Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
         case Table():
@@ -24,7 +40,9 @@ def _block(block: Block) -> str:
         case Picture():
             return f"![{escape(block.title)}](figures/{block.name}.png)"
         case Viewer():
-            return "[index.html](index.html) plays the rollouts and the modes, in a browser."
+            return (
+                "The page `index.html`, which is written beside this file, plays them in a browser."
+            )
     return escape(block)
 
 

@@ -1,5 +1,6 @@
 """Figures quoted from Tables 1, 2, 3 and 8 and Section 5 of the OrthoSolver paper. None is ours."""
 
+CITATION = "OrthoSolver: A Neural Proper Orthogonal Decomposition Solver for PDEs (ICLR 2026)"
 _BENCHMARKS = (
     "advection",
     "burgers",

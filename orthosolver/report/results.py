@@ -1,7 +1,7 @@
 """Stored scores, gathered for the report and summed up over seeds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any, TypeAlias
 
@@ -17,9 +17,7 @@ from orthosolver.report.provenance import Provenance
 from orthosolver.support import layout
 from orthosolver.support.files import read_record
 
-Example: TypeAlias = dict[str, Float[np.ndarray, "time *space channel"]]
-
-WIDEST_RATIO = 4
+Fields: TypeAlias = Float[np.ndarray, "case time *space channel"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,10 @@ class Scores:
     @property
     def rel_l2(self) -> float:
         return fmean(self.errors)
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return self.runaways > 0, self.rel_l2
 
     @property
     def worst(self) -> float:
@@ -98,34 +100,26 @@ def _means(values: Sequence[Any]) -> Any:
     return {name: _means([each[name] for each in values]) for name in values[0]}
 
 
-def _upright(values: np.ndarray, first_axis: int, data: Description) -> np.ndarray:
-    """A plane is drawn with its first axis upward, so a map is turned to have north there."""
-    if not _is_map(data):
-        return values
-    falling = [a for a, axis in enumerate(data.meaning.axes, first_axis) if (axis.spacing or 0) < 0]
-    return np.flip(values, tuple(falling)).swapaxes(first_axis, first_axis + 1)
-
-
-def _is_map(data: Description) -> bool:
-    return len(data.meaning.axes) == 2 and data.meaning.axes[0].is_longitude
-
-
 @dataclass(frozen=True)
 class Showcase:
-    """The first seed's rollouts of a few trajectories, thinned."""
+    """The rollouts of the best, median and worst trajectory, thinned."""
 
-    trajectories: dict[str, int]  # best, median and worst, along the axis `case`
+    cases: list[dict[str, Any]]  # the name, number, seed, error and dates of each
     frames: list[int]  # counted from the first one predicted
     points: list[list[int]]  # those kept along each axis
-    truth: Float[np.ndarray, "case time *space channel"]
-    prediction: Float[np.ndarray, "case time *space channel"]
-    contributions: Float[np.ndarray, "case time K *space channel"]
-    bases: Float[np.ndarray, "case time K *patches"]  # each one's leading component, or channel
-    coefficients: Float[np.ndarray, "case time K *patches"]
-    pod: Float[np.ndarray, "rank *space channel"]
+    truth: Fields
+    prediction: Fields
+    # The ends of the error bars, for a model that has them:
+    low: Fields | None = None
+    high: Fields | None = None
+    # For a model that has modes:
+    contributions: Float[np.ndarray, "case time K *space channel"] | None = None
+    bases: Float[np.ndarray, "case time K *patches"] | None = None  # the leading component of each
+    coefficients: Float[np.ndarray, "case time K *patches"] | None = None
+    pod: Float[np.ndarray, "rank *space channel"] | None = None
 
     def case(self, name: str) -> int:
-        return list(self.trajectories).index(name)
+        return [each["name"] for each in self.cases].index(name)
 
 
 @dataclass(frozen=True)
@@ -133,17 +127,26 @@ class Results:
     dataset: str
     data: Description
     provenance: Provenance
-    models: dict[str, Scores]
-    diverged: dict[str, list[str]]  # for each baseline that did, the cause at each such seed
-    ablations: dict[str, Scores]
-    analysed: int  # how many test trajectories the analyses of the modes read
-    pod: list[dict[str, Any]]
-    example: Example  # of the median trajectory: `truth`, and each model's prediction
+    models: dict[str, Scores]  # the first is the one that the report is about
+    example: dict[str, Float[np.ndarray, "*space channel"]]  # `truth`, and each model's last frame
     showcase: Showcase
+    diverged: dict[str, list[str]] = field(default_factory=dict)  # the cause at each such seed
+    ablations: dict[str, Scores] = field(default_factory=dict)
+    analysed: int = 0  # how many test trajectories the analyses of the modes read
+    pod: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def own(self) -> str:
+        return next(iter(self.models))
 
     @property
     def ours(self) -> Scores:
-        return self.models["orthosolver"]
+        return self.models[self.own]
+
+    @property
+    def ranked(self) -> list[str]:
+        """Best first, and those with rollouts that ran away after all that have none."""
+        return sorted(self.models, key=lambda name: self.models[name].rank)
 
     @property
     def runs(self) -> dict[str, Scores]:
@@ -153,12 +156,6 @@ class Results:
     def training(self) -> dict[str, Any]:
         """OrthoSolver's record of training, for the first seed."""
         return dict(self.ours.seeds[0]["training"])
-
-    @property
-    def drawn_grid(self) -> tuple[int, ...]:
-        """The proportions to draw. A narrow strip is widened, so that it can be read."""
-        grid = self.data.grid[::-1] if _is_map(self.data) else self.data.grid
-        return tuple(max(points, max(grid[:2]) // WIDEST_RATIO) for points in grid)
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -176,9 +173,6 @@ def read_results(params: Params, dataset: str, commit: str) -> Results:
     hardware = {s["training"]["hardware"] for seeds in runs for s in seeds if "training" in s}
     seeds = ", ".join(map(str, params.seeds))
     arrays = safetensors.numpy.load_file(folder / layout.SHOWCASE_FILE)
-    first_axes = {"truth": 2, "prediction": 2, "pod": 1}
-    arrays = {name: _upright(each, first_axes.get(name, 3), data) for name, each in arrays.items()}
-    example = safetensors.numpy.load_file(folder / layout.EXAMPLE_FILE)
     return Results(
         dataset=dataset,
         data=data,
@@ -190,6 +184,6 @@ def read_results(params: Params, dataset: str, commit: str) -> Results:
         ablations={name: Scores(seeds) for name, seeds in ablations["runs"].items()},
         analysed=main["analysed"],
         pod=main["pod"],
-        example={name: _upright(each, 1, data) for name, each in example.items()},
+        example=safetensors.numpy.load_file(folder / layout.EXAMPLE_FILE),
         showcase=Showcase(**main["shown"] | arrays),
     )

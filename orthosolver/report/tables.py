@@ -1,14 +1,16 @@
-"""The tables of errors."""
+"""The tables of errors, and the names that a dataset's tables and pictures get."""
 
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
+from statistics import fmean
 
 from orthosolver.config.architectures import title
 from orthosolver.config.schema import Params
-from orthosolver.report.document import Cell, Table, over_seeds
+from orthosolver.report.document import Cell, Picture, Table, over_seeds
+from orthosolver.report.panels import Panel
 from orthosolver.report.provenance import joint
 from orthosolver.report.quoted import in_paper, quoted_error
 from orthosolver.report.results import Results
+from orthosolver.report.space import channel_label
 from orthosolver.support.layout import with_modes, without
 
 QUOTED = "Paper (quoted)"
@@ -51,16 +53,26 @@ def dataset_table(
     )
 
 
+def dataset_picture(results: Results, name: str, caption: str, *rows: Sequence[Panel]) -> Picture:
+    path = "/".join(filter(None, [results.dataset, name]))
+    return Picture(path, f"{results.dataset}: {caption}", rows, results.provenance)
+
+
 def headline_table(every: Sequence[Results]) -> Table:
-    """A row for each model, and a column for each dataset."""
+    """A row for each model, best first, and a column for each dataset."""
     names = dict.fromkeys(name for each in every for name in (*each.models, *each.diverged))
     lost = {name: _runaways(every, name) for name in names}
+
+    def mean_place(name: str) -> float:
+        orders = ([*each.ranked, name] for each in every)
+        return fmean(order.index(name) for order in orders)
+
     rows: list[list[Cell]] = [
         [
             title(name) + f" ({lost[name]:,} ran away)" * bool(lost[name]),
             *(_error(results, name) for results in every),
         ]
-        for name in sorted(names, key=lambda name: (lost[name] > 0, name == "persistence"))
+        for name in sorted(names, key=lambda name: (lost[name] > 0, mean_place(name)))
     ]
     if any(quoted := [quoted_error(results.dataset, "orthosolver") for results in every]):
         rows.append(["OrthoSolver in the paper (quoted)", *quoted])
@@ -69,7 +81,7 @@ def headline_table(every: Sequence[Results]) -> Table:
 
 
 def results_table(results: Results) -> Table:
-    labels = {name: title(name) for name in (*results.models, *results.diverged)}
+    labels = {name: title(name) for name in (*results.ranked, *results.diverged)}
     return _errors(results, "results", "every model", labels)
 
 
@@ -85,27 +97,26 @@ def losses_table(params: Params, results: Results) -> Table:
 
 
 def channels_table(results: Results) -> Table:
-    rows: list[list[Cell]] = [[title(n), *s.by_channel] for n, s in results.models.items()]
+    rows: list[list[Cell]] = [[title(n), *results.models[n].by_channel] for n in results.ranked]
     header = ["Model", *results.data.channels]
     return dataset_table(results, "channels", "test error by channel", header, rows)
 
 
 def pdebench_table(results: Results) -> Table:
     rows: list[list[Cell]] = [
-        [title(name), *(scores.pdebench[metric] for metric in PDEBENCH_TITLES)]
-        for name, scores in results.models.items()
+        [title(name), *map(results.models[name].pdebench.get, PDEBENCH_TITLES)]
+        for name in results.ranked
     ]
     header = ["Model", *PDEBENCH_TITLES.values()]
     return dataset_table(results, "pdebench", "PDEBench's metrics", header, rows)
 
 
 def skill_table(results: Results) -> Table:
-    channels, units = results.data.channels, results.data.meaning.units
-    titles = [f"RMSE of {name}" for name in channels]
-    titles = [f"{name} ({unit})" if unit else name for name, unit in zip_longest(titles, units)]
+    data, skills = results.data, {name: results.models[name].skill for name in results.ranked}
+    titles = [f"RMSE of {channel_label(data, n)}" for n in range(len(data.channels))]
     rows: list[list[Cell]] = [
-        [title(name), *map(scores.skill.get, SKILL_TITLES), *scores.skill["physical_rmse"].values()]
-        for name, scores in results.models.items()
+        [title(name), *map(skill.get, SKILL_TITLES), *skill["physical_rmse"].values()]
+        for name, skill in skills.items()
     ]
     return dataset_table(
         results, "skill", "skill", ["Model", *SKILL_TITLES.values(), *titles], rows
@@ -136,4 +147,7 @@ def _errors(results: Results, name: str, caption: str, labels: Mapping[str, str]
         )
         rows.append([labels[run], _error(results, run), *more, quoted_error(results.dataset, run)])
     header = ["Model", "Test error", "Ran away", "Worst", "Validation", "Mode correlation"]
-    return dataset_table(results, name, caption, [*header, "Parameters", QUOTED], rows)
+    columns = list(zip([*header, "Parameters", QUOTED], *rows, strict=True))
+    # A column that no row has a figure for is left out.
+    titles, *cells = zip(*(c for c in columns if c[1:].count(None) < len(rows)), strict=True)
+    return dataset_table(results, name, caption, titles, cells)

@@ -8,13 +8,13 @@ from typing import TypeAlias
 
 from orthosolver.config.architectures import title
 from orthosolver.config.schema import EXTRA_TERMS, Params
-from orthosolver.report.document import listed, number
+from orthosolver.report.document import counted, listed, number, times
 from orthosolver.report.evidence import clearly_below, clearly_better
 from orthosolver.report.results import Results, Scores
 from orthosolver.report.tables import ablation_title
 from orthosolver.support.layout import with_modes, without
 
-HOLDS, FAILS, OPEN = "holds", "does not hold", "not decided at this budget"
+HOLDS, FAILS, OPEN, UNTESTED = "holds", "does not hold", "no clear answer", "not tested"
 BEST_K, SWEEP = 4, range(1, 7)
 COLLAPSED = 0.5  # the paper calls correlations from 0.65 a collapse, and those to 0.47 not one
 LEAST_INFORMATION = 0.05  # nats; below it, an estimate is mostly its own scatter
@@ -27,37 +27,43 @@ class Claim:
     text: str
     rule: str
     judge: Callable[[Params, Results], Judgement]
+    needs: tuple[str, ...]  # settings that test it, beside several seeds
 
 
 def best_model(params: Params, results: Results) -> Judgement:
     rivals = {title(n): scores for n, scores in results.models.items() if n != "orthosolver"}
-    missing = "" if len(rivals) > 1 else "No baseline has a result."
-    return _against(results.ours, "OrthoSolver's", rivals, missing)
+    missing = "" if len(rivals) > 1 else "No other trained model has a result."
+    return _against(results.ours, "OrthoSolver", rivals, missing)
 
 
 def each_loss_helps(params: Params, results: Results) -> Judgement:
     run = [term for term in EXTRA_TERMS if without(term) in results.ablations]
     rivals = {ablation_title(term): results.ablations[without(term)] for term in run}
-    missing = "" if len(run) == len(EXTRA_TERMS) else "It needs each of the three in ablate.drop."
-    return _against(results.ours, "the full objective's", rivals, missing)
+    missing = (
+        "" if len(run) == len(EXTRA_TERMS) else "Not every one of the losses was left out in turn."
+    )
+    return _against(results.ours, "training with all the losses", rivals, missing)
 
 
 def best_mode_count(params: Params, results: Results) -> Judgement:
     runs = {params.model.K: results.ours}
     runs |= {K: results.ablations[with_modes(K)] for K in params.ablate.K}
-    missing = "" if set(SWEEP) <= set(runs) else "It needs K from 1 to 6 in ablate.K."
+    missing = "" if set(SWEEP) <= set(runs) else "Not every K from 1 to 6 was trained."
     if BEST_K not in runs:
-        return OPEN, missing
+        return UNTESTED, missing
     rivals = {f"K = {K}": runs[K] for K in sorted(runs) if K != BEST_K}
-    return _against(runs[BEST_K], f"that at K = {BEST_K}", rivals, missing)
+    return _against(runs[BEST_K], f"K = {BEST_K}", rivals, missing)
 
 
 def prevents_collapse(params: Params, results: Results) -> Judgement:
     dropped = results.ablations.get(without("orthogonality"))
     if dropped is None or params.model.K == 1 or "orthogonality" in params.loss.drop:
-        return OPEN, "It needs two or more modes, trained with the loss and without it."
+        return UNTESTED, "It needs two or more modes, trained with the loss and without it."
     kept, free = (scores.each("mode_correlation") for scores in (results.ours, dropped))
-    figures = f"Correlation: {number(fmean(kept))} with the loss, {number(fmean(free))} without."
+    figures = (
+        f"The modes' correlation is {number(fmean(kept))} with the orthogonality loss, and "
+        f"{number(fmean(free))} without it."
+    )
     if fmean(kept) > COLLAPSED or clearly_below(free, kept):
         return FAILS, figures
     if not clearly_below(kept, free):
@@ -70,9 +76,9 @@ def prevents_collapse(params: Params, results: Results) -> Judgement:
 def information_falls(params: Params, results: Results) -> Judgement:
     seeds = results.ours.each("information")
     if params.model.K == 1 or None in seeds:
-        return OPEN, "It needs two or more modes, and enough grid points to sample."
+        return UNTESTED, "It needs two or more modes, and enough grid points to sample."
     by_mode = list(zip(*(seed["neighbours"] for seed in seeds), strict=True))
-    figures = f"Nats, from the first mode on: {', '.join(number(fmean(m)) for m in by_mode)}."
+    figures = f"In turn, the modes hold {listed([number(fmean(m)) for m in by_mode])} nats."
     floored = [[max(nats, LEAST_INFORMATION) for nats in mode] for mode in by_mode]
     for (j, earlier), (k, later) in combinations(enumerate(floored, start=1), 2):
         if clearly_below(earlier, later):
@@ -87,15 +93,14 @@ def _against(own: Scores, whose: str, rivals: Mapping[str, Scores], missing: str
     for name, rival in rivals.items():
         group = worse if clearly_better(own, rival) else unclear
         group = better if clearly_better(rival, own) else group
-        facts = [f"{rival.rel_l2 / own.rel_l2:,.2f}"] if own.rel_l2 else []
-        facts += [f"{rival.runaways:,} ran away"] * bool(rival.runaways)
+        facts = [f"{times(rival.rel_l2 / own.rel_l2)} times the error"] if own.rel_l2 else []
+        facts += [f"{counted(rival.runaways, 'rollout')} ran away"] * bool(rival.runaways)
         group.append(f"{name} ({', and '.join(facts)})" if facts else name)
-    groups = {"Clearly better": better, "Not clear": unclear, "Clearly worse": worse}
-    sentences = [f"{label}: {listed(names)}." for label, names in groups.items() if names]
-    sentences += [f"In brackets is each error over {whose}."] if rivals else []
+    groups = {"Clearly better than": better, "Too close to": unclear, "Clearly worse than": worse}
+    sentences = [f"{label} {whose}: {listed(names)}." for label, names in groups.items() if names]
     sentences += [f"{own.runaways:,} of its own rollouts ran away."] * bool(own.runaways)
-    verdict = FAILS if better else OPEN if unclear or missing else HOLDS
-    return verdict, " ".join([*sentences, missing]).strip()
+    verdict = FAILS if better else UNTESTED if missing else OPEN if unclear else HOLDS
+    return verdict, " ".join([missing, *sentences]).strip()
 
 
 CLAIMS = (
@@ -104,17 +109,20 @@ CLAIMS = (
         "Holds if its error is clearly below every other's, and not if any is clearly below its. "
         "A baseline that diverged is left out.",
         best_model,
+        ("baselines=[fno,ffno,transolver]",),
     ),
     Claim(
         "Each of the three extra losses helps",
         "Holds if dropping any one clearly raises the error, and not if one clearly lowers it.",
         each_loss_helps,
+        ("ablate.drop=[mi,reconstruction,orthogonality]",),
     ),
     Claim(
         f"K = {BEST_K} is best",
         "Holds if its error is clearly below that at every other K, and not if any is clearly "
         "below its.",
         best_mode_count,
+        ("ablate.K=[1,2,3,4,5,6]",),
     ),
     Claim(
         "Orthogonality prevents collapse",
@@ -122,6 +130,7 @@ CLAIMS = (
         "the loss and it clearly lowers their correlation, and not if they collapse with it or it "
         "clearly raises their correlation.",
         prevents_collapse,
+        (f"model.K={BEST_K}", "loss.drop=[]", "ablate.drop=[orthogonality]"),
     ),
     Claim(
         "Information falls from mode to mode",
@@ -129,5 +138,6 @@ CLAIMS = (
         f"and not if any is clearly above an earlier one. Less than {LEAST_INFORMATION} nats "
         f"counts as {LEAST_INFORMATION}.",
         information_falls,
+        (f"model.K={BEST_K}",),
     ),
 )

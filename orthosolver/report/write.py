@@ -1,23 +1,19 @@
 """Write everything in reports/ that the pipeline makes."""
 
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 from orthosolver.config.schema import Params
-from orthosolver.report.document import Picture, Table
+from orthosolver.report import drawing
+from orthosolver.report.document import Picture, Table, flattened
 from orthosolver.report.latex import latex_text
 from orthosolver.report.markdown import markdown_text
 from orthosolver.report.metrics import detailed_metrics, error_curves, metrics, training_curves
-from orthosolver.report.outline import TITLE, outline
-from orthosolver.report.page import page_text
+from orthosolver.report.outline import outline
+from orthosolver.report.page.html import page_text
 from orthosolver.report.results import Results, read_results
 from orthosolver.report.spreadsheet import csv_text
-from orthosolver.report.style import literal
 from orthosolver.support.files import atomic_folder, write_json, write_text
-
-DPI = 110
-LETTERS_AN_INCH = 19  # of the line of provenance under a figure
 
 
 def write_report(params: Params, folder: Path, command: str, commit: str) -> None:
@@ -25,14 +21,14 @@ def write_report(params: Params, folder: Path, command: str, commit: str) -> Non
     blocks = list(outline(params, every, command))
     _write_for_dvc(every, folder)
     with atomic_folder(folder / "figures") as figures, atomic_folder(folder / "tables") as tables:
-        for block in blocks:
+        for block in flattened(blocks):
             if isinstance(block, Picture):
-                _save(block, figures)
+                drawing.save(block, figures)
             elif isinstance(block, Table):
                 write_text(tables / f"{block.name}.csv", csv_text(block))
                 write_text(tables / f"{block.name}.tex", latex_text(block))
     write_text(folder / "report.md", markdown_text(blocks))
-    write_text(folder / "index.html", page_text(TITLE, blocks, folder / "figures"))
+    write_text(folder / "index.html", page_text(blocks))
 
 
 def _write_for_dvc(every: Sequence[Results], folder: Path) -> None:
@@ -46,17 +42,3 @@ def _write_for_dvc(every: Sequence[Results], folder: Path) -> None:
     for name, curve in curves.items():
         text = curve.to_csv(index=False, float_format="%.6g", lineterminator="\n")
         write_text(folder / "curves" / f"{name}.csv", text)
-
-
-def _save(picture: Picture, folder: Path) -> None:
-    figure, path = picture.figure, folder / picture.name
-    width, height = figure.get_size_inches()
-    lines = textwrap.wrap(f"{picture.title}. {picture.provenance}", int(width * LETTERS_AN_INCH))
-    footer = (0.06 + 0.11 * len(lines)) / height
-    figure.text(0.005, 0.03 / height, literal("\n".join(lines)), size=6, color="0.4", va="bottom")
-    figure.set_layout_engine("constrained", rect=(0, footer, 1, 1 - footer))
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # laid out once, for both files
-    path.parent.mkdir(exist_ok=True)
-    figure.savefig(f"{path}.png", dpi=DPI)
-    figure.savefig(f"{path}.pdf", dpi=2 * DPI, metadata={"CreationDate": None})

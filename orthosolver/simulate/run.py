@@ -23,7 +23,7 @@ Parameters: TypeAlias = Mapping[str, Sequence[float]]  # by name, for each traje
 
 MOST_SIMULATED_FRAMES = 10**7
 POINTS_PER_CUDA_BATCH = 2**20
-ORIGIN = "simulated by OrthoSolver {how}, not PDEBench's published file"
+ORIGIN = "simulated by a classical numerical solver {how}, not PDEBench's published file"
 
 
 def simulate(

@@ -28,7 +28,7 @@ def fused(step: Callable[P, R], *, graphs: bool = False) -> Callable[P, R]:
             options["triton.cudagraphs"] = graphs
             chosen = torch.compile(step, dynamic=False, options={**options})
         if graphs:
-            torch.compiler.cudagraph_mark_step_begin()  # type: ignore[no-untyped-call]
+            torch.compiler.cudagraph_mark_step_begin()
         try:
             return chosen(*args, **kwargs)
         # The base of a failed backend, of a missing Triton, and of a card too old for that.

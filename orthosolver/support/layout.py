@@ -11,6 +11,7 @@ REQUESTS = Path("data/requests")
 DOWNLOADS = Path("data/downloads")
 CHECKPOINTS = Path("data/checkpoints")
 REPORTS = Path("reports")
+STUDY_VERDICTS = REPORTS / "studies" / "claims" / "tables" / "verdicts.csv"
 NETWORKS = Path("data/networks")
 PRETRAINED = Path("data/pretrained")
 

@@ -19,7 +19,7 @@ class Optimizers:
         self._settings, self._steps = settings, steps
         learned = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._parameters = list(learned.values())
-        self._axes = {
+        self._axes: dict[torch.Tensor, tuple[int, int]] = {
             parameter: getattr(module, "channel_axes", (0, 1))
             for module in network.modules()
             for parameter in module.parameters(recurse=False)

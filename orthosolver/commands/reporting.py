@@ -1,0 +1,71 @@
+"""`orthosolver report`: one page about a model on a file, with no project."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from orthosolver.analysis.coverage import coverage
+from orthosolver.analysis.long_run import LongRun
+from orthosolver.analysis.mode_survey import MOST_ANALYSED
+from orthosolver.analysis.scores import persistence, require_some, score_model, score_rollouts
+from orthosolver.analysis.showcase import Shown, last_frames, showcase, typical
+from orthosolver.config.schema import Reading
+from orthosolver.data.readers import Piece
+from orthosolver.data.values import dates_of
+from orthosolver.forecast.file_cases import cases_from, windows_to_score
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.scoring import Cases
+from orthosolver.report.outline import file_outline
+from orthosolver.report.page.html import page_text
+from orthosolver.report.provenance import Provenance
+from orthosolver.report.results import Results, Scores, Showcase
+from orthosolver.support.device import describe
+from orthosolver.support.files import write_text
+from orthosolver.support.progress import progress
+
+
+def report(
+    model: Forecaster, label: str, path: Path, reading: Reading, steps: int | None, out: Path
+) -> None:
+    """`label` names the model's file."""
+    with windows_to_score(model, path, reading, steps) as pieces:
+        results = results_on(model, pieces, path)
+    made = (
+        f'It was made by "orthosolver report" of version {version("orthosolver")}, from the model '
+        f"{label} and {results.dataset}. Hardware: {results.provenance.hardware}."
+    )
+    write_text(out, page_text(file_outline(results, made)))
+
+
+@torch.no_grad()
+def results_on(model: Forecaster, pieces: Sequence[Piece], path: Path) -> Results:
+    data, name = model.blueprint.data, model.blueprint.own_class or model.blueprint.architecture
+    some, long_run = pieces[:: -(-len(pieces) // MOST_ANALYSED)], LongRun(data)
+    with progress(f"report {path.name}", 2 * len(pieces) + len(some)) as bar:
+
+        def cases(own: Sequence[Piece]) -> Iterator[Cases]:
+            for batch in cases_from(model, own, path):
+                yield batch
+                bar.update(len(batch.truth))
+
+        scores = score_model(model, cases(pieces), str(path), long_run=long_run)
+        require_some(scores, str(path))
+        scores |= {"long_run": long_run.result(), "coverage": coverage(model, cases(some))}
+        floor = score_rollouts(persistence, cases(pieces), model) | {"parameters": 0}
+    errors, shown = scores["by_trajectory"], {}
+    for kind, number in typical(errors).items():
+        (case,) = cases_from(model, [pieces[number]], path)
+        shown[kind] = Shown(model, case, errors[number], number, None, dates_of(pieces[number]))
+    arrays, entries = showcase(shown)
+    entries |= {key: each.numpy() for key, each in arrays.items()}
+    last = last_frames({name: model}, shown["median"].cases)
+    return Results(
+        dataset=f"the file {path.absolute().name}",
+        data=data,
+        provenance=Provenance(str(path), "none", "none", describe(model.mean.device), "none"),
+        models={name: Scores([scores]), "persistence": Scores([floor])},
+        example={key: each.cpu().numpy() for key, each in last.items()},
+        showcase=Showcase(**entries),
+    )

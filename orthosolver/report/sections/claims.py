@@ -1,0 +1,105 @@
+"""Do the paper's claims hold?"""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from orthosolver.config.schema import Params
+from orthosolver.report import evidence, tables
+from orthosolver.report.document import Block, Bullets, Conclusion, Detail, Heading, listed
+from orthosolver.report.quoted import in_paper
+from orthosolver.report.results import Results
+from orthosolver.report.verdicts import CLAIMS, FAILS, HOLDS, OPEN, UNTESTED, Claim, Judgement
+from orthosolver.support.layout import STUDY_VERDICTS, shipped, with_modes, without
+
+ONE_SEED = "needs more seeds"
+_SEEDS = "seeds=[0,1,2]"
+_COUNTED = {
+    HOLDS: ("holds", "hold"),
+    FAILS: ("does not hold", "do not hold"),
+    OPEN: ("has no clear answer", "have no clear answer"),
+    ONE_SEED: ("needs more seeds", "need more seeds"),
+    UNTESTED: ("was not tested", "were not tested"),
+}
+_STUDY = """\
+The command beside each of the open claims tests it. The last column is the verdict of the longer \
+study that comes with this package, which ran three seeds on simulated data at commit {commit}."""
+_SIZES = {
+    True: "Each K has the width that gives it about as many weights as the main model.",
+    False: "Each mode also adds layers and weights, so this does not isolate their number.",
+}
+
+
+def judgements(params: Params, results: Results) -> list[Judgement]:
+    """Empty unless the report is to judge the claims on this dataset."""
+    wanted = in_paper(results.dataset) if params.ablate.claims is None else params.ablate.claims
+    if not wanted or params.model.form == "compact":
+        return []
+    judged, is_alone = (claim.judge(params, results) for claim in CLAIMS), len(params.seeds) == 1
+    return [(ONE_SEED if is_alone and v == OPEN else v, why) for v, why in judged]
+
+
+def claims(params: Params, results: Results, judged: Sequence[Judgement]) -> Iterator[Block]:
+    """Without judgements, only any ablations that were run."""
+    ablations = list(_ablations(params, results))
+    if not judged:
+        if ablations:
+            yield Heading(3, "Which settings matter?", "Settings")
+            yield _best_ablation(params, results)
+            yield from ablations
+        return
+    verdicts = [verdict for verdict, _ in judged]
+    parts = [
+        f"{count} {words[count > 1]}"
+        for verdict, words in _COUNTED.items()
+        if (count := verdicts.count(verdict))
+    ]
+    yield Heading(3, "Do the paper's claims hold?", "Claims")
+    yield Conclusion(f"Of the paper's {len(CLAIMS)} claims, {listed(parts)}.")
+    rows = [[claim.text, *each] for claim, each in zip(CLAIMS, judged, strict=True)]
+    yield tables.dataset_table(
+        results, "verdicts", "verdicts", ["Claim", "Verdict", "Why"], rows, 3
+    )
+    pairs = zip(CLAIMS, verdicts, strict=True)
+    if unsettled := [(claim, v) for claim, v in pairs if v in (ONE_SEED, UNTESTED)]:
+        study = pd.read_csv(shipped(STUDY_VERDICTS), index_col=0, dtype=str)
+        studied = list(study.columns[: list(study.columns).index("data")])
+        rows = [
+            [
+                claim.text,
+                _command(claim, verdict),
+                "; ".join(f"{name}: {study[name][claim.text]}" for name in studied),
+            ]
+            for claim, verdict in unsettled
+        ]
+        yield _STUDY.format(commit=study["commit"].iloc[0])
+        header = ["Claim", "Command", "In the longer study"]
+        yield tables.dataset_table(results, "open_claims", "open claims", header, rows, 3)
+    yield from ablations
+    rules = Bullets([f"{claim.text}. {claim.rule}" for claim in CLAIMS])
+    yield Detail("The rules behind the verdicts", [evidence.RULE, rules])
+
+
+def _command(claim: Claim, verdict: str) -> str:
+    settings = (_SEEDS, *(claim.needs if verdict == UNTESTED else ()))
+    return shlex.join(["dvc", "exp", "run", *(word for each in settings for word in ("-S", each))])
+
+
+def _best_ablation(params: Params, results: Results) -> Conclusion:
+    runs = {"the main model": results.ours}
+    runs |= {f"K = {K}": results.ablations[with_modes(K)] for K in params.ablate.K}
+    for term in params.ablate.drop:
+        if scores := results.ablations.get(without(term)):
+            runs[f"the one {tables.ablation_title(term)}"] = scores
+    best = min(runs, key=lambda name: runs[name].validation or 0)
+    return Conclusion(f"Of the settings that were tried, {best} has the lowest validation error.")
+
+
+def _ablations(params: Params, results: Results) -> Iterator[Detail]:
+    is_paper = params.model.form != "compact"
+    if params.ablate.K:
+        note = [_SIZES[params.ablate.equal_weights]] * is_paper
+        yield Detail("Other numbers of modes", [*note, tables.mode_count_table(params, results)])
+    if params.ablate.drop and is_paper:
+        yield Detail("Training without each loss", [tables.losses_table(params, results)])

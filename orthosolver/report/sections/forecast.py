@@ -1,0 +1,76 @@
+"""What does a forecast look like?"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from orthosolver.config.architectures import title
+from orthosolver.report import space
+from orthosolver.report.document import Block, Conclusion, Detail, Heading, Viewer, number
+from orthosolver.report.page.viewer import viewer_content
+from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_range
+from orthosolver.report.results import Results
+from orthosolver.report.sections.ranking import look_of
+from orthosolver.report.tables import dataset_picture
+
+MOST_COMPARED = 4  # models, as images
+
+
+def forecast(results: Results) -> Iterator[Block]:
+    shown, data = results.showcase, results.data
+    median, worst = (shown.cases[shown.case(name)] for name in ("median", "worst"))
+    yield Heading(3, "What does a forecast look like?", "Forecast")
+    yield Conclusion(
+        f"{title(results.own)} has an error of {number(median['error'])} on a typical trajectory, "
+        f"and of {number(worst['error'])} on its worst."
+    )
+    caption = (
+        "Below are its best, median and worst rollouts. Each scale stays the same from frame to "
+        "frame. The truth and the prediction share one, and the error has its own, so read its "
+        "numbers before you judge its size."
+    )
+    if shown.contributions is not None:
+        caption += " The modes share a third scale, and show what each adds to the frame."
+    if len(results.channels) < len(data.channels):
+        caption += f" Only the first {len(results.channels)} channels are drawn."
+    yield caption
+    yield Viewer(viewer_content(results))
+    rows = [row for channel in range(len(results.channels)) for row in _compared(results, channel)]
+    about = f"This is the last predicted frame of the median trajectory, number {median['number']}"
+    about += "".join(f", on {date}" for date in median["dates"][-1:])
+    about += ", cut through the middle of the last axis" * (len(data.grid) == 3)
+    picture = dataset_picture(results, "", "truth, prediction and error", *rows)
+    yield Detail("The models side by side", [f"{about}.", picture])
+
+
+def _compared(results: Results, channel: int) -> list[Sequence[Panel]]:
+    data, label, best = results.data, space.channel_label(results.data, channel), results.ranked[0]
+    truth, frames = results.example["truth"][..., channel], results.example
+    if truth.ndim > 1:
+        names = [name for name in results.ranked if name != "persistence"][:MOST_COMPARED]
+        fields = {"Truth": truth, title(best): frames[best][..., channel]}
+        errors = {f"Error of {title(name)}": frames[name][..., channel] - truth for name in names}
+        return [
+            space.field_panels(data, fields, label),
+            space.field_panels(data, errors, label, signed=True),
+        ]
+    x, across = space.coordinates(data, 0), space.axis_label(data, 0)
+    winner = Line(title(best), x, frames[best][..., channel], look_of(results, best))
+    # The best is drawn last, so that no other hides it.
+    misses = [
+        Line(title(name), x, np.abs(frames[name][..., channel] - truth), look_of(results, name))
+        for name in reversed(results.ranked)
+    ]
+    return [
+        [
+            Chart(
+                "The truth and the best model",
+                across,
+                label,
+                [Line("Truth", x, truth, TRUTH), winner],
+            ),
+            Chart(
+                "Absolute error", across, label, misses, log_y=True, y_range=log_range(misses, 7)
+            ),
+        ]
+    ]

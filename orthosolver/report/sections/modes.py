@@ -1,0 +1,87 @@
+"""What do the modes show?"""
+
+from collections.abc import Iterator
+
+from orthosolver.report.document import Block, Conclusion, Detail, Heading, number, times
+from orthosolver.report.quoted import in_paper
+from orthosolver.report.results import Results
+from orthosolver.report.sections import mode_figures, mode_tables
+from orthosolver.report.verdicts import COLLAPSED
+
+HEADING = Heading(3, "What do the modes show?", "Modes")
+_ADDED = """\
+Each panel is what one mode adds to the forecast of the median trajectory, on top of the modes \
+before it. All have one scale. A fine, regular pattern comes from the patches in which the network \
+reads the grid, and cancels between the modes."""
+_FACTORS = """\
+A mode is a basis times a coefficient, and both vary over space. A basis has many hidden channels, \
+so it is drawn along the one direction in which it varies most, on a scale of its own."""
+_ROLES = """\
+A mode is switched off by leaving it out at every frame, with no further training. Its energy is \
+the squared norm of its coefficient times its basis, inside the network."""
+_SPECTRA = """\
+This is the spectrum of what each mode adds to the first predicted frame, divided by the mean \
+square change between frames. Peaks at multiples of the number of patches come from their edges."""
+_APART = """\
+The correlation is the mean absolute Pearson correlation over all pairs of bases. The effective \
+rank is K if the bases are orthogonal, and 1 if they are equal; it is the exponential of the \
+entropy of their Gram matrix's eigenvalues. Bases are compared over places and hidden channels \
+together, so two orthogonal ones can have the same shape in space."""
+_SLICES = """\
+ Transolver has slices in place of bases. Each is a set of weights over the points, and the mean \
+is over heads and layers, so the two correlations are only roughly alike."""
+_INFORMATION = """\
+This is the mutual information, in nats, between the input and each basis. Without noise it would \
+be infinite, since a basis is a function of the input. So at {samples:,} random places, each is \
+reduced to {components} principal components of mean variance 1, and gets Gaussian noise of \
+deviation {noise}. The first estimate uses nearest neighbours, which training never saw. Shuffling \
+the input should bring it to 0. CLUB is the upper bound that training uses, fitted again here."""
+_POD = """\
+POD's modes are the same for every frame, so it stores a frame as one number for each mode. Our \
+modes are not a compression, because each frame has bases and coefficient fields of its own. \
+"Stored once" counts POD's mean and modes, or our weights. The error is that of the last given \
+frame, rebuilt from the modes, and says nothing about forecasts."""
+
+
+def modes(results: Results) -> Iterator[Block]:
+    """The analyses after the first picture are there only where the pipeline made them."""
+    shown, first = results.showcase, results.ours.seeds[0]
+    if shown.bases is None:
+        return
+    yield HEADING
+    yield Conclusion(_conclusion(results))
+    yield mode_figures.contributions_picture(results)
+    yield _ADDED
+    if shown.coefficients is not None and shown.coefficients.ndim > 3:
+        yield Detail("Bases and coefficients", [_FACTORS, mode_figures.factors_picture(results)])
+    if "switched_off" not in first:
+        return
+    tested = f" This and the analyses below use {results.analysed:,} test trajectories."
+    yield Detail("Without each mode", [_ROLES + tested, mode_tables.roles_table(results)])
+    yield Detail(
+        "The scales that each mode holds", [_SPECTRA, mode_figures.spectra_picture(results)]
+    )
+    if "gram" in first:
+        sliced = any(scores.each("slice_correlation")[0] for scores in results.models.values())
+        figures = mode_tables.correlation_table(results), mode_figures.gram_picture(results)
+        yield Detail("How different the modes are", [_APART + _SLICES * sliced, *figures])
+    if information := first["information"]:
+        text = _INFORMATION.format(**information["definition"])
+        if in_paper(results.dataset):
+            text += " The paper does not define its own figures, so compare only their order."
+        yield Detail("The information in each mode", [text, mode_tables.information_table(results)])
+    figures = mode_tables.storage_table(results), mode_figures.pod_picture(results, "basis")
+    yield Detail("Beside POD", [_POD, *figures])
+
+
+def _conclusion(results: Results) -> str:
+    first, correlation = results.ours.seeds[0], results.ours.mode_correlation
+    sentence = "The model has a single mode"
+    if correlation is not None:
+        how = "overlap heavily" if correlation > COLLAPSED else "are distinct"
+        sentence = f"The modes {how}, with a mean correlation of {number(correlation)}"
+    finite = [error for error in first.get("switched_off", ()) if error is not None]
+    if finite and first["all_on"]:
+        factor = times(min(finite) / first["all_on"])
+        sentence += f", and switching one off multiplies the error by {factor} or more"
+    return f"{sentence}."

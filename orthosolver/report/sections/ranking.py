@@ -1,0 +1,95 @@
+"""Who won, and by how much?"""
+
+from collections.abc import Iterator
+
+from orthosolver.config.architectures import title
+from orthosolver.report import tables
+from orthosolver.report.document import Block, Bullets, Conclusion, Detail, Heading, number, times
+from orthosolver.report.evidence import clearly_better
+from orthosolver.report.panels import Chart, Line, log_range
+from orthosolver.report.quoted import in_paper
+from orthosolver.report.results import Results
+
+_ERRORS = """\
+An error is the relative L2 error of a rollout, over all of its frames and channels, averaged \
+over the test trajectories. An error of 0.01 is a miss of 1% of the size of the true field. \
+"Worst" is the error of the worst trajectory."""
+_SEEDS = " The number after ± is the standard deviation over seeds."
+_QUOTED = """\
+The last column is quoted from the paper, and was not measured here. It is for PDEBench's \
+published files and far longer training, so it is only a rough guide."""
+_SKILL = """\
+A field with a large mean has a small relative error whatever the model does, so these scores \
+compare it with two forecasts that need no model: persistence and climatology. A skill of 1 is \
+perfect, 0 is no better than that forecast, and below 0 is worse. An anomaly is what is left of a \
+field once its climatology is taken away."""
+
+
+def ranking(results: Results) -> Iterator[Block]:
+    has_paper = in_paper(results.dataset)
+    yield Heading(3, "Who won, and by how much?", "Winner")
+    yield Conclusion(winner(results))
+    yield tables.results_table(results)
+    yield _ERRORS + _SEEDS * (len(results.ours.seeds) > 1)
+    if has_paper:
+        yield _QUOTED
+    notes = [f"Diverged: {cause}." for each in results.diverged.values() for cause in each]
+    if notes := [*notes, *_floors_kept(results)]:
+        yield Bullets(notes)
+    yield tables.dataset_picture(results, "frames", "error by frame", [_by_frame(results)])
+    if not has_paper:
+        yield from (Heading(4, "Skill"), _SKILL, tables.skill_table(results))
+    if len(results.data.channels) > 1:
+        yield Detail("The error in each channel", [tables.channels_table(results)])
+    others = "PDEBench's own metrics" if has_paper else "Other measures of the error"
+    yield Detail(others, [tables.pdebench_table(results)])
+
+
+def winner(results: Results) -> str:
+    first, second, *_ = results.ranked
+    best, next_best = results.models[first], results.models[second]
+    name, error = title(first), number(best.rel_l2)
+    if next_best.runaways and not best.runaways:
+        return f"{name} wins with an error of {error}, since every other model had runaways."
+    sentence = f"{name} has the lowest error, {error}"
+    if best.rel_l2:
+        sentence += f", and {title(second)} has {_more(next_best.rel_l2 / best.rel_l2)}"
+    if not clearly_better(best, next_best):
+        sentence += ", which is too close to call" + " with one seed" * (
+            len(results.ours.seeds) == 1
+        )
+    if results.own not in (first, second):
+        sentence += f"; {title(results.own)} is in place {results.ranked.index(results.own) + 1}"
+    if not in_paper(results.dataset) and (best.skill.get("skill_climatology") or 0) < 0:
+        sentence += "; but climatology, which needs no model, forecasts better"
+    return f"{sentence}."
+
+
+def look_of(results: Results, name: str) -> int:
+    """So that a model has one colour in every picture."""
+    return list(results.models).index(name)
+
+
+def _more(ratio: float) -> str:
+    return f"{ratio - 1:.0%} more" if ratio < 2 else f"{times(ratio)} times as much"
+
+
+def _by_frame(results: Results) -> Chart:
+    errors = {name: results.models[name].by_frame for name in reversed(results.ranked)}
+    lines = [
+        Line(title(name), range(1, len(each) + 1), each, look_of(results, name), len(each) == 1)
+        for name, each in errors.items()
+    ]
+    labels = ("How the error grows", "predicted frame", "relative L2 error")
+    return Chart(*labels, lines, log_y=True, y_range=log_range(lines, 8))
+
+
+def _floors_kept(results: Results) -> Iterator[str]:
+    for name, scores in results.models.items():
+        floors = [(each or {}).get("floor", {}) for each in scores.each("training")]
+        if kept := [each["name"] for each in floors if each.get("kept")]:
+            seeds = f" at {len(kept)} of {len(floors)} seeds" * (len(floors) > 1)
+            yield (
+                f"{title(name)} did not clearly beat {kept[0]} on validation data{seeds}, so its "
+                "figures are those of that forecast."
+            )

@@ -1,0 +1,83 @@
+"""What was run?"""
+
+from collections.abc import Iterator
+
+from orthosolver.config.architectures import title
+from orthosolver.description.dataset import Description
+from orthosolver.report.document import Block, Bullets, Conclusion, Heading, counted, listed
+from orthosolver.report.results import Results
+from orthosolver.report.space import axis_label, channel_label, coordinates
+
+HEADING = Heading(3, "What was run?", "Run")
+
+
+def of_pipeline(results: Results) -> Iterator[Block]:
+    data, plan, counts = results.data, results.training["plan"], results.data.trajectories
+    trained = [title(n) for n in (*results.models, *results.diverged) if n != "persistence"]
+    yield HEADING
+    yield Conclusion(
+        f"{listed(trained)} learnt from {trajectories(counts['train'])}, and then forecast "
+        f"{counted(data.frames_out, 'frame')} of {counts['test']:,} more that were held back."
+    )
+    facts = [
+        f"The data is {data.origin}.",
+        *facts_of(data),
+        f"Each network trained for {counted(plan['steps'], 'step')} at a batch size of "
+        f"{plan['batch_size']}, with {counted(len(results.ours.seeds), 'random seed')}. Its best "
+        f"state was chosen on {trajectories(counts['validation'])} kept for validation.",
+    ]
+    if data.whole_frames:
+        facts.append(f"Training used every step of its runs, {data.whole_frames:,} frames in all.")
+    if data.gap is not None:
+        facts.append(
+            f"The data was split in time, with a gap of {counted(data.gap, 'frame')}. So the "
+            "trajectories are windows of the same runs, and are not independent."
+        )
+    yield Bullets(facts)
+
+
+def of_file(results: Results) -> Iterator[Block]:
+    count, frames = len(results.ours.by_trajectory[0]), results.showcase.frames[-1]
+    yield HEADING
+    yield Conclusion(
+        f"{title(results.own)} forecast {counted(frames, 'frame')} of {trajectories(count)} from "
+        f"{results.dataset}."
+    )
+    trained_on = (
+        f"The model's training data was {results.data.origin}. If it trained on these same "
+        "trajectories, the scores here are better than it would get on new ones."
+    )
+    yield Bullets([trained_on, *facts_of(results.data)])
+
+
+def trajectories(count: int) -> str:
+    return counted(count, "trajectory", "trajectories")
+
+
+def facts_of(data: Description) -> Iterator[str]:
+    fields = listed([channel_label(data, n) for n in range(len(data.channels))])
+    ends = [coordinates(data, axis, [0, -1]) for axis in range(len(data.grid))]
+    spans = [f"{axis_label(data, n)} from {a:.4g} to {b:.4g}" for n, (a, b) in enumerate(ends)]
+    grid = " x ".join(f"{points:,}" for points in data.grid)
+    has_coordinates = any(axis.spacing for axis in data.meaning.axes)
+    extent = f", with {listed(spans)}" * has_coordinates
+    yield f"A frame holds {fields} on {grid} points{extent}. {_edges(data)}"
+    if max(data.strides) > 1:
+        yield f"The file's grid was thinned, by a factor of {' x '.join(map(str, data.strides))}."
+    step = f", with a time step of {data.meaning.clock}" if data.meaning.clock else ""
+    yield f"A forecast starts after {counted(data.frames_in, 'true frame')}{step}."
+    if data.first_frame or data.time_stride > 1:
+        yield f"Frames were taken from number {data.first_frame}, at stride {data.time_stride}."
+    if data.mask:
+        yield "Some points have no data. They count in no score, and the pictures leave them blank."
+    if data.inputs:
+        ranges = [f"{each.name} ({each.low:.3g} to {each.high:.3g})" for each in data.inputs]
+        yield f"The model is also given {listed(ranges)}. Those are the ranges that it trained on."
+
+
+def _edges(data: Description) -> str:
+    if all(data.periodic) or not any(data.periodic):
+        return f"The domain is {'' if all(data.periodic) else 'not '}periodic."
+    names = [axis.name for axis in data.meaning.axes] or "xyz"
+    wrapping = [name for name, wraps in zip(names, data.periodic, strict=False) if wraps]
+    return f"The domain is periodic along {listed(wrapping)}."

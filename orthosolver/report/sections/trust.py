@@ -1,0 +1,112 @@
+"""Can I trust it?"""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from orthosolver.analysis.coverage import LEVEL
+from orthosolver.analysis.long_run import CORRELATED
+from orthosolver.config.architectures import title
+from orthosolver.report.document import Block, Bullets, Cell, Conclusion, Detail, Heading, counted
+from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_range
+from orthosolver.report.results import Results
+from orthosolver.report.space import channel_label
+from orthosolver.report.tables import dataset_picture, dataset_table
+
+_STATISTICS = """\
+A chaotic flow cannot be followed for long, but a good model still has the truth's statistics. \
+These are of the later half of each rollout. The spectrum's error is the largest relative one \
+among the wavenumbers that hold over a millionth of the energy. The distributions' distance is 0 \
+if they are equal, and 1 if they have no value in common. The drift is how far the mean over \
+space has moved by the last frame."""
+_COLUMNS = {
+    "spectrum_error": "Spectrum's error",
+    "distribution_error": "Distributions' distance",
+    "mean_drift": "Drift of the mean",
+    "true_mean_drift": "The truth's drift",
+}
+
+
+def trust(results: Results) -> Iterator[Block]:
+    ours, frames = results.ours, results.showcase.frames[-1]
+    long_run, bars = ours.seeds[0]["long_run"], ours.seeds[0].get("coverage")
+    sentence = (
+        f"{ours.runaways or 'None'} of {title(results.own)}'s "
+        f"{counted(ours.by_trajectory.size, 'test rollout')} ran away"
+    )
+    if bars:
+        held = fmean(bars["by_frame"])
+        sentence += f", and its {LEVEL:.0%} error bars held {held:.0%} of the true values"
+    yield Heading(3, "Can I trust it?", "Trust")
+    yield Conclusion(f"{sentence}.")
+    yield Bullets(list(_cautions(results, frames, long_run["correlated_frames"], bars)))
+    yield dataset_picture(results, "trust", "correlation and error bars", _by_frame(long_run, bars))
+    yield f"The grey line marks a correlation of {CORRELATED}" + (
+        f", and the {LEVEL:.0%} that the error bars should hold." if bars else "."
+    )
+    rows: list[list[Cell]] = [
+        [name, *(long_run[key][name] for key in _COLUMNS)] for name in results.data.channels
+    ]
+    caption, header = "statistics of the rollouts", ["Channel", *_COLUMNS.values()]
+    charts = [_statistics(results, long_run, n) for n in range(len(results.channels))]
+    table = dataset_table(results, "statistics", caption, header, rows)
+    picture = dataset_picture(results, "statistics", caption, *charts)
+    yield Detail("Spectrum, distribution and drift", [_STATISTICS, table, picture])
+
+
+def _cautions(
+    results: Results, frames: int, correlated: int, bars: dict[str, Any] | None
+) -> Iterator[str]:
+    if correlated < frames:
+        yield (
+            f"The correlation with the truth falls under {CORRELATED} at frame {correlated + 1}. "
+            "After that, use the forecast for its statistics and not for its details."
+        )
+    else:
+        yield (
+            f"The correlation with the truth stays over {CORRELATED} for all "
+            f"{counted(frames, 'frame')}. Longer rollouts were not tested here; "
+            "orthosolver report MODEL FILE --steps N does that."
+        )
+    if results.ours.runaways:
+        yield "The rollouts that ran away are counted, and are left out of every error."
+    if not bars:
+        yield "This model has no error bars. The function orthosolver.calibrate gives it some."
+    elif bars["calibrated"] < frames:
+        yield f"The error bars are extrapolated after frame {bars['calibrated']}."
+    if len(results.ours.seeds) > 1:
+        yield "The correlation, the error bars and the statistics are those of the first seed."
+    elif len(results.models) > 2:
+        yield "Each model was trained once. Training again can move an error by about a tenth."
+
+
+def _by_frame(long_run: dict[str, Any], bars: dict[str, Any] | None) -> Sequence[Panel]:
+    def chart(name: str, label: str, values: list[float], level: float) -> Chart:
+        x = range(1, len(values) + 1)
+        lines = [Line("", x, [level] * len(x), TRUTH), Line("", x, values, 0, len(x) == 1)]
+        return Chart(name, "predicted frame", label, lines, y_range=(min(0, *values), 1.05))
+
+    values = [*long_run["correlation_by_frame"].values()]
+    charts = [chart("Correlation with the truth", "correlation", values, CORRELATED)]
+    if bars:
+        charts.append(chart("True values inside the error bars", "share", bars["by_frame"], LEVEL))
+    return charts
+
+
+def _statistics(results: Results, long_run: dict[str, Any], channel: int) -> Sequence[Panel]:
+    name, label = results.channels[channel], channel_label(results.data, channel)
+    spectra, shares = long_run["spectrum"][name], long_run["distribution"][name]
+    looks = {"truth": ("Truth", TRUTH), "predicted": (title(results.own), 0)}
+    edges = np.array(shares["edges"])
+    centres = np.append(edges, 2 * edges[-1] - edges[-2]) - (edges[1] - edges[0]) / 2
+    powers = [
+        Line(n, range(1, len(spectra[k])), spectra[k][1:], look) for k, (n, look) in looks.items()
+    ]
+    counts = [Line(n, centres, shares[key], look) for key, (n, look) in looks.items()]
+    across = "waves across the domain"
+    return [
+        Chart(f"Spectrum of {name}", across, "power", powers, True, True, log_range(powers, 10)),
+        Chart(f"Values of {name}", label, "share of the points", counts),
+    ]
