@@ -15,6 +15,7 @@ from orthosolver.project.side_by_side import run_jobs, stale_jobs
 from orthosolver.report.verdicts import SWEEP
 from orthosolver.report.write import write_report
 from orthosolver.support import layout
+from orthosolver.support.files import write_text
 from stages import (
     ablate,
     download,
@@ -73,6 +74,9 @@ def main() -> None:
         work, reports = name, layout.REPORTS / "studies" / name
         run_study(params, study.WORK / work, ROOT / reports, jobs)
         print(f"Wrote {reports}")
+    # Every report cites these beside a claim that its own run does not settle.
+    verdicts = ROOT / layout.REPORTS / "studies" / "claims" / "tables" / "verdicts.csv"
+    write_text(layout.STUDY_VERDICTS, verdicts.read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":

@@ -1,38 +1,54 @@
-"""Why UPT learns nothing on reaction2d: its validation error as each bottleneck is opened."""
+"""Why UPT learns nothing in 2D: is its latent space too small, or can it not find the places?"""
 
-from dataclasses import replace
-from statistics import fmean
+import math
 from typing import Any
 
-from benchmarks import study
-from benchmarks.leaderboard.protocol import Entry
-from orthosolver.analysis.scores import persistence, score_rollouts
-from orthosolver.data.prepared import read_split
-from orthosolver.forecast.loading import load
-from orthosolver.forecast.scoring import cases_of
+import torch
+from jaxtyping import Float
+from torch import Tensor
 
-VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "as it is": ("reaction2d", {}),
-    "predicting the frame": ("reaction2d", {"predicts": "frame"}),
-    "no pooling, a token for each patch": ("reaction2d", {"patch": 8, "window": 1, "width": 128}),
-    "a smooth flow": ("ns2d", {}),
-}
+import orthosolver
+from benchmarks import study
+from benchmarks.fresh import simulated
+from orthosolver.baselines.upt import UPT, Perceiver
+from orthosolver.layers.attention import Tokens
+from orthosolver.layers.grid import positions
+
+SHARED: dict[str, Any] = {"steps": 600, "lr": 0.002, "batch_size": 4, "floor": "none"}
+SHARED |= {"space_stride": 2, "frames_in": 10, "frames_out": 10, "frames_read": 1, "device": "cpu"}
+NARROW, WIDE = {"patch": 4}, {"patch": 8, "window": 1, "width": 128}
+
+
+class NearbyPerceiver(Perceiver):
+    """It takes its queries and its tokens to lie on square grids, and favours near pairs."""
+
+    def forward(self, queries: Float[Tensor, "query width"], tokens: Tokens) -> Tokens:
+        sides = (math.isqrt(count) for count in (len(queries), tokens.shape[1]))
+        here, there = (positions(torch.empty(1, n, n, 1)).flatten(0, 1) for n in sides)
+        bias = -4 * len(there) * torch.cdist(here, there).square()
+        output: Tokens = self.block(queries.expand(len(tokens), -1, -1), self.norm(tokens), bias)
+        return output
+
+
+class NearbyUPT(UPT):
+    def __init__(
+        self, inputs: int, outputs: int, periodic: list[bool], width: int = 48, window: int = 2
+    ) -> None:
+        super().__init__(inputs, outputs, periodic, width=width, window=window)
+        self.compress, self.read = NearbyPerceiver(width, 4), NearbyPerceiver(width, 4)
 
 
 def main() -> None:
-    params, record = replace(study.full_profile(), profile="quick"), study.provenance()
-    for name, (dataset, changes) in VARIANTS.items():
-        settings = Entry(params, dataset, "upt").settings(trial=True, lr=0.002, **changes)
-        trained = study.train(settings, dataset, "upt")
-        cases = cases_of(load(trained.path), read_split(trained.prepared, "validation"))
-        record[name] = {
-            "dataset": dataset,
-            "changes": changes,
-            "validation": min(trained.record["validation_by_step"].values()),
-            "persistence": fmean(score_rollouts(persistence, cases)["by_trajectory"]),
-        }
-        print(name, record[name], flush=True)
-    study.keep("upt", "bottlenecks", record)
+    path, record = simulated("reaction2d", 40, 20, seed=1), study.provenance()
+    for name, model, size in (
+        ("as it is", UPT, NARROW),
+        ("with room for the whole frame", UPT, WIDE),
+        ("with near pairs favoured", NearbyUPT, NARROW),
+        ("with both", NearbyUPT, WIDE),
+    ):
+        scores = orthosolver.fit(path, model=model, **SHARED | size).scores["validation"]
+        record[name] = {key: scores[key] for key in ("rel_l2", "persistence_rel_l2")}
+    study.keep("upt", "reaction2d", record)
 
 
 if __name__ == "__main__":

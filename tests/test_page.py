@@ -18,7 +18,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 NAME = '"><img src=x onerror=alert(1)> $\\frac$ &amp;'
 VALUES = "plots => plots.map(plot => JSON.stringify(plot.data.map(each => each.z ?? each.y)))"
 DRAWN = "() => [...document.querySelectorAll('.plot')].every(p => !p.checkVisibility() || p.layout)"
-SCROLLING = "all => all.filter(each => each.scrollWidth > each.clientWidth + 1).length"
+SCROLLING = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.className)"
 GRIDS = {"line": (32,), "plane": (30, 100), "cube": (4, 5, 6)}
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
@@ -63,7 +63,7 @@ def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, open
         axes = ["sample", "time", *"xyz"[: len(grid)]]
         local[name] = {"path": f"{name}.npz", "axes": axes, "variables": ["u", NAME]}
     small = {"baselines": [], "ablate": {"K": [], "drop": []}, "data.space_stride": 1}
-    run_stages(project(small | {"datasets": list(GRIDS), "data.local": local}), draw=True)
+    run_stages(project(small | {"datasets": list(GRIDS), "data.local": local}))
     shutil.copy("reports/index.html", "sent.html")
     shutil.rmtree("reports")
     page = opened("sent.html")
@@ -80,7 +80,7 @@ def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, open
             (field.fill if control in ("frame", "slice") else field.select_option)(value)
             assert not set(before[:3]) & set(plots.evaluate_all(VALUES)), control
         assert part.locator("[name=channel] option").all_inner_texts() == ["u", NAME]
-        assert page.locator("html, .table, .plot").evaluate_all(SCROLLING) == 0
+        assert page.locator("html, .table, .plot").evaluate_all(SCROLLING) == []
 
         # It shows that trajectory's truth, at that frame and channel, with the first axis across.
         worst = part.locator("[name=trajectory] option:checked").inner_text()
@@ -111,7 +111,7 @@ def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, open
     page.set_viewport_size({"width": 1280, "height": 800})
     part.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
     page.wait_for_function(DRAWN)
-    assert page.locator("html, .table").evaluate_all(SCROLLING) == 0
+    assert page.locator("html, .table").evaluate_all(SCROLLING) == []
 
 
 def sea():

@@ -1,11 +1,15 @@
 import csv
 import io
 
+import numpy as np
 import pytest
+from matplotlib.image import imread
 
-from orthosolver.report.document import Spread, Table
+from orthosolver.report import drawing
+from orthosolver.report.document import Picture, Spread, Table
 from orthosolver.report.latex import latex_text
 from orthosolver.report.markdown import escape, markdown_text
+from orthosolver.report.panels import Chart, Image, Line, Plane
 from orthosolver.report.provenance import Provenance, current_commit
 from orthosolver.report.spreadsheet import csv_text
 
@@ -47,3 +51,12 @@ def test_markdown_takes_names_as_text():
 @pytest.mark.usefixtures("project")
 def test_a_folder_outside_git_has_no_commit():
     assert current_commit().startswith("none (OrthoSolver 0.")
+
+
+def test_a_picture_takes_names_as_text_and_keeps_a_planes_proportions(tmp_path):
+    name, x = r"$\frac$", np.arange(4.0)
+    image = Image(name, Plane(name, name, x, x[:2], 0.3), np.ones((4, 2)), ("viridis", 0, 2), name)
+    picture = Picture("p", name, [[image], [Chart(name, name, name, [Line(name, x, x)])]], SOURCE)
+    drawing.save(picture, tmp_path)
+    assert imread(tmp_path / "p.png").std() > 0.05
+    assert drawing.figure_of(picture).axes[0].get_box_aspect() == 0.3

@@ -8,7 +8,7 @@ from orthosolver.config.schema import Params
 from orthosolver.sources.request import Simulated, request_for
 from orthosolver.support.files import atomic_folder, write_json
 from orthosolver.support.identity import code_digest, digest, explicit, file_digest, foreign_digest
-from orthosolver.support.layout import NETWORKS, REQUESTS, STUDY_VERDICTS, shipped
+from orthosolver.support.layout import NETWORKS, REQUESTS, STUDY_VERDICTS
 
 TRAINER = ("orthosolver.training.run", "train")
 # Training and `download` have their code in their own requests.
@@ -37,7 +37,7 @@ def stage_code(params: Params, stages: Path) -> dict[str, object]:
     """By stage, from their scripts in `stages`."""
     code: dict[str, object] = {name: file_digest(stages / f"{name}.py") for name in WATCHED}
     page = Path(str(files("orthosolver") / "report" / "page"))
-    assets = [*sorted(page.glob("*.css")), *sorted(page.glob("*.js")), shipped(STUDY_VERDICTS)]
+    assets = [*sorted(page.glob("*.css")), *sorted(page.glob("*.js")), STUDY_VERDICTS]
     code["report"] = digest([code["report"], *(each.read_text("utf-8") for each in assets)])
     used = (params.network_of("orthosolver"), *params.baselines)
     code["plan"] = {

@@ -11,7 +11,7 @@ REQUESTS = Path("data/requests")
 DOWNLOADS = Path("data/downloads")
 CHECKPOINTS = Path("data/checkpoints")
 REPORTS = Path("reports")
-STUDY_VERDICTS = REPORTS / "studies" / "claims" / "tables" / "verdicts.csv"
+STUDY_VERDICTS = Path(__file__).parent.parent / "report" / "study_verdicts.csv"
 NETWORKS = Path("data/networks")
 PRETRAINED = Path("data/pretrained")
 

@@ -13,8 +13,8 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
-// Plotly reads a few HTML tags in its labels.
-const literal = (text) => element("p", {}, text).innerHTML;
+// Plotly reads a few HTML tags in its labels, and mathematics between dollar signs.
+const literal = (text) => element("p", {}, text).innerHTML.replaceAll("$", "&#36;");
 const bytesOf = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
 
 function unpacked(values) {

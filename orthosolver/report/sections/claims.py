@@ -11,7 +11,7 @@ from orthosolver.report.document import Block, Bullets, Conclusion, Detail, Head
 from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
 from orthosolver.report.verdicts import CLAIMS, FAILS, HOLDS, OPEN, UNTESTED, Claim, Judgement
-from orthosolver.support.layout import STUDY_VERDICTS, shipped, with_modes, without
+from orthosolver.support.layout import STUDY_VERDICTS, with_modes, without
 
 ONE_SEED = "needs more seeds"
 _SEEDS = "seeds=[0,1,2]"
@@ -63,7 +63,7 @@ def claims(params: Params, results: Results, judged: Sequence[Judgement]) -> Ite
     )
     pairs = zip(CLAIMS, verdicts, strict=True)
     if unsettled := [(claim, v) for claim, v in pairs if v in (ONE_SEED, UNTESTED)]:
-        study = pd.read_csv(shipped(STUDY_VERDICTS), index_col=0, dtype=str)
+        study = pd.read_csv(STUDY_VERDICTS, index_col=0, dtype=str)
         studied = list(study.columns[: list(study.columns).index("data")])
         rows = [
             [
