@@ -17,7 +17,7 @@ READY := .venv/.installed
 # DVC runs each stage with the first `python` on PATH.
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: repro renew setup test
+.PHONY: docs repro renew setup test
 
 repro: $(READY)
 	$(IN_VENV) dvc repro plan
@@ -28,6 +28,9 @@ renew: $(READY)
 	$(IN_VENV) python -m benchmarks.renew
 
 setup: $(READY)
+
+docs: $(READY)
+	$(IN_VENV) mkdocs build
 
 test: $(READY)
 	$(IN_VENV) ruff check .

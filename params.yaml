@@ -1,4 +1,4 @@
-# docs/parameters.md explains every key. Try a change with: dvc exp run -S model.K=6
+# docs/reference/parameters.md explains every key. Try a change with: dvc exp run -S model.K=6
 # Put no comment on the line of a list: `dvc exp run` corrupts this file when it empties that list.
 
 profile: quick # or full, or paper; each is defined below

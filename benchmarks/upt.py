@@ -1,7 +1,7 @@
 """Why UPT learns nothing in 2D: is its latent space too small, or can it not find the places?"""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from jaxtyping import Float
@@ -31,6 +31,8 @@ class NearbyPerceiver(Perceiver):
 
 
 class NearbyUPT(UPT):
+    by_dimension: ClassVar[dict[str, Any]] = {}
+
     def __init__(
         self, inputs: int, outputs: int, periodic: list[bool], width: int = 48, window: int = 2
     ) -> None:

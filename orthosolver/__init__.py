@@ -1,7 +1,6 @@
 """Surrogates of time-dependent PDEs from learned, orthogonal modes.
 
-The public API is what this module exports, and docs/api.md describes it. The subpackages are
-internal.
+The public API is what this module exports, and the subpackages are internal.
 """
 
 from importlib import import_module

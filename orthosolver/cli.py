@@ -27,80 +27,163 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
-        "orthosolver", description="Surrogates of time-dependent PDEs.", allow_abbrev=False
+        "orthosolver",
+        description="Learn to forecast a field in time, from simulations or measurements.",
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('orthosolver')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, run: Callable[..., None], summary: str) -> argparse.ArgumentParser:
-        each = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        each = commands.add_parser(name, help=summary, description=sentence, allow_abbrev=False)
         each.set_defaults(run=run)
         return each
 
     each = command(
-        "inspect", handlers.run_inspect, "show what a file holds, and its entry for params.yaml"
+        "inspect", handlers.run_inspect, "show what a file holds, and how it would be read"
     )
     each.add_argument("file", type=Path, metavar="FILE", help=_DATA)
     _add_entry(each)
 
     each = command("init", handlers.run_init, "make a DVC project for your own data")
-    each.add_argument("folder", type=Path, metavar="DIR", help="made if it does not exist")
+    each.add_argument("folder", type=Path, metavar="DIR", help="the folder, which may be new")
     each.add_argument("--data", dest="file", type=Path, metavar="FILE", help=_DATA)
     _add_entry(each)
-    each.add_argument("--upgrade", action="store_true", help="only renew a project's dvc.yaml")
+    each.add_argument(
+        "--upgrade", action="store_true", help="only renew an older project's dvc.yaml"
+    )
 
     each = command("train", handlers.run_train, "train a model on a file, with no project")
     add = each.add_argument
     add("file", type=Path, metavar="FILE", help=_DATA)
     add("--out", type=Path, required=True, metavar="MODEL", help="the file to write or replace")
-    add("--model", default="orthosolver", metavar="NAME", help="compact, or a baseline such as fno")
-    add("--K", type=_at_least(1), metavar="N", help="modes (default: 4, or 16 if compact)")
+    add(
+        "--model",
+        default="orthosolver",
+        metavar="NAME",
+        help="orthosolver (the default), compact, or a baseline such as fno",
+    )
+    add(
+        "--K",
+        type=_at_least(1),
+        metavar="N",
+        help="the number of modes (default: 4, or 16 in the compact form)",
+    )
     length = each.add_mutually_exclusive_group().add_argument
-    length("--steps", type=_at_least(1), metavar="N", help="to train for (default: 1000)")
-    length("--minutes", type=float, metavar="M", help="to spend, some on choosing the settings")
-    add("--start-from", metavar="MODEL", help="a file, or a pretrained model's name, to fine-tune")
-    add("--seed", type=_at_least(0), default=0, help="(default: 0)")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="any other, as lr=0.003")
+    length(
+        "--steps",
+        type=_at_least(1),
+        metavar="N",
+        help="how many steps to train for (default: 1000)",
+    )
+    length(
+        "--minutes",
+        type=float,
+        metavar="M",
+        help="how long to train for, with short trials of other settings",
+    )
+    add(
+        "--start-from",
+        metavar="MODEL",
+        help="fine-tune this model, given as a file or a pretrained name",
+    )
+    add("--seed", type=_at_least(0), default=0, help="the random seed (default: 0)")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change any other setting, as in lr=0.003; you may repeat this",
+    )
     _add_entry(each)
     _add_device(each)
 
-    each = command("predict", handlers.run_predict, "continue every trajectory of a file")
+    each = command(
+        "predict", handlers.run_predict, "forecast the frames that follow each run in a file"
+    )
     _add_model_and_file(each)
     add = each.add_argument
-    add("--steps", type=_at_least(1), required=True, metavar="N", help="frames to predict")
+    add("--steps", type=_at_least(1), required=True, metavar="N", help="how many frames to predict")
     add("--out", type=Path, required=True, help="the NetCDF-4 file to write or replace")
-    add("--after", type=_at_least(0), metavar="FRAME", help="counting from 0 (default: the last)")
+    add(
+        "--after",
+        type=_at_least(0),
+        metavar="FRAME",
+        help="start after this frame, counted from 0 (default: the last)",
+    )
     add("--modes", type=_at_least(1), metavar="K", help="use only the first modes (default: all)")
-    add("--as-source", action="store_true", help="with the file's own dimensions, in its order")
-    add("--interval", type=float, metavar="P", help="also write intervals of a probability, as 0.9")
-    add("--calibrate", type=Path, metavar="FILE", help="the intervals, on runs not trained on")
+    add(
+        "--as-source",
+        action="store_true",
+        help="give the output the same dimensions and order as the input",
+    )
+    add(
+        "--interval",
+        type=float,
+        metavar="P",
+        help="also write error bars that hold the truth with this probability, such as 0.9",
+    )
+    add(
+        "--calibrate",
+        type=Path,
+        metavar="FILE",
+        help="first set the error bars from these runs, which the model must not have trained on",
+    )
 
-    each = command("evaluate", handlers.run_evaluate, "score a model on every trajectory of a file")
+    each = command("evaluate", handlers.run_evaluate, "score a model on the runs in a file")
     _add_model_and_file(each)
     add = each.add_argument
-    add("--steps", type=_at_least(1), metavar="N", help="frames to score (default: as in training)")
-    add("--json", action="store_true", help="print JSON")
+    add(
+        "--steps",
+        type=_at_least(1),
+        metavar="N",
+        help="how many frames to score (default: as many as in training)",
+    )
+    add("--json", action="store_true", help="print every score, as JSON")
 
     each = command("report", handlers.run_report, "write a web page on how a model does on a file")
     _add_model_and_file(each)
     add = each.add_argument
     add("--out", type=Path, required=True, metavar="PAGE", help="the HTML file to write or replace")
-    add("--steps", type=_at_least(1), metavar="N", help="frames to score (default: as in training)")
+    add(
+        "--steps",
+        type=_at_least(1),
+        metavar="N",
+        help="how many frames to score (default: as many as in training)",
+    )
 
     each = command("export", handlers.run_export, "write a model that runs without this package")
     _add_model(each)
     add = each.add_argument
     add("--out", type=Path, required=True, help="a .pt2 (torch.export) or .onnx file")
-    add("--steps", type=_at_least(1), default=1, metavar="N", help="frames a call (default: 1)")
+    add(
+        "--steps",
+        type=_at_least(1),
+        default=1,
+        metavar="N",
+        help="how many frames each call predicts (default: 1)",
+    )
 
     each = command("simulate", handlers.run_simulate, "simulate one of the benchmarks into a file")
     add = each.add_argument
     add("name", choices=BENCHMARKS, metavar="NAME", help=", ".join(BENCHMARKS))
     add("--out", type=Path, required=True, metavar="FILE", help="the file to write or replace")
-    add("--trajectories", type=_at_least(1), metavar="N", help="with --start-from, all by default")
-    add("--frames", type=_at_least(1), default=20, metavar="N", help="with the first (default: 20)")
+    add(
+        "--trajectories",
+        type=_at_least(1),
+        metavar="N",
+        help="how many runs to simulate (with --start-from, all by default)",
+    )
+    add(
+        "--frames",
+        type=_at_least(1),
+        default=20,
+        metavar="N",
+        help="how many frames in each run, counting the first (default: 20)",
+    )
     start = each.add_mutually_exclusive_group().add_argument
-    start("--seed", type=_at_least(0), help="of the initial conditions (default: 0)")
+    start("--seed", type=_at_least(0), help="the random seed of the initial states (default: 0)")
     start("--start-from", type=Path, metavar="FILE", help="take each first frame from this file")
     _add_device(each)
     return parser
@@ -108,15 +191,36 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("how to read the file, where it does not say").add_argument
-    add("--axes", type=_names, metavar="A,B", help="in the file's order, such as sample,x,y,time")
+    add(
+        "--axes",
+        type=_names,
+        metavar="A,B",
+        help="what each axis is, in the file's order, such as sample,x,y,time",
+    )
     add("--variables", type=_names, metavar="A,B", help="the arrays that are the fields")
-    add("--group", metavar="NAME", help="the group that has them, or a pattern such as 'run*'")
-    add("--join", choices=("runs", "frames", "variables"), help="what each file or group is")
+    add(
+        "--group", metavar="NAME", help="the group that has the fields, or a pattern such as 'run*'"
+    )
+    add(
+        "--join",
+        choices=("runs", "frames", "variables"),
+        help="whether several files or groups are separate runs, or parts of one",
+    )
     add("--shape", type=_counts, metavar="N,M", help="the grid, if each frame is flattened")
-    add("--spacing", type=_spacing, metavar="DX", help="between points: 0.1, or x=0.1,y=0.2")
-    add("--time-step", type=float, metavar="DT", help="between the file's frames")
-    add("--units", type=_pairs, metavar="A=B", help="such as 'time=days since 2000-01-01,u=m/s'")
-    add("--calendar", metavar="NAME", help="of the dates, such as noleap")
+    add(
+        "--spacing",
+        type=_spacing,
+        metavar="DX",
+        help="the distance between points, as 0.1 or x=0.1,y=0.2",
+    )
+    add("--time-step", type=float, metavar="DT", help="the time between the file's frames")
+    add(
+        "--units",
+        type=_pairs,
+        metavar="A=B",
+        help="the units, as in 'time=days since 2000-01-01,u=m/s'",
+    )
+    add("--calendar", metavar="NAME", help="the calendar of the dates, such as noleap")
     add("--fill-value", type=float, metavar="X", help="the value that marks missing points")
     add("--mask", metavar="NAME", help="an array that is not 0 at missing points, or 'not NAME'")
 
@@ -124,14 +228,32 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
 def _add_entry(command: argparse.ArgumentParser) -> None:
     _add_reading(command)
     add = command.add_argument
-    add("--parameters", type=_names, metavar="A,B", help="arrays of one number a trajectory")
-    add("--static", type=_names, metavar="A,B", help="fields that do not change in time")
-    add("--forcing", type=_names, metavar="A,B", help="arrays that are given for every frame")
-    add("--cycles", type=_names, metavar="A,B", help="as inputs: time_of_year, time_of_day")
-    add("--vectors", type=_names, action="append", metavar="U,V", help="once for each vector")
-    add("--weights", metavar="NAME", help="an array of cell sizes")
-    add("--periodic", type=_names, metavar="A,B", help="the space axes that wrap, such as x,y")
-    add("--name", default="mine", help="of the dataset (default: mine)")
+    add(
+        "--parameters",
+        type=_names,
+        metavar="A,B",
+        help="inputs that have one number for each run, such as a viscosity",
+    )
+    add("--static", type=_names, metavar="A,B", help="input fields that do not change in time")
+    add("--forcing", type=_names, metavar="A,B", help="inputs that are given for every frame")
+    add(
+        "--cycles",
+        type=_names,
+        metavar="A,B",
+        help="let the model read the time_of_year or the time_of_day",
+    )
+    add(
+        "--vectors",
+        type=_names,
+        action="append",
+        metavar="U,V",
+        help="the channels that form a vector; repeat this for each vector",
+    )
+    add("--weights", metavar="NAME", help="an array of cell sizes, which weight the skill scores")
+    add(
+        "--periodic", type=_names, metavar="A,B", help="the space axes whose ends join, such as x,y"
+    )
+    add("--name", default="mine", help="what to call the dataset (default: mine)")
 
 
 def _add_model(command: argparse.ArgumentParser) -> None:
@@ -152,7 +274,7 @@ def _add_model_and_file(command: argparse.ArgumentParser) -> None:
         type=Path,
         nargs="+",
         metavar="MODEL",
-        help="more models to take the mean with",
+        help="average the forecast with those of these other models",
     )
     add("--compile", action="store_true", help="compile the model first, which pays on long jobs")
     _add_reading(command)
@@ -161,7 +283,12 @@ def _add_model_and_file(command: argparse.ArgumentParser) -> None:
 
 def _add_device(command: argparse.ArgumentParser) -> None:
     choices = ("auto", "cpu", "cuda")
-    command.add_argument("--device", choices=choices, default="auto", help="(default: auto)")
+    command.add_argument(
+        "--device",
+        choices=choices,
+        default="auto",
+        help="where to compute (default: auto, a GPU if there is one)",
+    )
 
 
 def _at_least(lowest: int) -> Callable[[str], int]:

@@ -1,19 +1,13 @@
 import copy
-import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 import torch
 from torch.nn.functional import mse_loss
 
-import orthosolver
 from orthosolver import OrthoLoss, OrthoSolver, OrthoSolverError
 from orthosolver.analysis.modes import mode_correlation
-from tests.helpers import INPUTS, ROOT, TUNED, forecaster
-
-MANUAL = (ROOT / "docs" / "api.md").read_text()
+from tests.helpers import INPUTS, TUNED, forecaster
 
 
 def small(**settings):
@@ -31,14 +25,6 @@ def fit(model, criterion, optimizer, steps):
         criterion(error, modes).backward()
         optimizer.step()
     return error.item(), modes
-
-
-def test_the_manual_names_the_whole_api_and_its_examples_run_without_dvc():
-    assert [name for name in orthosolver.__all__ if f"`{name}" not in MANUAL] == []
-    examples = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
-    assert len(examples) >= 2
-    program = "\n".join(["import sys; sys.modules['dvc'] = None", *examples])
-    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
 
 
 def test_a_plain_loop_learns_and_the_loss_keeps_the_modes_apart():

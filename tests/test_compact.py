@@ -298,7 +298,7 @@ def test_bad_input_is_refused_with_its_cause(model, call, message):
 
 def test_the_tutorial_for_users_of_pod(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    text = (ROOT / "docs" / "from-pod.md").read_text().replace("steps=1000", "steps=150")
+    text = (ROOT / "docs/tutorials/from-pod.md").read_text().replace("steps=1000", "steps=150")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
     pyplot.close("all")
     found = {k: float(v) for k, v in re.findall(r"(\w+): ([\d.]+)", capsys.readouterr().out)}

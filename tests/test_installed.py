@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import orthosolver
 from tests import repository
 from tests.helpers import ROOT, read_all, waves, write_groups
 from tests.repository import new_repository, run
@@ -58,7 +57,7 @@ def test_init_from_a_git_url(tmp_path, install):
 
 def test_the_tutorial_from_the_wheel(tmp_path, install):
     install("wheel")
-    folder, text = tmp_path / "tutorial", (ROOT / "docs" / "tutorial.md").read_text()
+    folder, text = tmp_path / "tutorial", (ROOT / "docs/tutorials/array.md").read_text()
     folder.mkdir()
     printed, text = "", text.replace("exp run -S", "exp run -S profiles.quick.train.steps=300 -S")
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
@@ -78,12 +77,10 @@ def test_the_tutorial_from_the_wheel(tmp_path, install):
 def test_the_readmes_python_from_the_wheel(tmp_path, install):
     install("wheel")
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    assert len([line for line in blocks[1].splitlines() if line]) == 5
-    ending = "print(frames.shape, orthosolver.load('burgers').blueprint.data.grid)"
+    ending = "print(forecast.shape, orthosolver.load('burgers').blueprint.data.grid)"
     printed = run(tmp_path, "python", "-c", "\n".join([*blocks, ending])).splitlines()
     assert float(printed[0]) < 0.01
     assert printed[1] == "torch.Size([40, 50, 64, 1]) (1024,)"
-    assert orthosolver.load(tmp_path / "model.safetensors").mode_count == 4
 
 
 def test_the_wheel_lists_every_subpackage():

@@ -1,4 +1,4 @@
-"""The example of docs/baselines.md, and its mistakes."""
+"""The example of docs/how-to/compare.md, and its mistakes."""
 
 import re
 import sys
@@ -18,7 +18,7 @@ from tests.pipeline import run_stages
 from tests.repository import new_repository, run
 from tests.test_dvc import stages_run
 
-MANUAL = (ROOT / "docs" / "baselines.md").read_text()
+MANUAL = (ROOT / "docs" / "how-to" / "compare.md").read_text()
 SOURCE, ENTRY, LOADING = re.findall(r"(?s)```(?:python|yaml)\n(.*?)```", MANUAL)
 OWN = yaml.safe_load(ENTRY) | {"ablate": {"K": [], "drop": []}}
 MODEL = Run("waves", "main", "mine", 0).folder / MODEL_FILE

@@ -15,7 +15,7 @@ ABSENT = ("cftime", "filelock", "hdf5plugin", "netCDF4", "requests", "xarray", "
 
 
 def test_the_tutorial_on_sea_temperatures(tmp_path):
-    text = (ROOT / "docs" / "sea-temperature.md").read_text()
+    text = (ROOT / "docs/tutorials/sea-temperature.md").read_text()
     printed, text = "", text.replace("exp run -S", "exp run -S profiles.quick.train.steps=10 -S")
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         printed += run(tmp_path, *{"python": ["python"], "sh": ["sh", "-e"]}[language], "-c", code)

@@ -58,7 +58,7 @@ def test_a_baseline_that_sets_frames_read_inherits_the_rest(project):
 
 
 def experiments_in_the_manual():
-    text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
     return sorted(set(re.findall(r"dvc exp run (-S [^`\n]+)", text)))
 
 

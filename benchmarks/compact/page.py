@@ -19,7 +19,7 @@ TABLED_RANKS = ("1", "2", "3", "4", "8", "16", "32", "64")
 _OPENING = """# The compact form beside POD, DMD and operator inference
 
 `OMP_NUM_THREADS=1 python -m benchmarks.compact FILE...` makes this page.
-[The manual](../../../docs/compact.md#how-well-it-does) has the method. Every error is the relative
+[The studies](../README.md#the-compact-form) has the method. Every error is the relative
 L2 on test runs, at seed 0. The records beside this page have each run's settings and commit.
 
 ![The error of rebuilt frames against rank](rank.png)"""

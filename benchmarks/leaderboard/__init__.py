@@ -1,1 +1,1 @@
-"""Every model under one protocol. docs/baselines.md describes it."""
+"""Every model under one protocol. docs/how-to/compare.md describes it."""

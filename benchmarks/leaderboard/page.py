@@ -21,7 +21,7 @@ validation error by more than a tenth. An interval leaves out the chance in trai
 has one seed. **Preconditioned** is the share of the trained weights that SOAP takes. \
 **Quoted** figures are copied from Tables 1 and 8 of the OrthoSolver paper, which \
 are for PDEBench's published files, other sizes and far longer training. \
-[The protocol](../../../docs/baselines.md#the-leaderboard) has the rest."""
+[The protocol](../../../docs/how-to/compare.md#run-the-leaderboard) has the rest."""
 
 
 @dataclass(frozen=True)

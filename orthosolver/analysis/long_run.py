@@ -18,7 +18,7 @@ SIDES = ("predicted", "truth")
 
 
 class LongRun:
-    """docs/metrics.md defines its entries. It keeps only sums."""
+    """docs/reference/metrics.md defines its entries. It keeps only sums."""
 
     def __init__(self, data: Description) -> None:
         self._data, self._count, self._sums = data, 0, dict[str, Tensor]()

@@ -1,4 +1,4 @@
-"""PDEBench's metrics, gathered batch by batch. docs/metrics.md defines them."""
+"""PDEBench's metrics, gathered batch by batch. docs/reference/metrics.md defines them."""
 
 import math
 from collections.abc import Iterator

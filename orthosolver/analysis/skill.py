@@ -73,7 +73,7 @@ class Skill:
             self._parts.setdefault(name, []).append(values)
 
     def result(self) -> dict[str, Any]:
-        """docs/metrics.md defines each. One that is undefined for every channel is None."""
+        """As in docs/reference/metrics.md. One that is undefined for every channel is None."""
         data, parts = self._model.blueprint.data, {n: torch.cat(p) for n, p in self._parts.items()}
         mean, std = torch.tensor([data.statistics.mean, data.statistics.std], dtype=torch.float64)
         rounding = (

@@ -27,7 +27,7 @@ def headline(errors: Sequence[float]) -> dict[str, Any]:
 
 
 def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str, Any]:
-    """docs/metrics.md lists the entries."""
+    """docs/reference/metrics.md lists the entries."""
     long_run = LongRun(model.blueprint.data)
     scores = score_model(model, cases, label, long_run=long_run)
     errors, runaways = of_the_rest(scores["by_trajectory"]), scores["runaways"]

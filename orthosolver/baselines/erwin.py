@@ -1,4 +1,7 @@
-"""Erwin (Zhdanov et al., 2025): attention inside the balls of a ball tree."""
+"""Erwin (Zhdanov et al., 2025): attention inside the balls of a ball tree.
+
+It has two levels. A line cannot be rotated, so in 1D the second tree shifts by half a ball.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,4 +1,8 @@
-"""The factorized transformer, FactFormer (Li et al., 2023)."""
+"""The factorized transformer, FactFormer (Li et al., 2023).
+
+It has the form of the authors' Darcy example, without the norms in its last block. It predicts one
+frame, with no marching in the latent space.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""The Factorized Fourier Neural Operator (Tran et al., 2023), from OrthoSolver's own layers."""
+"""The Factorized Fourier Neural Operator (Tran et al., 2023), from OrthoSolver's own layers.
+
+Unlike the authors', it has GELU for ReLU, and a smaller last MLP, which reads the residual stream.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""The Fourier Neural Operator (Li et al., 2021)."""
+"""The Fourier Neural Operator (Li et al., 2021).
+
+Unlike PDEBench's copy of the authors' code, its last MLP has twice the width and not 128, and it
+adds no padding and no coordinate on a periodic axis.
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar

@@ -1,4 +1,9 @@
-"""The general neural operator transformer, GNOT (Hao et al., 2023)."""
+"""The general neural operator transformer, GNOT (Hao et al., 2023).
+
+The queries and the input function are on the same grid here, so both carry the frames. The
+OrthoSolver paper's GNOT scores 0.9999 on two benchmarks. A likely cause is that the library that it
+uses drops the residual stream, which the authors' code and this one keep.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,8 @@
-"""The latent spectral model, LSM (Wu et al., 2023)."""
+"""The latent spectral model, LSM (Wu et al., 2023).
+
+`depth` sets the levels, which the authors fix at four. It reads coordinates only if `coordinates`
+says so.
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar

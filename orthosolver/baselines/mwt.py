@@ -1,4 +1,8 @@
-"""The multiwavelet operator, MWT (Gupta et al., 2021), with Legendre polynomials."""
+"""The multiwavelet operator, MWT (Gupta et al., 2021), with Legendre polynomials.
+
+Unlike the authors', it has GELU for ReLU, and its coarsest operator mixes the whole width. In 2D it
+keeps all three details, so that the transform inverts, where theirs keeps one.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce

@@ -1,4 +1,7 @@
-"""Transolver (Wu et al., 2024), in its form for regular grids."""
+"""Transolver (Wu et al., 2024), in its form for regular grids.
+
+It lacks the authors' constant `placeholder` vector, which a bias makes redundant.
+"""
 
 from collections.abc import Sequence
 from typing import TypeAlias

@@ -1,4 +1,8 @@
-"""Transolver++ (Luo et al., 2025)."""
+"""Transolver++ (Luo et al., 2025).
+
+It lacks the authors' constant `placeholder` vector. Gumbel noise is drawn only in training, so that
+a rollout repeats.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""U-FNO (Wen et al., 2022)."""
+"""U-FNO (Wen et al., 2022).
+
+Unlike the authors', it has GELU for ReLU between the layers, and no dropout.
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar

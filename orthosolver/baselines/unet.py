@@ -1,4 +1,7 @@
-"""U-Net (Ronneberger et al., 2015), with the batch norm that PDEBench gives it."""
+"""U-Net (Ronneberger et al., 2015), with the batch norm that PDEBench gives it.
+
+It has ReLU as in its paper, where PDEBench's has tanh.
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar

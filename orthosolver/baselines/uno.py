@@ -1,4 +1,8 @@
-"""U-NO, the U-shaped neural operator (Rahman et al., 2022)."""
+"""U-NO, the U-shaped neural operator (Rahman et al., 2022).
+
+Unlike the authors', its skips are resampled linearly, and each level keeps modes in proportion to
+its grid.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""The universal physics transformer, UPT (Alkin et al., 2024)."""
+"""The universal physics transformer, UPT (Alkin et al., 2024).
+
+Unlike the authors', its supernodes are evenly spaced, it starts from torch's default weights, and
+it has neither the losses for latent rollouts nor conditioning on time.
+"""
 
 from collections.abc import Sequence
 from typing import ClassVar

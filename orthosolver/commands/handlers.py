@@ -67,7 +67,7 @@ def run_predict(flags: argparse.Namespace) -> None:
     require_output(flags.out, [flags.model, *(flags.ensemble or ())])
     entry = _entry(flags)
     if flags.calibrate and flags.interval is None:
-        raise OrthoSolverError("--calibrate needs --interval")
+        raise OrthoSolverError("--calibrate needs --interval, such as --interval 0.9")
 
     from orthosolver.commands.prediction import predict
     from orthosolver.data.readers.folders import files_at

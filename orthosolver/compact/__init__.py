@@ -1,1 +1,1 @@
-"""The compact form, in which a frame is K numbers. docs/compact.md describes it."""
+"""The compact form, in which a frame is K numbers. docs/method.md describes it."""

@@ -1,4 +1,4 @@
-"""Every key of params.yaml, with its type and limits. docs/parameters.md explains them."""
+"""Every key of params.yaml, with its type and limits. The manual explains them."""
 
 import re
 from collections.abc import Collection, Sequence

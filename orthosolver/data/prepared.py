@@ -1,4 +1,13 @@
-"""Read prepared data: a description, its maps, and normalized arrays for each split."""
+"""Read prepared data: a description, its maps, and normalized arrays for each split.
+
+Beside SPLIT.npy, a folder has these where the data calls for them:
+
+- SPLIT_inputs.npy, SPLIT_forcing.npy and SPLIT_dates.npy, as `StoredSplit` describes them.
+- train_lengths.npy, with the frames of each training run, if runs are stored end to end.
+- test_date_texts.npy, with the date of each frame of each test window, for the report.
+- mask.npy, weights.npy and climatology.npy, as `Maps` describes them.
+- description.json, with a `Description`, and checksums.json, with the CRC-32 of each other file.
+"""
 
 import functools
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Write prepared data. docs/formats.md describes it, and prepared.py reads it."""
+"""Write prepared data. prepared.py describes and reads it."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence

@@ -178,7 +178,9 @@ def _start(
     if isinstance(start, Ensemble):
         raise SettingError("start_from", "is an ensemble; fine-tune each of its members")
     if start.is_compact:
-        raise SettingError("start_from", "is compact, and its modes are its own data's; train anew")
+        raise SettingError(
+            "start_from", "is compact, and such a model cannot be fine-tuned; train a new one"
+        )
     return start
 
 

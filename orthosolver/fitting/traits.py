@@ -1,4 +1,4 @@
-"""Measure in prepared data what decides a model's settings. docs/fit.md has the rules."""
+"""Measure in prepared data what decides a model's settings."""
 
 from functools import cached_property
 from pathlib import Path

@@ -42,11 +42,15 @@ Labelled = TypeVar("Labelled", "xarray.DataArray", "xarray.Dataset")
 
 @dataclass(frozen=True)
 class Decomposed:
-    """A state's modes, and what each adds to the next frame: `base + contributions.sum(1)`.
+    """A state's modes, and what each adds to the next frame.
 
-    In the paper's form, `bases` and `coefficients` are in the network's hidden space, with a value
-    for each patch. In the compact form they are the state's own modes, which with `base` add up to
-    it, as (batch, K, *space, channel), and its numbers, as (batch, K).
+    `contributions` is (batch, K, *space, channel), in physical units. Mode k's is the prediction
+    from the first k modes less that from the first k - 1. `base` is the prediction with no mode,
+    so `base + contributions.sum(1)` is the next frame.
+
+    In the paper's form, `bases` is (batch, K, *patches, width) and `coefficients` is (batch, K,
+    *patches), both inside the network. In the compact form, `bases` is the state's own modes, as
+    (batch, K, *space, channel), and `coefficients` is its numbers, as (batch, K).
     """
 
     bases: Float[Tensor, "batch K *patches width"]
@@ -64,10 +68,11 @@ class Forecast(NamedTuple):
 
 
 class Forecaster(Stepper):
-    """What `orthosolver.fit` and `orthosolver.load` return.
+    """A trained model, which `fit` and `load` return. It is a `torch.nn.Module`.
 
-    The methods that docs/api.md lists are public, and work in physical units, with NaN at masked
-    points. So are `curves`, `scores` and `settings`, which only `fit` fills in.
+    The methods that the manual lists are public. They work in physical units, with NaN at masked
+    points, and those from `encode` on need the compact form. After `fit`, the model also has its
+    learning `curves`, its validation `scores`, and the `settings` that repeat the run.
     """
 
     def __init__(self, blueprint: Blueprint, kind: NetworkClass | None = None) -> None:
@@ -126,11 +131,20 @@ class Forecaster(Stepper):
     ) -> Any:
         """The `steps` frames after `history`, each predicted from the predictions before it.
 
-        `inputs` has the parameters, static fields and forcings that the model was trained with, by
-        name. An xarray `history` is held against the model as a file is, and gives one back.
-        `modes` uses only the first modes. `every` keeps frames `every`, 2 `every`, and so on.
-        With an `interval`, such as 0.9, the result is the frames and their `low` and `high` ends.
-        A rollout that leaves the training data's range warns, with its frame.
+        `history` is (batch, time, *space, channel), at the grid spacing and the time step of the
+        training data. It may also be an xarray object, which is checked against the model as a
+        file is, and gives one back with the times that follow.
+
+        `inputs` maps each input's name to its values, as `{"nu": 0.01}`. A parameter is a number
+        or (batch,), and a static field is (*space) or (batch, *space). A forcing, and a cycle as a
+        share from 0 to 1, have an axis of steps before any space axes.
+
+        `modes` uses only the first modes, and `every` keeps only every so many frames. With an
+        `interval`, such as 0.9, the result is the `frames` and their `low` and `high` ends. A
+        rollout that leaves the training data's range warns, and names the frame.
+
+        For a tensor or an array, the result is differentiable in the history, the inputs and the
+        weights. Use `torch.no_grad()` if you do not need that, or every step stays in memory.
         """
         _require_steps(steps, every)
         model = self if modes is None else self.with_first(modes, "modes")
@@ -148,7 +162,7 @@ class Forecaster(Stepper):
         return self.unchecked_decompose(self._accepted(as_tensor(history), inputs, 1), inputs)
 
     def encode(self, frames: Frames | np.ndarray) -> CodeFrames:
-        """The compact form's K numbers for each frame, in order of importance."""
+        """The compact form's K numbers for each frame, as (batch, time, K)."""
         return use.encode(self, frames)
 
     def decode(
@@ -160,7 +174,7 @@ class Forecaster(Stepper):
     def evolve(
         self, coefficients: CodeFrames | np.ndarray, steps: int, inputs: Inputs | None = None
     ) -> CodeFrames:
-        """`rollout` for the compact form's numbers, which decodes nothing."""
+        """The numbers of the next frames, as (batch, steps, K). No frame is decoded."""
         _require_steps(steps, 1)
         return use.evolve(self, coefficients, steps, inputs or {})
 

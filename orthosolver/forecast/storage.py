@@ -1,4 +1,14 @@
-"""Write a trained model as one safetensors file. docs/formats.md describes it."""
+"""Write a trained model as one safetensors file.
+
+The tensors are each channel's `mean`, `std` and `step` (the RMS change between frames), and those
+under `network.`, `floor.`, `maps.` (the mask, cell weights and climatology) and `calibration.`. A
+channel in `log_channels` has the statistics of its logarithm.
+
+The JSON has `format_version`, a `sha256` of all the rest, and the fields of a `Blueprint`. An older
+file lacks some of them, and opens with their defaults: `activity` came in version 9, `invariants`
+and `damping` in 8, `floor` in 7, the checksum and the data's `meaning` in 6, `own_class` in 5, and
+the data's `inputs` and `gap` in 4.
+"""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -20,8 +20,12 @@ from orthosolver.support.shapes import Scalar
 class OrthoLoss(Balance):
     """The caller's prediction error plus the paper's three losses on the modes (Eq. 21).
 
-    A weight of 0 drops a term. In training mode, with gradients on, each call also fits the
-    module's own estimator of mutual information, and the weights shift every `dwa_period` calls.
+    Each loss is multiplied by its weight and by the detached error, so the defaults suit an error
+    of any scale. A weight of 0 drops a loss, and `terms` has the latest values, for logging.
+
+    In training mode, with gradients on, each call also fits the module's own estimator of mutual
+    information, and the weights shift every `dwa_period` calls. So call `eval()` to validate, give
+    your optimizer only the network's parameters, and save this module's `state_dict()` to resume.
     """
 
     def __init__(

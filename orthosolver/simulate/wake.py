@@ -1,5 +1,8 @@
 """Vortex shedding behind a cylinder in a channel: case 2D-2 of Schäfer and Turek (1996), at any
-Reynolds number. Lengths are in diameters, and speeds in the mean speed of the inflow."""
+Reynolds number. Lengths are in diameters, and speeds in the mean speed of the inflow.
+
+Its channel is 10 long, where theirs is 22.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""The state of an unfinished run, as one safetensors file. docs/formats.md describes it."""
+"""The state of an unfinished run, as one safetensors file.
+
+Its JSON has `format_version`, `sha256`, the digest of the `code`, and the `state`: the step, the
+latest and the best weights, the curves, and the state of the optimizers and the losses. It needs no
+random state, since each step's random numbers come from the seed and the step.
+"""
 
 import shutil
 from pathlib import Path
