@@ -17,7 +17,7 @@ loss:
 
 ablate:
   K: [1, 2, 3, 4, 5, 6]
-  equal_weights: true # each K gets the width that gives it as many weights as the main model
+  equal_weights: false # true gives each K the width that matches the main model's weights
   drop: [mi, reconstruction, orthogonality, all_three, dwa]
   claims: null # whether the report judges the paper's claims; null does so on its benchmarks alone
 
