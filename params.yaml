@@ -278,8 +278,8 @@ profiles:
         advection: 16000
         ns1d: 60000
         burgers: 50000
-        diffusion_sorption: 4000
-        reaction1d: 4000
+        diffusion_sorption: 10000
+        reaction1d: 14000
         ns2d: 24000
         reaction2d: 20000
       epochs: null
@@ -289,7 +289,7 @@ profiles:
       lr: {1d: 0.004, 2d: 0.004, 3d: 0.004, burgers: 0.005}
       muon_lr: null
       weight_decay: 0
-      schedule: {1d: linear, 2d: linear, 3d: linear, burgers: cosine, ns2d: cosine, reaction2d: cosine}
+      schedule: {1d: cosine, 2d: cosine, 3d: cosine, advection: linear, ns1d: linear}
       warmup: 0.02
       clip: 1
       error:
