@@ -1,6 +1,6 @@
 """A chaotic system
 
-Two forecasts start a thousandth apart. They part ways, yet both go on looking like solutions.
+Two forecasts start 3% apart. They part ways, yet both go on looking like solutions.
 """
 
 import matplotlib.pyplot as plt
@@ -13,7 +13,7 @@ rng = np.random.default_rng(0)
 x = np.arange(160) / 160
 wave = sum(rng.normal() * np.sin(2 * np.pi * (k * x + rng.random())) for k in range(1, 6))
 settled = model.rollout(wave[None, None, :, None], steps=200)[:, -1:].numpy()
-starts = np.concatenate([settled, settled * 1.001])
+starts = np.concatenate([settled, settled * 1.03])
 first, second = model.rollout(starts, steps=400)[..., 0]
 
 figure, panels = plt.subplots(1, 3, figsize=(10, 4), sharey=True, layout="constrained")

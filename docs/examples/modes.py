@@ -1,6 +1,7 @@
 """A forecast and its modes
 
-A smooth wave steepens into shocks. Each mode adds its own part of the next frame.
+A smooth wave steepens into shocks. Each mode adds a part of the next frame, most of all at the
+shock. The fine ripple comes from the patches, and cancels in the sum.
 """
 
 import matplotlib.pyplot as plt
