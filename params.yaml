@@ -279,7 +279,7 @@ profiles:
         ns1d: 60000
         burgers: 50000
         diffusion_sorption: 10000
-        reaction1d: 14000
+        reaction1d: 4000
         ns2d: 24000
         reaction2d: 20000
       epochs: null
@@ -289,7 +289,7 @@ profiles:
       lr: {1d: 0.004, 2d: 0.004, 3d: 0.004, burgers: 0.005}
       muon_lr: null
       weight_decay: 0
-      schedule: {1d: cosine, 2d: cosine, 3d: cosine, advection: linear, ns1d: linear}
+      schedule: {1d: cosine, 2d: cosine, 3d: cosine, advection: linear, ns1d: linear, reaction1d: linear}
       warmup: 0.02
       clip: 1
       error:
@@ -305,7 +305,7 @@ profiles:
         2d: 0.1
         3d: 0.1
         burgers: 0.01
-        diffusion_sorption: 0
+        diffusion_sorption: 1
         ns1d: 1
         reaction1d: 0.01
         reaction2d: 0.003
@@ -317,7 +317,7 @@ profiles:
         3d: auto
         advection: 0.5
         burgers: 0.5
-        diffusion_sorption: 0
+        diffusion_sorption: 0.5
         ns1d: 0.5
         ns2d: 0.5
         reaction1d: 0

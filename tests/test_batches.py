@@ -19,7 +19,9 @@ def draws(tmp_path, values, steps, **settings):
     """The helper's model has 3 frames in and 2 out, and reads 2."""
     np.save(tmp_path / "train.npy", values.astype("f4"))
     recipe = replace(
-        FULL.resolve("other", 1), batch_size=4, **{"input_noise": 0, "noisy_share": 1} | settings
+        FULL.resolve("other", 1),
+        batch_size=4,
+        **{"input_noise": 0, "noisy_share": 1, "targets": "scored"} | settings,
     )
     source = batches.Batches(read_split(tmp_path, "train"), forecaster(), recipe, seed=0)
     return torch.cat([source.draw(step)[0] for step in steps])

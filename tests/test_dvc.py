@@ -51,7 +51,8 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
     assert (clone / "data/models/burgers/main/orthosolver-0/model.safetensors").exists()
     with (clone / "orthosolver/config/schema.py").open("a") as file:
         file.write("# A comment.\n")
-    assert stages_run(run(clone, "dvc", "repro")) == {"check"}
+    # Git does not hold the report's page, so that alone is made again.
+    assert stages_run(run(clone, "dvc", "repro")) == {"check", "report"}
 
     assert stages_run(dvc("exp", "run", "--name", "six", "-S", "model.K=6")) == {
         "check",

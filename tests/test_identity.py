@@ -36,7 +36,7 @@ def before():
         ("report/tables.py", "return ", "return -", ()),
         ("training/run.py", "manual_seed(request.seed)", "manual_seed(1)", MODELS),
         ("training/soap.py", "REFRESH_PERIOD = ", "REFRESH_PERIOD = 1 + ", MODELS),
-        ("layers/ffno.py", "field + update", "field - update", ("orthosolver", "ffno")),
+        ("layers/ffno.py", "sum(terms, field)", "sum(terms, -field)", ("orthosolver", "ffno")),
         ("baselines/fno.py", "return ", "return -", ("fno",)),
         ("simulate/gas.py", "GAMMA = ", "GAMMA = 1 + ", ("ns1d data",)),
     ],

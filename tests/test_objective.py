@@ -89,10 +89,10 @@ def test_dwa_stays_finite_when_a_loss_is_zero_or_negative():
         assert dwa.weights.min() > 0.25
 
 
-@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize(("scaled", "every"), [(False, 1), (True, 1), (True, 4)])
 @pytest.mark.parametrize("dropped", [(), *((term,) for term in TERMS)])
-def test_the_total_is_the_weighted_sum_of_the_terms_not_dropped(project, dropped, scaled):
-    settings = replace(project().active.objective, scale_by_prediction=scaled)
+def test_the_total_is_the_weighted_sum_of_the_terms_not_dropped(project, dropped, scaled, every):
+    settings = replace(project().active.objective, scale_by_prediction=scaled, every=every)
     terms = active_terms(2, dropped)
     network = OrthoSolver(1, 1, [True], K=2, width=4, depth=1, fourier_modes=2)
     objective = network.objective(settings, dropped, Plan(200, 5, 4))
@@ -100,7 +100,7 @@ def test_the_total_is_the_weighted_sum_of_the_terms_not_dropped(project, dropped
     total, losses = result.total, result.terms
 
     assert set(losses) == set(TERMS) - set(dropped) | {"prediction"}
-    scale = losses["prediction"] if scaled else 1
+    scale = every * (losses["prediction"] if scaled else 1)
     expected = sum(
         getattr(settings.weights, term) * losses[term] * (1 if term == "prediction" else scale)
         for term in terms

@@ -37,7 +37,7 @@ def test_every_keeps_those_frames_of_the_whole_rollout():
 def test_with_order_the_first_mode_predicts_by_itself():
     values, errors = waves(20, 6, (16,)) ** 2, {}
     for ordered in (False, True):
-        settings = {"K": 3, "width": 12, "steps": 80, "floor": "none", "frames_read": 1}
+        settings = {"K": 3, "width": 12, "steps": 160, "floor": "none", "frames_read": 1}
         model = orthosolver.fit(values, ordered=ordered, verbose=False, **settings)
         first = model.rollout(values[:, :1], 1, modes=1).detach().numpy()
         errors[ordered] = np.linalg.norm(first - values[:, 1:2])

@@ -140,7 +140,7 @@ def test_every_stage_runs_on_odd_grids_with_walls_and_inputs(prepare, grid):
         report.main(params)
     metrics = json.loads(Path("reports/metrics.json").read_text())["waves"]
     assert all(0 < metrics[run]["rel_l2"] < 2 for run in ("orthosolver", "fno", "K1"))
-    assert "nu (1 to 1.68), mask (0 to 1)" in Path("reports/report.md").read_text()
+    assert "nu (1 to 1.68) and mask (0 to 1)" in Path("reports/report.md").read_text()
 
 
 def test_a_channel_a_million_times_smaller_is_learned_as_well(prepare):

@@ -135,7 +135,7 @@ def test_a_nan_loss_stops_the_run_and_says_where(project, monkeypatch):
     monkeypatch.setattr(terms, "orthogonality_loss", lambda _: torch.tensor(next(losses)))
     message = "orthosolver on waves, seed 0, step 3 of 6: the orthogonality loss is nan"
     with pytest.raises(OrthoSolverError, match=message):
-        trained(project())
+        trained(project({"profiles.quick.objective.every": 1}))
     assert not RUN.folder.exists()
 
 

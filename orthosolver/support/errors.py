@@ -30,10 +30,12 @@ class SettingError(OrthoSolverError):
 
 @contextmanager
 def within(section: str) -> Iterator[None]:
-    """A SettingError's key is one of this section's."""
+    """A SettingError's key is one of this section's, unless it names a network's section itself."""
     try:
         yield
     except SettingError as error:
+        if error.key.startswith("networks."):
+            raise
         raise SettingError(f"{section}.{error.key}", error.cause) from None
 
 

@@ -71,6 +71,8 @@ def look_of(results: Results, name: str) -> int:
 
 
 def _more(ratio: float) -> str:
+    if ratio < 1.01:
+        return "under 1% more"
     return f"{ratio - 1:.0%} more" if ratio < 2 else f"{times(ratio)} times as much"
 
 
