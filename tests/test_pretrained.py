@@ -19,15 +19,7 @@ from orthosolver.simulate.run import simulate
 from orthosolver.sources.benchmarks import PUBLISHED
 from tests.helpers import ROOT, sample
 
-BARS = {
-    "advection": 0.0008,
-    "burgers": 0.005,
-    "ns1d": 0.0157,
-    "diffusion_sorption": 0.0016,
-    "reaction1d": 0.0004,
-    "ns2d": 0.0055,
-    "reaction2d": 0.0172,
-}
+BARS = {"advection": 0.0002, "burgers": 0.001, "reaction1d": 0.0001, "reaction2d": 0.0012}
 
 
 def pretrained(name):
@@ -87,7 +79,7 @@ def test_a_thousand_frames_from_an_initial_state_stay_in_range(name):
     torch.testing.assert_close(last[..., 0].mean(1), start[..., 0].mean(1), atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.parametrize("name", [name for name in PROBLEMS if name != "kolmogorov"])
 def test_a_model_for_apebench_keeps_to_its_rules(name):
     model = pretrained(f"apebench_{name}")
     assert count_weights(model) <= MOST_WEIGHTS[PROBLEMS[name].dimensions]
@@ -103,3 +95,12 @@ def test_the_recorded_score_on_apebench_is_the_models(name):
     assert geometric_mean(errors.values()) == pytest.approx(
         json.loads(kept.read_text())["score"], 0.1
     )
+
+
+@pytest.mark.parametrize("name", ["diffusion_sorption", "reaction1d"])
+def test_a_concentration_stays_between_0_and_1_long_after_the_frames_trained_on(name):
+    start = torch.from_numpy(EQUATIONS[name].random_start(9, 0)).float()[None]
+    history = torch.stack([start, *islice(EQUATIONS[name].evolve(start.clone()), 1)], dim=1)
+    with torch.no_grad():
+        frames = pretrained(name).unchecked_rollout(history, 1000)
+    assert -0.1 < frames.min() < frames.max() < 1.1

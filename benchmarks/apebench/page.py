@@ -27,7 +27,7 @@ def publish(folder: Path) -> None:
     for name, problem in PROBLEMS.items():
         files = {title(each): sorted(folder.glob(f"{name}/{each}-*.json")) for each in NETWORKS}
         ranked = sorted(_row(model, paths) for model, paths in files.items() if paths)
-        rows = [row for _, row in ranked]
+        rows = [row for _, row in ranked] or [["OrthoSolver", "not run", *[""] * 4]]
         rows.append(["Best published (quoted)", str(problem.published), *[""] * 4])
         blocks.append(f"## {name}\n\n{markdown_table(_HEADER, rows)}\n")
     with atomic(folder / "README.md") as draft:

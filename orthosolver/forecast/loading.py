@@ -32,8 +32,8 @@ def load(path: str | os.PathLike[str], network: NetworkClass | None = None) -> F
     No code from the file is run, and none that it names. So for a model of your own, give its class
     as `network`.
 
-    There is a pretrained model for each of the paper's seven benchmarks, and for APEBench's
-    problems, such as "apebench_ks". Each knows only its benchmark's kind of initial state.
+    There is a pretrained model for each of the paper's seven benchmarks, and for most of
+    APEBench's problems, such as "apebench_ks". Each knows only its own kind of initial state.
     """
     path = model_file(path)
     stored = read_tensors(path, FORMAT_VERSION)

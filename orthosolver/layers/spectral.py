@@ -33,7 +33,8 @@ def _convolve(field: Field, axis: int, weight: Float[Tensor, "mode channel 2*cha
     lines = along(field, axis)
     before, points, after, width = lines.shape
     modes = min(len(weight), points // 2 + 1)
-    forward, inverse = _truncated_dft(points, modes, field.dtype, field.device)
+    dft = _truncated_dft if torch.compiler.is_compiling() else _cached_dft
+    forward, inverse = dft(points, modes, field.dtype, field.device)
 
     spectrum = torch.bmm(forward.expand(before, -1, -1), lines.flatten(2))
     by_mode = spectrum.view(before, modes, 2 * after, width).transpose(0, 1)
@@ -45,8 +46,6 @@ def _convolve(field: Field, axis: int, weight: Float[Tensor, "mode channel 2*cha
     return result.view(field.shape)
 
 
-@lru_cache(maxsize=32)
-@torch.inference_mode(False)  # the cached matrices must also serve later training
 def _truncated_dft(
     points: int, modes: int, dtype: torch.dtype, device: torch.device
 ) -> tuple[Float[Tensor, "2*modes points"], Float[Tensor, "points 4*modes"]]:
@@ -61,3 +60,7 @@ def _truncated_dft(
     forward = torch.stack([real, imaginary], dim=1).flatten(0, 1) / points
     inverse = (torch.stack([real, imaginary, imaginary, -real], dim=1) * copies).flatten(0, 1)
     return forward.to(dtype), inverse.T.contiguous().to(dtype)
+
+
+# Outside inference mode, since the cached matrices must also serve later training.
+_cached_dft = lru_cache(maxsize=32)(torch.inference_mode(False)(_truncated_dft))
