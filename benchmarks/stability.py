@@ -30,7 +30,9 @@ MODE_COUNTS, STEPS_FOR_EACH = range(1, 7), 2000
 MANY_STARTS, KS_RUNS = 3000, 200
 
 
-def long_rollouts(model: Forecaster, name: str, states: int) -> dict[str, Any]:
+def long_rollouts(
+    model: Forecaster, name: str, states: int, to_the_end: bool = True
+) -> dict[str, Any]:
     """The first true frames give a range within the whole run's. So only the runs whose rollouts
     leave that one are simulated to the end."""
     data = model.blueprint.data
@@ -45,7 +47,7 @@ def long_rollouts(model: Forecaster, name: str, states: int) -> dict[str, Any]:
             runaways += int(Limits(model, given).first_outside(ends).count_nonzero())
     predicted, true = torch.cat(ranges), _range(torch.cat([history, truth], dim=1).unbind(1))
     excess = _excess(model, predicted, true)
-    is_open = (excess > TOLERANCE) & excess.isfinite()
+    is_open = (excess > TOLERANCE) & excess.isfinite() & to_the_end
     for indices in is_open.nonzero()[:, 0].split(EQUATIONS[name].batch) if is_open.any() else ():
         true[indices] = _true_range(name, indices.tolist(), data.frames_in + FRAMES).to(true)
     excess = _excess(model, predicted, true)
@@ -119,6 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=[*PUBLISHED, "ns1d_modes", "ns1d_starts", "ks"])
     parser.add_argument("--states", type=int, default=100)
+    parser.add_argument("--short-truth", action="store_true", help="simulate no run to the end")
     flags = parser.parse_args()
     others = {"ns1d_modes": lambda: each_mode_count(flags.states)}
     others |= {"ns1d_starts": many_starts, "ks": ks_statistics}
@@ -126,7 +129,7 @@ def main() -> None:
         record = (
             others[name]()
             if name in others
-            else long_rollouts(orthosolver.load(name), name, flags.states)
+            else long_rollouts(orthosolver.load(name), name, flags.states, not flags.short_truth)
         )
         study.keep("stability", name, study.provenance() | record)
 
