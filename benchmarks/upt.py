@@ -16,7 +16,8 @@ from orthosolver.layers.grid import positions
 
 SHARED: dict[str, Any] = {"steps": 600, "lr": 0.002, "batch_size": 4, "floor": "none"}
 SHARED |= {"space_stride": 2, "frames_in": 10, "frames_out": 10, "frames_read": 1, "device": "cpu"}
-NARROW, WIDE = {"patch": 4}, {"patch": 8, "window": 1, "width": 128}
+NARROW: dict[str, Any] = {"patch": 4}
+WIDE: dict[str, Any] = {"patch": 8, "window": 1, "width": 128}
 
 
 class NearbyPerceiver(Perceiver):

@@ -51,7 +51,7 @@ def claims(params: Params, results: Results, judged: Sequence[Judgement]) -> Ite
         return
     verdicts = [verdict for verdict, _ in judged]
     parts = [
-        f"{count} {words[count > 1]}"
+        f"{'all' if count == len(CLAIMS) else count} {words[count > 1]}"
         for verdict, words in _COUNTED.items()
         if (count := verdicts.count(verdict))
     ]
