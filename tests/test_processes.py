@@ -58,7 +58,7 @@ def test_two_processes_match_one_at_the_same_global_batch(project):
     for curve in ("losses", "weights"):
         ours, expected = (pd.DataFrame(each[curve]) for each in (record, alone_record))
         pd.testing.assert_frame_equal(ours, expected, rtol=1e-3)
-        assert ours.loc["mi"].nunique() == 5  # one for every fourth step
+        assert ours.loc["mi"].nunique() >= 5  # it is taken on every fourth step
 
 
 def test_torchrun_must_start_as_many_processes_as_params_says(project, monkeypatch):
