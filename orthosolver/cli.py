@@ -133,25 +133,14 @@ def _parser() -> argparse.ArgumentParser:
 
     each = command("evaluate", handlers.run_evaluate, "score a model on the runs in a file")
     _add_model_and_file(each)
-    add = each.add_argument
-    add(
-        "--steps",
-        type=_at_least(1),
-        metavar="N",
-        help="how many frames to score (default: as many as in training)",
-    )
-    add("--json", action="store_true", help="print every score, as JSON")
+    _add_frames_to_score(each)
+    each.add_argument("--json", action="store_true", help="print every score, as JSON")
 
     each = command("report", handlers.run_report, "write a web page on how a model does on a file")
     _add_model_and_file(each)
     add = each.add_argument
     add("--out", type=Path, required=True, metavar="PAGE", help="the HTML file to write or replace")
-    add(
-        "--steps",
-        type=_at_least(1),
-        metavar="N",
-        help="how many frames to score (default: as many as in training)",
-    )
+    _add_frames_to_score(each)
 
     each = command("export", handlers.run_export, "write a model that runs without this package")
     _add_model(each)
@@ -254,6 +243,15 @@ def _add_entry(command: argparse.ArgumentParser) -> None:
         "--periodic", type=_names, metavar="A,B", help="the space axes whose ends join, such as x,y"
     )
     add("--name", default="mine", help="what to call the dataset (default: mine)")
+
+
+def _add_frames_to_score(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--steps",
+        type=_at_least(1),
+        metavar="N",
+        help="how many frames to score (default: as many as in training)",
+    )
 
 
 def _add_model(command: argparse.ArgumentParser) -> None:

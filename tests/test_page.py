@@ -26,8 +26,8 @@ pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PAT
 
 @pytest.fixture
 def opened():
-    """Opens a file as a phone would, and fails on any complaint or any use of the network."""
-    complaints, requests = [], []
+    """Opens a file as a phone would, and fails on any complaint or any other request."""
+    complaints, requests, pages = [], [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
         page = browser.new_page(viewport={"width": 360, "height": 740}, offline=True)
@@ -36,7 +36,8 @@ def opened():
         page.on("request", lambda request: requests.append(request.url))
 
         def open_page(path):
-            page.goto(Path(path).absolute().as_uri())
+            pages.append(Path(path).absolute().as_uri())
+            page.goto(pages[-1])
             page.locator(".viewer .plot svg").first.wait_for()
             page.wait_for_function(DRAWN)
             return page
@@ -44,7 +45,7 @@ def opened():
         yield open_page
         browser.close()
     assert complaints == []
-    assert [url for url in requests if not url.startswith(("data:", "file:"))] == []
+    assert [url for url in requests if not url.startswith("data:")] == pages
 
 
 def red(colour):

@@ -29,13 +29,15 @@ def results():
     return orthosolver.load(RUN.folder / MODEL_FILE).state_dict(), record
 
 
-def test_two_processes_match_one_at_the_same_global_batch(project):
+@pytest.mark.parametrize(("every", "distinct_values"), [(1, 11), (4, 5)])
+def test_two_processes_match_one_at_the_same_global_batch(project, every, distinct_values):
     settings = {
         f"{TRAIN}.steps": 20,
         f"{TRAIN}.input_noise": 0.05,
         f"{TRAIN}.symmetries": ["shift"],
         # SOAP would magnify rounding, in the directions that a gradient does not span.
         f"{TRAIN}.optimizer": "adamw",
+        "profiles.quick.objective.every": every,
         "profiles.quick.objective.weights.mi": 1,
         "profiles.quick.objective.club": {
             "width": 8,
@@ -58,7 +60,7 @@ def test_two_processes_match_one_at_the_same_global_batch(project):
     for curve in ("losses", "weights"):
         ours, expected = (pd.DataFrame(each[curve]) for each in (record, alone_record))
         pd.testing.assert_frame_equal(ours, expected, rtol=1e-3)
-        assert ours.loc["mi"].nunique() >= 5  # it is taken on every fourth step
+        assert ours.loc["mi"].nunique() >= distinct_values
 
 
 def test_torchrun_must_start_as_many_processes_as_params_says(project, monkeypatch):
