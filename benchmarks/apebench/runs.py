@@ -11,8 +11,8 @@ from benchmarks import study
 from benchmarks.apebench.scenarios import (
     PROBLEMS,
     Problem,
-    channels_last,
     errors_by_frame,
+    runs_of,
     scenario_of,
     score,
 )
@@ -47,8 +47,7 @@ def model_path(name: str, network: str, seed: int) -> Path:
 
 def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     problem, record = PROBLEMS[name], study.provenance()
-    scenario = scenario_of(problem)
-    train, began = channels_last(scenario.get_train_data()), time.process_time()
+    train, began = runs_of(name, "train"), time.process_time()
     settings = RECIPE | NETWORKS[network]
     if problem.is_large:
         found = settings.keys() & {"damping", "dilations"}
@@ -69,7 +68,7 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     record["cpu_seconds"] = round(time.process_time() - began)
     model_path(name, network, seed).parent.mkdir(parents=True, exist_ok=True)
     model.save(model_path(name, network, seed))
-    test = channels_last(scenario.get_test_data())
+    test = runs_of(name, "test")
     start, truth = torch.from_numpy(test).tensor_split([1], dim=1)
     with torch.no_grad():
         predicted = model.unchecked_rollout(start, truth.shape[1])
@@ -85,7 +84,7 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     }
     if not kept.any():
         return record
-    errors = errors_by_frame(scenario, predicted.numpy()[kept], test[kept, 1:])
+    errors = errors_by_frame(scenario_of(problem), predicted.numpy()[kept], test[kept, 1:])
     return record | {"score": score(errors), "by_frame": {n: errors[n - 1] for n in CHECKED_FRAMES}}
 
 

@@ -1,10 +1,14 @@
 """APEBench's problems, data and score."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from importlib.metadata import version
+from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import Float
+
+from benchmarks import study
+from orthosolver.support.files import atomic
 
 Runs = Float[np.ndarray, "sample time *space channel"]
 
@@ -45,6 +49,17 @@ def scenario_of(problem: Problem, **options: int) -> Any:
     # Newer versions of JAX would draw other numbers from the benchmark's seeds.
     jax.config.update("jax_threefry_partitionable", False)
     return apebench.scenarios.scenario_dict[problem.scenario](**problem.options | options)
+
+
+def runs_of(name: str, split: Literal["train", "test"]) -> Runs:
+    """Kept on disk, since Kolmogorov flow takes a quarter of an hour to make."""
+    path = study.WORK / "apebench" / f"{name}-{split}-{version('apebench')}.npy"
+    if not path.exists():
+        runs = getattr(scenario_of(PROBLEMS[name]), f"get_{split}_data")()
+        with atomic(path) as draft:
+            np.save(draft, channels_last(runs))
+    kept: Runs = np.load(path)
+    return kept
 
 
 def channels_last(runs: Any) -> Runs:

@@ -19,7 +19,7 @@ def find_activity(frame: Field, change: Field) -> Activity | None:
     if not drives.any():
         return None
     usual = (float(f"{size:.4g}") for size in sizes.square().mean(dim=0).sqrt())
-    return Activity(tuple(usual), tuple(drives.tolist()))
+    return Activity(tuple(usual), tuple(drives.tolist()), damps_at_rest=True)
 
 
 def is_worth_scaling_by(activity: Activity, frame: Field, change: Field) -> bool:

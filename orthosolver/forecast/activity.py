@@ -22,6 +22,7 @@ class Activity:
 
     sizes: tuple[Positive, ...]  # of each channel's usual fluctuation
     drives: tuple[bool, ...]  # whether the change per frame grows with that
+    damps_at_rest: bool = False  # the channels that drive; models of format 9 do not
 
     def __post_init__(self) -> None:
         if len(self.sizes) != len(self.drives) or not any(self.drives):
@@ -38,6 +39,12 @@ class Activity:
         divisors = torch.where(frame.new_tensor(self.drives) > 0, activity, 1)
         left_out = torch.cat([space_mean(frame), saturated(activity)], dim=-1)
         return self._fluctuations(frame) / divisors, left_out
+
+    def damped_share(self, activity: Uniform) -> Uniform:
+        """The factor on a model's damping. A channel that does not drive keeps its detail at rest,
+        where the step is too small to put any back."""
+        in_full = activity.new_tensor(self.drives) * self.damps_at_rest
+        return saturated(activity).maximum(in_full)
 
     def _fluctuations(self, frame: Field) -> Field:
         return (frame - space_mean(frame)) / frame.new_tensor(self.sizes)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from orthosolver.description.maps import Maps
 from orthosolver.description.statistics import Statistics
-from orthosolver.forecast.activity import Uniform, saturated
+from orthosolver.forecast.activity import Uniform
 from orthosolver.forecast.arguments import (
     Inputs,
     as_tensor,
@@ -192,8 +192,10 @@ class Stepper(nn.Module):
         if not blueprint.damping:
             return last, scale
         # A network's errors repeat from patch to patch. Carried on whole, they would pile up.
-        share = blueprint.damping * (saturated(activity) if isinstance(activity, Tensor) else 1)
-        return last - share * fine_detail(last, self.patch, blueprint.data.periodic), scale
+        detail = fine_detail(last, self.patch, blueprint.data.periodic)
+        if blueprint.activity and isinstance(activity, Tensor):
+            detail = detail * blueprint.activity.damped_share(activity)
+        return last - blueprint.damping * detail, scale
 
     def _folded(self, field: Field) -> Field:
         """A masked point is read as 0, which is its channel's mean."""
