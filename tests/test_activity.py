@@ -1,5 +1,7 @@
 """A step in proportion to how strongly the frame fluctuates."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -73,3 +75,13 @@ def test_what_cannot_be_scaled_is_refused():
 def test_the_compact_form_refuses_what_acts_on_frames(stated):
     with pytest.raises(OrthoSolverError, match=f"{next(iter(stated))}.*compact form"):
         orthosolver.fit(waves(), model="compact", **stated)
+
+
+@pytest.mark.parametrize(("damps_at_rest", "left"), [(True, 0.5), (False, 1)])
+def test_near_rest_only_a_driving_channel_loses_its_detail(model, damps_at_rest, left):
+    activity = replace(model.blueprint.activity, damps_at_rest=damps_at_rest)
+    model.blueprint = replace(model.blueprint, activity=activity)
+    zigzag = (-1.0) ** torch.arange(8, dtype=torch.float64)
+    history = torch.stack([1e-4 * zigzag, zigzag], dim=-1)[None, None]
+    later = model.next_frame(history, history.new_zeros(1, 4, 4))
+    torch.testing.assert_close(later, history[0] * torch.tensor([left, 1]), rtol=1e-3, atol=0)

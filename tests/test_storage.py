@@ -106,7 +106,7 @@ def test_stored_inputs_and_predictions_open_whole():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record, _: record.update(format_version=10), "version 10 is newer"),
+        (lambda record, _: record.update(format_version=11), "version 11 is newer"),
         (lambda record, _: record.pop("format_version"), "no valid format version"),
         (lambda record, _: record.update(architecture="os.system"), "no architecture named"),
         (lambda record, _: record["settings"].update(K=10**9), "K: must be between"),
@@ -194,3 +194,12 @@ def test_a_stored_model_keeps_its_scaling_by_activity():
     model = orthosolver.load(stored / "orthosolver.safetensors")
     assert model.blueprint.activity is not None
     torch.testing.assert_close(model.rollout(frames["history"], 3), frames["later"])
+
+
+def test_a_stored_model_keeps_its_views_and_its_damping_at_rest():
+    stored = ROOT / "tests" / "stored" / "version10"
+    frames = safetensors.torch.load_file(stored / "rollout.safetensors")
+    model = orthosolver.load(stored / "orthosolver.safetensors")
+    assert model.blueprint.activity.damps_at_rest
+    assert model.blueprint.symmetries == ("shift", "mirror")
+    torch.testing.assert_close(model.rollout(frames["history"], 5), frames["later"])

@@ -16,10 +16,11 @@ from torch import Tensor
 
 from orthosolver.config.schema import Symmetry
 from orthosolver.description.dataset import Description
+from orthosolver.forecast.turning import turned, vectors_of
 from orthosolver.layers.grid import windows
 from orthosolver.support.errors import SettingError
 from orthosolver.support.shapes import Frames
-from orthosolver.training.symmetry import require_swappable, turned, vectors_of
+from orthosolver.training.symmetry import require_swappable
 
 MOST_INPUTS, MOST_TAPS = 27, 15
 MOST_FRAMES, MOST_ROWS = 512, 2**14

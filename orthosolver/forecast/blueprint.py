@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from orthosolver.config.schema import Framing, Portion
+from orthosolver.config.schema import Framing, Portion, Symmetry
 from orthosolver.description.dataset import Description
 from orthosolver.forecast.activity import Activity
 from orthosolver.forecast.conservation import Invariant
@@ -24,6 +24,8 @@ class Blueprint:
     invariants: tuple[Invariant, ...] = ()
     damping: Portion = 0  # of the last frame's fine detail, before the increment is added to it
     activity: Activity | None = None
+    symmetries: tuple[Symmetry, ...] = ()  # that it was trained with, and takes its views from
+    velocity: tuple[str, ...] = ()  # channels that they turn, beside the data's own vectors
 
     def __post_init__(self) -> None:
         named = {name for each in self.invariants for term in each.terms for name in term.channels}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count, islice
+from itertools import islice
 
 import numpy as np
 import torch
@@ -24,6 +24,8 @@ from orthosolver.forecast.blueprint import Blueprint
 from orthosolver.forecast.conservation import corrections
 from orthosolver.forecast.floor import Floor
 from orthosolver.forecast.networks import NetworkClass, build_network, shipped_class
+from orthosolver.forecast.turning import vectors_of
+from orthosolver.forecast.views import View, views
 from orthosolver.layers.detail import fine_detail
 from orthosolver.layers.patches import crop, fold, pad, patch_shape, unfold
 from orthosolver.support.errors import OrthoSolverError
@@ -62,6 +64,7 @@ class Stepper(nn.Module):
             vars(settings) | blueprint.settings | {"grid": grid, "description": data},
         )
         self.floor = Floor(blueprint.floor, data, settings.frames_read) if blueprint.floor else None
+        self._vectors = vectors_of(data, blueprint.velocity)
         key = f"networks.{blueprint.architecture}.log_channels"
         self.logarithmic = data.channel_indices(settings.log_channels, key)
         for name, values in vars(data.statistics).items():
@@ -107,11 +110,10 @@ class Stepper(nn.Module):
     ) -> Iterator[Field]:
         """In physical units, for as long as any forcing among the checked `inputs` lasts."""
         data, conditions = self.blueprint.data, None
-        advance = _compiled_advance if self.is_compiled else _advance
-        for step in count():
+        for step, view in enumerate(views(self.blueprint.symmetries, self.patch, data.periodic)):
             if not step or len(data.constant_inputs) < len(data.inputs):
                 conditions = stack_inputs(inputs, data, recent, step)
-            frame = advance(self, recent, conditions)
+            frame = self._step_from(view, recent, conditions)
             if (step + 1) % every == 0:
                 yield self.to_physical(frame)
             recent = torch.cat([recent[:, 1:], frame[:, None]], dim=1)
@@ -181,6 +183,22 @@ class Stepper(nn.Module):
 
     def on_grid(self, by_patch: Field, grid: Sequence[int]) -> Field:
         return crop(unfold(by_patch, self.patch), grid, self.blueprint.data.periodic)
+
+    def _step_from(self, view: View, recent: Frames, conditions: Field | None) -> Field:
+        advance = _compiled_advance if self.is_compiled else _advance
+        vectors = self._vectors if view.turns else []
+        if not vectors:
+            conditions = None if conditions is None else view.of(conditions[:, None], [])[:, 0]
+            return view.undone(advance(self, view.of(recent, []), conditions)[:, None], [])[:, 0]
+        channels, physical = recent.shape[-1], self.to_physical(recent)
+        if conditions is not None:
+            beside = conditions[:, None].expand(*physical.shape[:-1], -1)
+            physical = torch.cat([physical, beside], dim=-1)
+        seen, inputs = view.of(physical, vectors).tensor_split([channels], dim=-1)
+        conditions = None if conditions is None else inputs[:, 0].to(conditions)
+        frame = self.to_physical(advance(self, self.normalize(seen), conditions))
+        back = view.undone(torch.cat([frame[:, None], inputs[:, :1]], dim=-1), vectors)
+        return self.normalize(back[:, 0, ..., :channels])
 
     def _base_and_scale(self, history: Frames, conditions: Field | None) -> tuple[Field, Tensor]:
         """What the network's output is added to, and its factor."""

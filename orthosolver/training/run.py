@@ -130,11 +130,14 @@ def new_model(
     start: Stepper | Fitted | None = None,
 ) -> Stepper:
     """Ready for its first step."""
-    blueprint = request.blueprint
+    recipe = request.recipe
+    blueprint = replace(request.blueprint, symmetries=recipe.symmetries, velocity=recipe.velocity)
     torch.manual_seed(request.seed)
     model = Stepper(
         blueprint.on_floor(start.shape) if isinstance(start, Fitted) else blueprint, kind
     )
+    if getattr(model.network, "fits_plain_frames", False):
+        model.blueprint = replace(model.blueprint, symmetries=())
     model.to(device).maps = read_maps(prepared)
     if isinstance(start, Stepper):
         model.load_state_dict(start.state_dict())
@@ -145,7 +148,7 @@ def new_model(
             model.floor.load_state_dict(start.state)
         model.floor.gain.fill_(1)
     if not isinstance(start, Stepper) or not any(p.requires_grad for p in model.parameters()):
-        fit_closed_form(model, prepared, request.recipe, request.seed)
+        fit_closed_form(model, prepared, recipe, request.seed)
     return model
 
 
@@ -165,5 +168,6 @@ def _floor_alone(
     """An untrained model, whose network is switched off."""
     model = new_model(request, prepared, device, kind, floor)
     assert model.floor is not None
+    model.blueprint = replace(model.blueprint, symmetries=())  # a floor is fitted without them
     model.floor.gain.zero_()
     return model.eval()
