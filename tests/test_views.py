@@ -80,7 +80,7 @@ def test_the_second_step_is_a_plain_step_of_the_mirrored_flow():
 
 @pytest.mark.parametrize("velocity", [(), ("u",)])
 def test_an_input_field_moves_with_the_frames(velocity):
-    rough = Input("rough", "static", 0.5, 0.3, 0, 1)
+    rough = Input("rough", False, low=0, high=1, logarithmic=False, mean=0.5, std=0.3)
     plain = forecaster(channels=1, inputs=(rough,), frames_read=1).double()
     model = with_views(plain, ("mirror",), velocity=velocity)
     history, field = torch.randn(2, 1, 8, 1, dtype=torch.float64), torch.rand(2, 8)
