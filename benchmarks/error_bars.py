@@ -9,8 +9,9 @@ from scipy.stats import spearmanr
 import orthosolver
 from benchmarks import study, viscosity
 from benchmarks.apebench.runs import model_path
-from benchmarks.apebench.scenarios import PROBLEMS, channels_last, scenario_of
+from benchmarks.apebench.scenarios import PROBLEMS, runs_of
 from benchmarks.fresh import history_and_truth, simulated
+from orthosolver.analysis.coverage import LEVEL
 from orthosolver.data.split import part_sizes
 from orthosolver.fitting.preparing import VALIDATION
 from orthosolver.forecast.arguments import Inputs
@@ -18,7 +19,7 @@ from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.sources.benchmarks import PUBLISHED
 from orthosolver.support.shapes import Frames
 
-LEVEL, FRAMES = 0.9, (1, 10, 50)
+FRAMES = (1, 10, 50)
 CALIBRATION_SEED, TEST_SEED = 3, 4
 RUNS = {"diffusion_sorption": 16, "ns2d": 12, "reaction2d": 16}  # that are slow to simulate
 USUAL_RUNS = 128
@@ -54,8 +55,7 @@ def benchmark(name: str) -> dict[str, Any]:
 def on_apebench(name: str) -> dict[str, Any]:
     """Calibrated on the runs that `fit` validated on. So is an ensemble of the seeds that
     `benchmarks.apebench` left in data/studies/."""
-    scenario, steps = scenario_of(PROBLEMS[name]), max(FRAMES)
-    train, test = channels_last(scenario.get_train_data()), channels_last(scenario.get_test_data())
+    train, test, steps = runs_of(name, "train"), runs_of(name, "test"), max(FRAMES)
     held_out = train[part_sizes(len(train), VALIDATION, 0)["train"] :]
     history, truth = torch.from_numpy(test[:, : steps + 1]).tensor_split([1], dim=1)
     model = orthosolver.load(f"apebench_{name}")

@@ -35,6 +35,12 @@ def run_python(*arguments: object, folder: Path, **environment: str) -> Cost:
     return Cost(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9)
 
 
+def checkout(commit: str, folder: Path) -> Path:
+    subprocess.run(["git", "clone", "-q", "--shared", "--no-checkout", ROOT, folder], check=True)
+    subprocess.run(["git", "-C", folder, "checkout", "-q", commit], check=True)
+    return folder
+
+
 def seconds_each(job: Callable[[], object], together: int = 1) -> float:
     """The median of at least three timings after a warm-up, each of `together` calls."""
     job()

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from benchmarks.leaderboard.protocol import SMALL_PROFILE, entries
+from benchmarks.measure import checkout
 from orthosolver.config.load import load_params
 from orthosolver.config.schema import Params
 from orthosolver.project.requests import identity_of, request_of
@@ -38,9 +39,8 @@ def output_of(*command: str) -> str:
 def probe_both(commit: str) -> tuple[Probes, Probes]:
     """That commit's and this tree's, side by side."""
     with tempfile.TemporaryDirectory() as temporary:
-        earlier, outs = Path(temporary, "tree"), [Path(temporary, name) for name in "ab"]
-        output_of("git", "clone", "--quiet", "--shared", "--no-checkout", ".", str(earlier))
-        output_of("git", "-C", str(earlier), "checkout", "--quiet", commit)
+        earlier = checkout(commit, Path(temporary, "tree"))
+        outs = [Path(temporary, name) for name in "ab"]
         command = [sys.executable, "-m", "benchmarks.probe"]
         command += ["--leaderboard"] if LEADERBOARD.exists() else []
         started = [

@@ -89,6 +89,12 @@ def wishes_for(params: Params, dataset: str, architecture: str) -> Wishes:
     return wishes_of(params, job_for(params, dataset, architecture), BENCHMARKS[dataset].dimensions)
 
 
+def frames_needed(params: Params, dataset: str) -> int:
+    """As many as the `full` profile reads, since one does not hold every benchmark's state."""
+    wishes = wishes_for(replace(params, profile="full"), dataset, "orthosolver")
+    return int(wishes.framing["frames_read"])
+
+
 def recipe_of(params: Params, dataset: str) -> Train:
     return params.active.train.resolve(dataset, BENCHMARKS[dataset].dimensions)
 

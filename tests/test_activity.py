@@ -8,6 +8,7 @@ import torch
 
 import orthosolver
 from orthosolver import OrthoSolverError
+from orthosolver.analysis.compression import frame_behind
 from orthosolver.forecast.activity import Activity
 from orthosolver.forecast.blueprint import Blueprint
 from orthosolver.forecast.forecaster import Forecaster
@@ -85,3 +86,11 @@ def test_near_rest_only_a_driving_channel_loses_its_detail(model, damps_at_rest,
     history = torch.stack([1e-4 * zigzag, zigzag], dim=-1)[None, None]
     later = model.next_frame(history, history.new_zeros(1, 4, 4))
     torch.testing.assert_close(later, history[0] * torch.tensor([left, 1]), rtol=1e-3, atol=0)
+
+
+def test_the_frame_behind_a_lift_is_the_frame_that_was_read():
+    wide = forecaster(frames_read=2, patch=2, width=16).blueprint
+    model = Forecaster(replace(wide, activity=Activity((0.5, 2.0), (True, False)))).double()
+    history = torch.randn(3, 2, 8, 2, dtype=torch.float64)
+    lifted = model.network.lift(model.features(model.normalize(history)))
+    torch.testing.assert_close(frame_behind(model, lifted), history[:, -1])

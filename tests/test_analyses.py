@@ -1,4 +1,5 @@
 import math
+from statistics import fmean
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import torch
 from orthosolver.analysis import compression, information, roles, theorem
 from orthosolver.analysis.modes import decomposition_of, effective_rank, gram
 from orthosolver.analysis.neighbours import mutual_information
+from orthosolver.analysis.scores import score_model
 from orthosolver.analysis.slices import slice_correlation
 from orthosolver.forecast.scoring import Cases
 from orthosolver.layers.linear_fits import Basis
@@ -110,11 +112,15 @@ def test_a_spectrum_has_a_waves_power_at_its_wavenumber():
 
 def test_switching_a_mode_off_is_zeroing_its_coefficient():
     model, some = forecaster(bounded="basis"), cases()
-    whole, off = (roles.error_without(model, mode, some) for mode in (None, 1))
-    assert whole == roles.error_without(model, None, some) != off
+
+    def error():
+        return fmean(score_model(model, some, "")["by_trajectory"])
+
+    whole, off = error(), roles.error_without(model, 1, some)
+    assert whole == error() != off
     for parameter in model.network.solvers[1].read_out.parameters():
         parameter.zero_()
-    assert roles.error_without(model, None, some) == pytest.approx(off)
+    assert error() == pytest.approx(off)
 
 
 def test_with_unit_bases_the_energy_goes_as_the_squared_coefficient():

@@ -78,7 +78,9 @@ def test_the_readmes_python_from_the_wheel(tmp_path, install):
     install("wheel")
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     ending = "print(forecast.shape, orthosolver.load('burgers').blueprint.data.grid)"
+    ending += "; model.save('kept'); print(orthosolver.load('kept').blueprint == model.blueprint)"
     printed = run(tmp_path, "python", "-c", "\n".join([*blocks, ending])).splitlines()
+    assert printed[2] == "True"
     assert float(printed[0]) < 0.01
     assert printed[1] == "torch.Size([40, 50, 64, 1]) (1024,)"
 

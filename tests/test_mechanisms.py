@@ -177,7 +177,9 @@ def test_eidetic_slices_are_drawn_with_the_softmax_odds_at_a_temperature_for_eac
 
 def fitted(model, inputs, outputs):
     with torch.no_grad():
-        model.fit_closed_form(lambda: zip(inputs.split(16), outputs.split(16), strict=True))
+        fits = model.fit_closed_form(lambda: zip(inputs.split(16), outputs.split(16), strict=True))
+        if fits:
+            fits[0]()  # with the least ridge
     return model
 
 

@@ -93,6 +93,8 @@ def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, open
         else:
             kept = truth[:, ::2] if len(grid) == 2 else truth[..., 1]
             np.testing.assert_allclose(np.transpose(drawn["z"]), kept, atol=0.03)
+            box = plots.first.locator(".nsewdrag").bounding_box()
+            assert box["height"] / box["width"] == pytest.approx(min(1.5, grid[1] / grid[0]), 0.1)
 
     part.get_by_role("button", name="Play").click()
     part.get_by_text("Frame 2").wait_for()

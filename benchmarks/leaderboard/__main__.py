@@ -37,10 +37,9 @@ def run_all(table: list[Entry], folder: Path, jobs: int) -> None:
             pass  # the data is made once, before any job reads it
     with workers(jobs) as pool:
         list(pool.map(partial(runs.tune_and_train, folder=folder), table))
-        if dataset in whole_tables(params):
-            list(pool.map(partial(runs.add_seeds, folder=folder), runs.leaders(table, folder)))
-    if dataset not in whole_tables(params):
-        return
+        if dataset not in whole_tables(params):
+            return
+        list(pool.map(partial(runs.add_seeds, folder=folder), runs.leaders(table, folder)))
     found = _found(table, folder)
     costs = costs_of(found, folder)  # with no other job running
     timed = [entry for entry, record in found.values() if entry.has_steps and record.chosen]

@@ -63,9 +63,7 @@ class Entry:
             params = replace(params, model=replace(params.model, form="compact", K=COMPACT_MODES))
         network = params.network_of(self.architecture)
         if params.profile == SMALL_PROFILE:
-            # One frame does not hold the whole state of every benchmark.
-            full = replace(self.params, profile="full")
-            read = study.wishes_for(full, self.dataset, "orthosolver").framing["frames_read"]
+            read = study.frames_needed(self.params, self.dataset)
             changes = {"steps": SMALL_STEPS, "frames_read": read} | changes
         params = study.changed(params, network, changes)
         if not trial or not self.has_steps:

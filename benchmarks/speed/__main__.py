@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from benchmarks import study
+from benchmarks.measure import checkout
 from benchmarks.speed import rates
-from benchmarks.speed.race import checkout, race
+from benchmarks.speed.race import race
 from orthosolver.sources.benchmarks import PUBLISHED
 from orthosolver.support.device import describe
 from orthosolver.support.pools import workers

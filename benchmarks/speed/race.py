@@ -1,7 +1,6 @@
 """How long OrthoSolver takes to reach the validation error that a rival has after its own run."""
 
 import json
-import subprocess
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -17,12 +16,6 @@ from orthosolver.support import layout
 Lap: TypeAlias = dict[str, float]
 
 MOST_DOUBLINGS = 3
-
-
-def checkout(commit: str, folder: Path) -> Path:
-    subprocess.run(["git", "clone", "-q", "--shared", "--no-checkout", ROOT, folder], check=True)
-    subprocess.run(["git", "-C", folder, "checkout", "-q", commit], check=True)
-    return folder
 
 
 def seconds_to(error: float, lap_of: Callable[[int], Lap], steps: int) -> float | None:
@@ -46,7 +39,7 @@ def race(dataset: str, earlier: Path, work: Path) -> dict[str, Any]:
     quick = replace(full, profile="quick")
     with study.workspace(quick, dataset):
         source = layout.source_folder(dataset).absolute()
-    read = study.wishes_for(full, dataset, "orthosolver").framing["frames_read"]
+    read = study.frames_needed(full, dataset)
     usual, laps = study.recipe_of(quick, dataset).steps or 0, list[Lap]()
 
     def run(tree: Path, network: str, steps: int) -> Lap:

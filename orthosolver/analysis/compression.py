@@ -11,8 +11,10 @@ from torch import Tensor
 from orthosolver.analysis.modes import Decomposition, network_of
 from orthosolver.analysis.scores import defined
 from orthosolver.data.prepared import StoredSplit
+from orthosolver.forecast.activity import space_mean
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, cases_of, relative_l2
+from orthosolver.forecast.weights import count_weights
 from orthosolver.layers.linear_fits import Basis
 from orthosolver.model.decomposition import Modes
 from orthosolver.support.shapes import Field, PerSample
@@ -70,7 +72,7 @@ def rebuilding_errors(model: Forecaster, found: Decomposition) -> PerSample:
 
 def by_modes(model: Forecaster, modes: Modes, errors: list[PerSample]) -> dict[str, Any]:
     """`modes` are those of any batch."""
-    K, parameters = len(modes.bases), sum(each.numel() for each in model.parameters())
+    K, parameters = len(modes.bases), count_weights(model)
     coefficients, bases = (K * fields[0][0].numel() for fields in (modes.coefficients, modes.bases))
     return _row(K, coefficients, bases, parameters, errors)
 
@@ -78,11 +80,15 @@ def by_modes(model: Forecaster, modes: Modes, errors: list[PerSample]) -> dict[s
 def frame_behind(model: Forecaster, lifted: Field) -> Field:
     """The last frame whose lift is nearest to `lifted`. The lift is linear, so it can be undone."""
     lift, channels = network_of(model).lift, len(model.blueprint.data.channels)
-    features = model.on_grid(
-        (lifted - lift.bias) @ torch.linalg.pinv(lift.weight).T, model.blueprint.data.grid
+    by_patch, activity = (
+        (lifted - lift.bias) @ torch.linalg.pinv(lift.weight).T,
+        model.blueprint.activity,
     )
+    if activity:
+        by_patch, left_out = by_patch.tensor_split([-channels - 1], dim=-1)
     end = model.blueprint.framing.frames_read * channels
-    return model.to_physical(features[..., end - channels : end])
+    frame = model.on_grid(by_patch, model.blueprint.data.grid)[..., end - channels : end]
+    return model.to_physical(activity.together(frame, space_mean(left_out)) if activity else frame)
 
 
 def _row(

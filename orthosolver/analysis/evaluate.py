@@ -18,7 +18,8 @@ from orthosolver.analysis.scores import of_the_rest, persistence, score_rollouts
 from orthosolver.analysis.showcase import Shown, last_frames, showcase, typical
 from orthosolver.analysis.slices import SLICED, slice_correlation
 from orthosolver.config.schema import Params
-from orthosolver.data.prepared import read_split, read_test_dates
+from orthosolver.data.prepared import StoredSplit, read_split, read_test_dates
+from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import cases_of, stored_cases
 from orthosolver.support import layout
 from orthosolver.support.files import atomic_folder, write_record
@@ -43,7 +44,9 @@ def evaluate(params: Params, dataset: str) -> None:
     runs["persistence"] = [{**floor, "parameters": 0}]
 
     runs["orthosolver"][0]["coverage"] = coverage(ours, cases_of(ours, test, MOST_ANALYSED))
-    shown = _shown(params, dataset, [each["by_trajectory"] for each in runs["orthosolver"]])
+    shown = _shown(
+        params, dataset, ours, test, [each["by_trajectory"] for each in runs["orthosolver"]]
+    )
     pod = compression.fit_pod(ours, read_split(prepared, "train"))
     arrays, entries = showcase(shown, pod)
     record = {
@@ -60,7 +63,9 @@ def evaluate(params: Params, dataset: str) -> None:
         _save(draft / layout.SHOWCASE_FILE, arrays)
 
 
-def _shown(params: Params, dataset: str, errors: Sequence[list[Any]]) -> dict[str, Shown]:
+def _shown(
+    params: Params, dataset: str, first: Forecaster, test: StoredSplit, errors: Sequence[list[Any]]
+) -> dict[str, Shown]:
     """The first seed's best and median, and the worst of all seeds, as the tables have it."""
     prepared, by_seed = (
         layout.prepared_folder(dataset),
@@ -70,9 +75,10 @@ def _shown(params: Params, dataset: str, errors: Sequence[list[Any]]) -> dict[st
     seeds["worst"] = max(by_seed, key=lambda seed: max(of_the_rest(by_seed[seed])))
     shown = {}
     for name, seed in seeds.items():
-        model = load_run(params, Run(dataset, "main", "orthosolver", seed))
+        run = Run(dataset, "main", "orthosolver", seed)
+        model = first if seed == params.seeds[0] else load_run(params, run)
         number = typical(by_seed[seed])[name]
-        cases = stored_cases(model, read_split(prepared, "test"), slice(number, number + 1))
+        cases = stored_cases(model, test, slice(number, number + 1))
         dates = read_test_dates(prepared, number)
         shown[name] = Shown(model, cases, by_seed[seed][number], number, seed, dates)
     return shown

@@ -47,10 +47,9 @@ def power(field: Field, periodic: Sequence[bool]) -> Float[Tensor, "batch wavenu
     return summed.index_add_(1, shell, squares.flatten(1))
 
 
-def error_without(model: Forecaster, mode: int | None, cases: Iterable[Cases]) -> float | None:
+def error_without(model: Forecaster, mode: int, cases: Iterable[Cases]) -> float | None:
     """Of a rollout whose synthesis leaves that mode out at every frame. None if it blows up."""
-    if mode is not None:
-        model = sharing(model, network=network_of(model).without(mode))
+    model = sharing(model, network=network_of(model).without(mode))
     errors = [
         relative_l2(
             model.unchecked_rollout(history, truth.shape[1], inputs).double(), truth.double()

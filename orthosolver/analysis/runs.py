@@ -34,7 +34,8 @@ def score_runs(
         training.pop("identity", None)  # so that code that gives the same model gives the same file
         is_main = run.name == "orthosolver"
         survey = ModeSurvey(model, test) if is_main and not model.is_compact else None
-        long_run = LongRun(model.blueprint.data) if is_main else None
+        is_shown = is_main and run.seed == params.seeds[0]
+        long_run = LongRun(model.blueprint.data) if is_shown else None
         try:
             observe = survey.observe if survey else None
             scores = score_model(model, cases_of(model, test), str(run), observe, long_run)

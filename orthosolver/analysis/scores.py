@@ -23,6 +23,7 @@ from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.runaways import Limits, runaway_text, runaways_in
 from orthosolver.forecast.scoring import Cases, relative_l2
+from orthosolver.forecast.weights import count_weights
 from orthosolver.support.errors import DivergedError, OrthoSolverError
 from orthosolver.support.shapes import Frames
 
@@ -134,7 +135,7 @@ def score_model(
         return batch
 
     scores = score_rollouts(rollout, map(noting_the_modes, cases), model, long_run)
-    scores["parameters"] = sum(parameter.numel() for parameter in model.parameters())
+    scores["parameters"] = count_weights(model)
     if products and model.mode_count > 1:
         scores["mode_correlation"] = mean_cosine(torch.stack(products).sum(dim=0))
     if correlations:

@@ -26,7 +26,6 @@ class LinearFilter(nn.Module):
     def fit_closed_form(self, examples: Examples) -> list[Callable[[], None]]:
         """A fit for each ridge. One that is best for a single step can blow up over ten."""
         sums = LeastSquares(self.stencil, ((self.stencil.gather(x), y) for x, y in examples()))
-        sums.set_layer()
         return [partial(sums.set_layer, ridge) for ridge in RIDGES]
 
     def forward(self, features: Field) -> Field:

@@ -50,11 +50,10 @@ def resolve(wishes: Wishes, prepared: Path) -> Request:
     traits, kind = Traits(prepared), wishes.kind or shipped_class(wishes.architecture)
     if wishes.architecture == COMPACT and not wishes.kind:
         wishes = _for_the_compact_form(wishes, traits)
-    with within(f"networks.{wishes.architecture}"):
-        blueprint = wishes.start or _blueprint(wishes, kind, traits)
+    blueprint = wishes.start or _blueprint(wishes, kind, traits)
+    activity = _activity(wishes, blueprint, traits)
     with within("train"):
-        recipe = _recipe(wishes, blueprint, kind, traits)
-        activity = _activity(wishes, recipe, blueprint, traits)
+        recipe = _recipe(wishes, blueprint, kind, traits, activity)
     invariants = traits.invariants if recipe.conserve else ()
     blueprint = replace(blueprint, invariants=invariants, damping=recipe.damping, activity=activity)
     if not hasattr(kind, "objective"):
@@ -93,20 +92,25 @@ def _blueprint(wishes: Wishes, kind: NetworkClass, traits: Traits) -> Blueprint:
     data = traits.data
     by_dimension = getattr(kind, "by_dimension", {})
     preferred = {key: values[len(data.grid) - 1] for key, values in by_dimension.items()}
-    framing = _framing(wishes.framing, preferred, traits)
+    section, chosen = f"networks.{wishes.architecture}", _framing(wishes.framing, preferred, traits)
+    with within(section):
+        framing = parse(schema.Framing, chosen)
+        if framing.frames_read > data.frames_in:
+            raise SettingError("frames_read", f"is more than data.frames_in ({data.frames_in})")
     settings = {key: value for key, value in preferred.items() if key not in schema.FRAMING}
     if wishes.settings.get("dilations") == AUTO:
         settings["dilations"] = dilations_for(traits.travel, framing.patch)
     is_own = wishes.kind is not None
     # To a user's class, the word may mean something of its own.
     settings |= wishes.settings if is_own else without_auto(wishes.settings)
-    settings = checked_settings(kind, settings, is_own=is_own)
+    with within(section):
+        settings = checked_settings(kind, settings, is_own=is_own)
     own_class = kind.__name__ if is_own else None
     return Blueprint(wishes.architecture, framing, settings, data, own_class).with_patches_kept()
 
 
-def _framing(given: dict[str, Any], preferred: dict[str, Any], traits: Traits) -> schema.Framing:
-    chosen, data = dict(given), traits.data
+def _framing(given: dict[str, Any], preferred: dict[str, Any], traits: Traits) -> dict[str, Any]:
+    chosen = dict(given)
     rules: dict[str, Callable[[], object]] = {
         "predicts": lambda: "increment",
         "log_channels": lambda: traits.logarithmic,
@@ -117,10 +121,7 @@ def _framing(given: dict[str, Any], preferred: dict[str, Any], traits: Traits) -
     for key, rule in rules.items():
         if chosen.get(key) == AUTO:
             chosen[key] = preferred[key] if key in preferred else rule()
-    framing = parse(schema.Framing, chosen)
-    if framing.frames_read > data.frames_in:
-        raise SettingError("frames_read", f"is more than data.frames_in ({data.frames_in})")
-    return framing
+    return chosen
 
 
 def _needs_place(traits: Traits) -> bool:
@@ -138,7 +139,11 @@ def _patch(traits: Traits) -> int:
 
 
 def _recipe(
-    wishes: Wishes, blueprint: Blueprint, kind: NetworkClass, traits: Traits
+    wishes: Wishes,
+    blueprint: Blueprint,
+    kind: NetworkClass,
+    traits: Traits,
+    activity: Activity | None,
 ) -> schema.Train:
     chosen = dict(wishes.recipe)
     is_floor = hasattr(kind, "fit_closed_form")
@@ -159,17 +164,18 @@ def _recipe(
     if chosen.get("damping") == AUTO:
         chosen["damping"] = blueprint.damping if wishes.start else _damping(blueprint, traits)
     if chosen.get("scale_by_activity") == AUTO:
-        chosen["scale_by_activity"] = (
-            blueprint.activity is not None
-            if wishes.start
-            else _has_our_stencil(blueprint) and traits.activity(blueprint.framing.log_channels)[1]
-        )
+        chosen["scale_by_activity"] = activity is not None
     recipe = parse(schema.Train, chosen)
     if wishes.recipe.get("symmetries") != AUTO:
         warn_of_unknown_vectors(recipe, traits.data)
     for key in ("damping", "scale_by_activity"):
         if getattr(recipe, key) and not _carries_frames(blueprint):
             raise SettingError(key, "needs `predicts: increment`, and data without a mask")
+    if recipe.scale_by_activity != (has_one := activity is not None):
+        cause = "the change per frame follows no channel's fluctuations"
+        if wishes.start:
+            cause = f"is {has_one} in start_from, and cannot change"
+        raise SettingError("scale_by_activity", cause)
     return recipe
 
 
@@ -182,18 +188,14 @@ def _has_our_stencil(blueprint: Blueprint) -> bool:
     return has_taps and _carries_frames(blueprint)
 
 
-def _activity(
-    wishes: Wishes, recipe: schema.Train, blueprint: Blueprint, traits: Traits
-) -> Activity | None:
-    if wishes.start and recipe.scale_by_activity != (was := blueprint.activity is not None):
-        raise SettingError("scale_by_activity", f"is {was} in start_from, and cannot change")
-    if wishes.start or not recipe.scale_by_activity:
+def _activity(wishes: Wishes, blueprint: Blueprint, traits: Traits) -> Activity | None:
+    if wishes.start:
         return blueprint.activity
-    if (found := traits.activity(blueprint.framing.log_channels)[0]) is None:
-        raise SettingError(
-            "scale_by_activity", "the change per frame follows no channel's fluctuations"
-        )
-    return found
+    wish = wishes.recipe.get("scale_by_activity")
+    if not wish or not (_has_our_stencil if wish == AUTO else _carries_frames)(blueprint):
+        return None
+    found, is_worth_it = traits.activity(blueprint.framing.log_channels)
+    return found if is_worth_it or wish != AUTO else None
 
 
 def _damping(blueprint: Blueprint, traits: Traits) -> float:

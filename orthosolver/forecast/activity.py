@@ -36,15 +36,23 @@ class Activity:
     def apart(self, frame: Field) -> tuple[Field, Uniform]:
         """The fluctuations, at their usual size if they drive, and all that this leaves out."""
         activity = self.of(frame)
-        divisors = torch.where(frame.new_tensor(self.drives) > 0, activity, 1)
         left_out = torch.cat([space_mean(frame), saturated(activity)], dim=-1)
-        return self._fluctuations(frame) / divisors, left_out
+        return self._fluctuations(frame) / self._divisors(activity), left_out
+
+    def together(self, fluctuations: Field, left_out: Uniform) -> Field:
+        """The inverse of `apart`."""
+        means, share = left_out.tensor_split([-1], dim=-1)
+        sizes = self._divisors(share / (1 - share)) * means.new_tensor(self.sizes)
+        return means + fluctuations * sizes
 
     def damped_share(self, activity: Uniform) -> Uniform:
         """The factor on a model's damping. A channel that does not drive keeps its detail at rest,
         where the step is too small to put any back."""
         in_full = activity.new_tensor(self.drives) * self.damps_at_rest
         return saturated(activity).maximum(in_full)
+
+    def _divisors(self, activity: Uniform) -> Uniform:
+        return torch.where(activity.new_tensor(self.drives) > 0, activity, 1)
 
     def _fluctuations(self, frame: Field) -> Field:
         return (frame - space_mean(frame)) / frame.new_tensor(self.sizes)

@@ -5,6 +5,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from orthosolver.config.architectures import SHIPPED
+from orthosolver.forecast.weights import count_weights
 
 if TYPE_CHECKING:
     from orthosolver.forecast.forecaster import Forecaster
@@ -33,7 +34,7 @@ def _facts(model: "Forecaster") -> Iterator[tuple[str, str]]:
     yield "Frames read", str(model.blueprint.framing.frames_read)
     if invariants := model.blueprint.invariants:
         yield "Keeps the mean of", "; ".join(map(str, invariants))
-    yield "Parameters", f"{sum(each.numel() for each in model.parameters()):,}"
+    yield "Parameters", f"{count_weights(model):,}"
     if model.mode_count:
         yield "Modes", str(model.mode_count)
     if model.is_compact:

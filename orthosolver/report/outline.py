@@ -1,6 +1,6 @@
 """A report from top to bottom, in no format yet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from orthosolver.config.schema import Params
 from orthosolver.report import tables
@@ -17,7 +17,7 @@ from orthosolver.report.sections.modes import modes
 from orthosolver.report.sections.ranking import ranking, winner
 from orthosolver.report.sections.theorem import theorem
 from orthosolver.report.sections.trust import trust
-from orthosolver.report.verdicts import CLAIMS
+from orthosolver.report.verdicts import CLAIMS, Judgement
 
 TITLE = "OrthoSolver report"
 _ABOUT = """\
@@ -33,12 +33,13 @@ out, at 1,024 points or 64 x 64, from what appears to be its authors' code."""
 
 
 def outline(params: Params, every: Sequence[Results], command: str) -> list[Block]:
-    blocks = list(_of_pipeline(params, every))
+    judged = {results.dataset: judgements(params, results) for results in every}
+    blocks = list(_of_pipeline(params, every, judged))
     dropped = params.loss.drop if params.model.form != "compact" else ()
     without = f", without {' and '.join(dropped)}" if dropped else ""
     made = f'It was made by "{command}"{without}. {joint(each.provenance for each in every)}'
     sources: list[Block] = [Heading(2, "Where is this from?"), made]
-    sources += [_QUOTED] * any(in_paper(r.dataset) or judgements(params, r) for r in every)
+    sources += [_QUOTED] * any(in_paper(dataset) or each for dataset, each in judged.items())
     return [*blocks, *glossary(blocks), *sources]
 
 
@@ -49,9 +50,10 @@ def file_outline(results: Results, made: str) -> list[Block]:
     return [*blocks, *glossary(blocks), Heading(2, "Where is this from?"), made]
 
 
-def _of_pipeline(params: Params, every: Sequence[Results]) -> Iterator[Block]:
+def _of_pipeline(
+    params: Params, every: Sequence[Results], judged: Mapping[str, Sequence[Judgement]]
+) -> Iterator[Block]:
     source = joint(results.provenance for results in every)
-    judged = {results.dataset: judgements(params, results) for results in every}
     yield Heading(1, TITLE)
     yield from (Conclusion(f"On {results.dataset}, {winner(results)}") for results in every)
     yield _ABOUT.format(K=params.model.K)

@@ -56,9 +56,17 @@ class Image:
 Panel: TypeAlias = Chart | Image
 
 
-def log_range(lines: Sequence[Line], decades: float) -> tuple[float, float]:
-    """For a logarithmic axis, which a few values near 0 would otherwise stretch."""
+def log_chart(
+    title: str,
+    x_label: str,
+    y_label: str,
+    lines: Sequence[Line],
+    decades: float,
+    log_x: bool = False,
+) -> Chart:
+    """Of at most that many `decades`, since a few values near 0 would stretch the axis."""
     values = np.concatenate([np.asarray(line.y, float) for line in lines])
     values = values[np.isfinite(values) & (values > 0)]
     high = 1.5 * float(values.max()) if values.size else 1.0
-    return max(float(values.min(initial=high)) / 1.5, high / 10**decades), high
+    low = max(float(values.min(initial=high)) / 1.5, high / 10**decades)
+    return Chart(title, x_label, y_label, lines, log_x, log_y=True, y_range=(low, high))

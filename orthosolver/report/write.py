@@ -18,7 +18,7 @@ from orthosolver.support.files import atomic_folder, write_json, write_text
 
 def write_report(params: Params, folder: Path, command: str, commit: str) -> None:
     every = [read_results(params, dataset, commit) for dataset in params.datasets]
-    blocks = list(outline(params, every, command))
+    blocks = outline(params, every, command)
     _write_for_dvc(every, folder)
     with atomic_folder(folder / "figures") as figures, atomic_folder(folder / "tables") as tables:
         for block in flattened(blocks):

@@ -30,12 +30,10 @@ class SettingError(OrthoSolverError):
 
 @contextmanager
 def within(section: str) -> Iterator[None]:
-    """A SettingError's key is one of this section's, unless it names a network's section itself."""
+    """A SettingError's key is one of this section's."""
     try:
         yield
     except SettingError as error:
-        if error.key.startswith("networks."):
-            raise
         raise SettingError(f"{section}.{error.key}", error.cause) from None
 
 

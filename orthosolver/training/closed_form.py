@@ -30,7 +30,7 @@ def fit_closed_form(model: Stepper, prepared: Path, settings: schema.Train, seed
         return
     if getattr(model.network, "fits_plain_frames", False):
         settings = replace(settings, input_noise=0, symmetries=())
-    train = read_split(prepared, "train")
+    train, validation = read_split(prepared, "train"), read_split(prepared, "validation")
     data = model.blueprint.data
     count = min(MOST_EXAMPLES, epoch_size(settings, model.blueprint))
     size = min(count, math.ceil(VALUES_PER_BATCH / math.prod(data.grid)))
@@ -47,7 +47,7 @@ def fit_closed_form(model: Stepper, prepared: Path, settings: schema.Train, seed
 
     def error_after(set_weights: Callable[[], None]) -> float:
         set_weights()
-        error = rollout_error(model, read_split(prepared, "validation"), MOST_VALIDATED)
+        error = rollout_error(model, validation, MOST_VALIDATED)
         return error if math.isfinite(error) else math.inf
 
     if isinstance(offered := fit(examples), list):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from orthosolver.report.document import Block, Cell, Conclusion, Detail, counted, number, over_seeds
-from orthosolver.report.panels import Chart, Line, log_range
+from orthosolver.report.panels import Line, log_chart
 from orthosolver.report.results import Results
 from orthosolver.report.sections.mode_figures import pod_picture
 from orthosolver.report.sections.modes import HEADING
@@ -28,16 +28,8 @@ def compact_modes(results: Results) -> Iterator[Block]:
     energy = [Line("", ranks, shares, is_dots=True)]
     errors = [Line("POD", ranks, plain, 1), Line("OrthoSolver", ranks, ours)]
     charts = [
-        Chart(
-            "Each mode's share",
-            "mode",
-            "share of the variance",
-            energy,
-            False,
-            True,
-            log_range(energy, 9),
-        ),
-        Chart("A rebuilt frame", "modes used", "error", errors, False, True, log_range(errors, 9)),
+        log_chart("Each mode's share", "mode", "share of the variance", energy, 9),
+        log_chart("A rebuilt frame", "modes used", "error", errors, 9),
     ]
     rows: list[list[Cell]] = [
         [k, *map(over_seeds, row)] for k, *row in zip(ranks, *by_rank, strict=True)

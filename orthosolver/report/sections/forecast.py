@@ -8,7 +8,7 @@ from orthosolver.config.architectures import title
 from orthosolver.report import space
 from orthosolver.report.document import Block, Conclusion, Detail, Heading, Viewer, number
 from orthosolver.report.page.viewer import viewer_content
-from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_range
+from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_chart
 from orthosolver.report.results import Results
 from orthosolver.report.sections.ranking import look_of
 from orthosolver.report.tables import dataset_picture
@@ -69,8 +69,6 @@ def _compared(results: Results, channel: int) -> list[Sequence[Panel]]:
                 label,
                 [Line("Truth", x, truth, TRUTH), winner],
             ),
-            Chart(
-                "Absolute error", across, label, misses, log_y=True, y_range=log_range(misses, 7)
-            ),
+            log_chart("Absolute error", across, label, misses, 7),
         ]
     ]

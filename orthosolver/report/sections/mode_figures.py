@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from orthosolver.report import space
 from orthosolver.report.document import Picture
-from orthosolver.report.panels import Chart, Image, Line, Panel, Plane, log_range
+from orthosolver.report.panels import Image, Line, Panel, Plane, log_chart
 from orthosolver.report.results import Results
 from orthosolver.report.sections.mode_tables import compared_for_collapse
 from orthosolver.report.style import has_both_signs, scale
@@ -53,7 +53,7 @@ def spectra_picture(results: Results) -> Picture:
     spectra = results.ours.seeds[0]["spectra"][: results.showcase.bases.shape[2]]
     lines = [Line(f"Mode {k + 1}", range(1, len(s)), s[1:], k) for k, s in enumerate(spectra)][::-1]
     labels = ("The spectrum of each mode", "waves across the domain", "relative power")
-    chart = Chart(*labels, lines, log_x=True, log_y=True, y_range=log_range(lines, 8))
+    chart = log_chart(*labels, lines, 8, log_x=True)
     return dataset_picture(results, "spectra", "each mode's spectrum", [chart])
 
 

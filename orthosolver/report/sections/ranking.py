@@ -6,7 +6,7 @@ from orthosolver.config.architectures import title
 from orthosolver.report import tables
 from orthosolver.report.document import Block, Bullets, Conclusion, Detail, Heading, number, times
 from orthosolver.report.evidence import clearly_better
-from orthosolver.report.panels import Chart, Line, log_range
+from orthosolver.report.panels import Chart, Line, log_chart
 from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
 
@@ -83,7 +83,7 @@ def _by_frame(results: Results) -> Chart:
         for name, each in errors.items()
     ]
     labels = ("How the error grows", "predicted frame", "relative L2 error")
-    return Chart(*labels, lines, log_y=True, y_range=log_range(lines, 8))
+    return log_chart(*labels, lines, 8)
 
 
 def _floors_kept(results: Results) -> Iterator[str]:

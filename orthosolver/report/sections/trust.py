@@ -10,7 +10,7 @@ from orthosolver.analysis.coverage import LEVEL
 from orthosolver.analysis.long_run import CORRELATED
 from orthosolver.config.architectures import title
 from orthosolver.report.document import Block, Bullets, Cell, Conclusion, Detail, Heading, counted
-from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_range
+from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_chart
 from orthosolver.report.results import Results
 from orthosolver.report.space import channel_label
 from orthosolver.report.tables import dataset_picture, dataset_table
@@ -107,6 +107,6 @@ def _statistics(results: Results, long_run: dict[str, Any], channel: int) -> Seq
     counts = [Line(n, centres, shares[key], look) for key, (n, look) in looks.items()]
     across = "waves across the domain"
     return [
-        Chart(f"Spectrum of {name}", across, "power", powers, True, True, log_range(powers, 10)),
+        log_chart(f"Spectrum of {name}", across, "power", powers, 10, log_x=True),
         Chart(f"Values of {name}", label, "share of the points", counts),
     ]
