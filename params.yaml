@@ -279,7 +279,7 @@ profiles:
         ns1d: 60000
         burgers: 50000
         diffusion_sorption: 10000
-        reaction1d: 4000
+        reaction1d: 14000
         ns2d: 24000
         reaction2d: 20000
       epochs: null

@@ -37,7 +37,7 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "ffno": {"fourier_modes": 2, "dilations": DILATIONS},
     "unet": {},
 }
-LARGE_PATCH = 4
+LARGE_PATCH, LARGE_BATCH = 4, 4
 CHECKED_FRAMES = (1, 10, 50, 100, 200)
 
 
@@ -51,7 +51,7 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     settings = RECIPE | NETWORKS[network]
     if problem.is_large:
         found = settings.keys() & {"damping", "dilations"}
-        settings |= {"patch": LARGE_PATCH} | dict.fromkeys(found, "auto")
+        settings |= {"patch": LARGE_PATCH, "batch_size": LARGE_BATCH} | dict.fromkeys(found, "auto")
     model = orthosolver.fit(
         train,
         model=network,

@@ -36,9 +36,9 @@ PROBLEMS = {
     "kdv": Problem("diff_kdv", 0.077),
     "ks": Problem("diff_ks", 0.157),
     "ks2d": Problem("diff_ks", 0.293, _PLANE | {"num_points": 32}),
-    "burgers2d": Problem("diff_burgers", 0.054, _PLANE, 2000, is_large=True),
-    "gray_scott": Problem("phy_gs_type", 0.056, _PLANE, 2000, is_large=True),
-    "kolmogorov": Problem("phy_kolm_flow", 0.691, _PLANE, 2000, is_large=True),
+    "burgers2d": Problem("diff_burgers", 0.054, _PLANE, is_large=True),
+    "gray_scott": Problem("phy_gs_type", 0.056, _PLANE, is_large=True),
+    "kolmogorov": Problem("phy_kolm_flow", 0.691, _PLANE, is_large=True),
 }
 
 
