@@ -1,6 +1,8 @@
 """Whether rollouts of 1,000 frames stay within the range that the true solution keeps."""
 
 import argparse
+import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain, islice
@@ -20,14 +22,19 @@ from orthosolver.forecast.runaways import Limits
 from orthosolver.forecast.scoring import rollout_batch_size
 from orthosolver.simulate import EQUATIONS
 from orthosolver.sources.benchmarks import PUBLISHED
+from orthosolver.support.allocator import keep_freed_memory
 from orthosolver.support.shapes import Field, PerSample
 
 Ranges: TypeAlias = Float[Tensor, "batch low_and_high channel"]
 
 SEED, FRAMES = 1, 1000
 TOLERANCE = 0.1  # of the true range's width
-MODE_COUNTS, STEPS_FOR_EACH = range(1, 7), 2000
+MODE_COUNTS, STEPS_FOR_EACH = range(1, 7), 8000
+LAYERS = 8  # at least, so that even one mode sees as far as sound travels in a frame
 MANY_STARTS, KS_RUNS = 3000, 200
+
+# The true ranges so far, by benchmark and state, since several models share them.
+_WHOLE_RUNS = defaultdict[str, dict[int, Tensor]](dict)
 
 
 def long_rollouts(
@@ -48,8 +55,12 @@ def long_rollouts(
     predicted, true = torch.cat(ranges), _range(torch.cat([history, truth], dim=1).unbind(1))
     excess = _excess(model, predicted, true)
     is_open = (excess > TOLERANCE) & excess.isfinite() & to_the_end
-    for indices in is_open.nonzero()[:, 0].split(EQUATIONS[name].batch) if is_open.any() else ():
-        true[indices] = _true_range(name, indices.tolist(), data.frames_in + FRAMES).to(true)
+    wanted, known = is_open.nonzero()[:, 0].tolist(), _WHOLE_RUNS[name]
+    new, size = [index for index in wanted if index not in known], EQUATIONS[name].batch
+    for indices in (new[first : first + size] for first in range(0, len(new), size)):
+        known |= zip(indices, _true_range(name, indices, data.frames_in + FRAMES), strict=True)
+    for index in wanted:
+        true[index] = known[index]
     excess = _excess(model, predicted, true)
     return {
         "states": states,
@@ -85,11 +96,14 @@ def _excess(model: Forecaster, predicted: Ranges, true: Ranges) -> PerSample:
 
 
 def each_mode_count(states: int) -> dict[str, Any]:
-    short = {"steps": STEPS_FOR_EACH, "batch_size": 8, "validations": 1, "compile": False}
-    params, records = study.changed(study.full_profile(), "orthosolver", short), {}
+    short, records = {"steps": STEPS_FOR_EACH, "batch_size": 8, "validations": 1}, {}
     for K in MODE_COUNTS:
+        sizes = {"depth": math.ceil(LAYERS / K)}
+        params = study.changed(study.full_profile(), "orthosolver", short | sizes)
         trained = study.train(replace(params, model=replace(params.model, K=K)), "ns1d")
-        records[f"K = {K}"] = long_rollouts(orthosolver.load(trained.path), "ns1d", states)
+        rollouts = long_rollouts(orthosolver.load(trained.path), "ns1d", states)
+        records[f"K = {K}"] = sizes | rollouts
+        print(K, rollouts, flush=True)
     return {"steps": STEPS_FOR_EACH} | records
 
 
@@ -123,6 +137,7 @@ def main() -> None:
     parser.add_argument("--states", type=int, default=100)
     parser.add_argument("--short-truth", action="store_true", help="simulate no run to the end")
     flags = parser.parse_args()
+    keep_freed_memory()
     others = {"ns1d_modes": lambda: each_mode_count(flags.states)}
     others |= {"ns1d_starts": many_starts, "ks": ks_statistics}
     for name in flags.parts:

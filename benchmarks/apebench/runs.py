@@ -10,12 +10,12 @@ import orthosolver
 from benchmarks import study
 from benchmarks.apebench.scenarios import (
     PROBLEMS,
-    Problem,
     errors_by_frame,
     runs_of,
     scenario_of,
     score,
 )
+from orthosolver.config.by_dataset import without_auto
 from orthosolver.forecast.networks import shipped_class
 from orthosolver.forecast.runaways import Limits
 from orthosolver.forecast.weights import count_weights
@@ -38,6 +38,11 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "unet": {},
 }
 LARGE_PATCH, LARGE_BATCH = 4, 4
+# What did best on the validation runs, in trials of 800 steps.
+TUNED: dict[str, dict[str, Any]] = {
+    "gray_scott": {"lr": 0.01, "input_noise": 0.003, "damping": 0.1},
+    "kolmogorov": {"lr": 0.008, "fourier_modes": 6, "dilations": DILATIONS},
+}
 CHECKED_FRAMES = (1, 10, 50, 100, 200)
 
 
@@ -45,13 +50,18 @@ def model_path(name: str, network: str, seed: int) -> Path:
     return study.WORK / "apebench" / f"{name}-{network}-{seed}.safetensors"
 
 
+def settings_for(name: str, network: str) -> dict[str, Any]:
+    """Keywords of `fit`, without those that the network does not take."""
+    shared, changes = RECIPE | NETWORKS[network], TUNED.get(name, {})
+    if PROBLEMS[name].is_large:
+        large = {"patch": LARGE_PATCH, "batch_size": LARGE_BATCH}
+        changes = large | {"damping": "auto", "dilations": "auto"} | changes
+    return {key: changes.get(key, value) for key, value in shared.items()}
+
+
 def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     problem, record = PROBLEMS[name], study.provenance()
     train, began = runs_of(name, "train"), time.process_time()
-    settings = RECIPE | NETWORKS[network]
-    if problem.is_large:
-        found = settings.keys() & {"damping", "dilations"}
-        settings |= {"patch": LARGE_PATCH, "batch_size": LARGE_BATCH} | dict.fromkeys(found, "auto")
     model = orthosolver.fit(
         train,
         model=network,
@@ -61,9 +71,9 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
         device="cpu",
         frames_in=1,
         frames_out=train.shape[1] - 1,
-        width=widest(network, problem, train.shape[-1]),
+        width=widest(name, network, train.shape[-1]),
         compile=problem.steps > 1000,
-        **settings,
+        **settings_for(name, network),
     )
     record["cpu_seconds"] = round(time.process_time() - began)
     model_path(name, network, seed).parent.mkdir(parents=True, exist_ok=True)
@@ -88,16 +98,20 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     return record | {"score": score(errors), "by_frame": {n: errors[n - 1] for n in CHECKED_FRAMES}}
 
 
-def widest(network: str, problem: Problem, channels: int) -> int:
+def widest(name: str, network: str, channels: int) -> int:
     """The even width that has the most weights within the budget."""
-    dimensions, kind = problem.dimensions, shipped_class(network)
-    points = (LARGE_PATCH if problem.is_large else PATCH) ** dimensions
+    problem, kind, settings = PROBLEMS[name], shipped_class(network), settings_for(name, network)
+    dimensions, own = (
+        problem.dimensions,
+        without_auto({key: settings[key] for key in NETWORKS[network]}),
+    )
+    points = settings["patch"] ** dimensions
     coordinates = dimensions * problem.is_large  # which `fit` may find that it needs
     sizes = (channels + coordinates) * points, channels * points
 
     def weights(width: int) -> int:
         with torch.device("meta"):
-            built = kind(*sizes, [True] * dimensions, width=width, **NETWORKS[network])
+            built = kind(*sizes, [True] * dimensions, width=width, **own)
         return count_weights(built)
 
     return max(width for width in range(2, 66, 2) if weights(width) <= MOST_WEIGHTS[dimensions])
