@@ -38,10 +38,10 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "unet": {},
 }
 LARGE_PATCH, LARGE_BATCH = 4, 4
-# What did best on the validation runs, in trials of 800 steps.
+# What did best on the validation runs, in trials of 800 to 2,000 steps.
 TUNED: dict[str, dict[str, Any]] = {
     "gray_scott": {"lr": 0.01, "input_noise": 0.003, "damping": 0.1},
-    "kolmogorov": {"lr": 0.008, "fourier_modes": 6, "dilations": DILATIONS},
+    "kolmogorov": {"lr": 0.008, "input_noise": 1, "fourier_modes": 6, "dilations": DILATIONS},
 }
 CHECKED_FRAMES = (1, 10, 50, 100, 200)
 
