@@ -322,6 +322,7 @@ profiles:
         ns2d: 0.5
         reaction1d: 0
         reaction2d: 0
+      damping_slack: {ns1d: 0.05}
       targets: all
       scale_by_activity: {ns2d: true}
       floor: {reaction2d: linear}

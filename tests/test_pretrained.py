@@ -36,6 +36,7 @@ def test_a_pretrained_model_is_small_and_the_full_profile_remakes_it(name):
     full, blueprint = study.full_profile(), pretrained(name).blueprint
     wishes, recipe = study.wishes_for(full, name, "orthosolver"), study.recipe_of(full, name)
     assert (blueprint.framing, blueprint.settings) == (Framing(**wishes.framing), wishes.settings)
+    assert blueprint.symmetries == recipe.symmetries
     trained_with = record(name)["params"]["train"]
     assert trained_with == json.loads(json.dumps({key: vars(recipe)[key] for key in trained_with}))
 
@@ -66,7 +67,7 @@ def test_resampling_follows_a_smooth_wave(points):
 
 
 @pytest.mark.filterwarnings("error::orthosolver.OrthoSolverWarning")
-@pytest.mark.parametrize("name", ["advection", "ns1d"])
+@pytest.mark.parametrize("name", ["advection", "ns1d", "ns2d"])
 def test_a_thousand_frames_from_an_initial_state_stay_in_range(name):
     model = pretrained(name)
     start = torch.from_numpy(
@@ -79,7 +80,7 @@ def test_a_thousand_frames_from_an_initial_state_stay_in_range(name):
     torch.testing.assert_close(last[..., 0].mean(1), start[..., 0].mean(1), atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize("name", [name for name in PROBLEMS if name != "kolmogorov"])
+@pytest.mark.parametrize("name", PROBLEMS)
 def test_a_model_for_apebench_keeps_to_its_rules(name):
     model = pretrained(f"apebench_{name}")
     assert count_weights(model) <= MOST_WEIGHTS[PROBLEMS[name].dimensions]

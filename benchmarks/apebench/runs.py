@@ -29,6 +29,7 @@ RECIPE: dict[str, Any] = {
     "patch": PATCH,
     "frames_read": 1,
     "damping": 0.5,
+    "damping_slack": 0,
     "validations": 5,
 }
 RECIPE |= {"schedule": "cosine", "lr": 0.004, "input_noise": 0.03, "noisy_share": 0.25}

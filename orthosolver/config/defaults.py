@@ -1,4 +1,5 @@
-"""How `fit` trains where it is not told otherwise, which is as the `quick` profile does."""
+"""How `fit` trains where it is not told otherwise. That is as the `quick` profile does, which has
+no `damping_slack`, since that would blur a comparison of models by as much."""
 
 from typing import Any
 
@@ -24,6 +25,7 @@ RECIPE: dict[str, Any] = {
     "floor": "auto",
     "conserve": True,
     "damping": "auto",
+    "damping_slack": 0.05,
     "scale_by_activity": "auto",
 }
 # For the compact form. A user who gives only the noise also means every sample.

@@ -229,6 +229,7 @@ class Train:
     noisy_share: Share = 1
     conserve: bool = False
     damping: Portion = 0
+    damping_slack: Portion = 0
     targets: Literal["scored", "all"] = "scored"
     scale_by_activity: bool = False
     soap_kernels: bool = False

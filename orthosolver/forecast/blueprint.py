@@ -23,6 +23,7 @@ class Blueprint:
     floor: FloorShape | None = None
     invariants: tuple[Invariant, ...] = ()
     damping: Portion = 0  # of the last frame's fine detail, before the increment is added to it
+    extra_damping: Portion = 0  # beyond what the network was trained to undo
     activity: Activity | None = None
     symmetries: tuple[Symmetry, ...] = ()  # that it was trained with, and takes its views from
     velocity: tuple[str, ...] = ()  # channels that they turn, beside the data's own vectors

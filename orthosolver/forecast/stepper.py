@@ -213,7 +213,7 @@ class Stepper(nn.Module):
         detail = fine_detail(last, self.patch, blueprint.data.periodic)
         if blueprint.activity and isinstance(activity, Tensor):
             detail = detail * blueprint.activity.damped_share(activity)
-        return last - blueprint.damping * detail, scale
+        return last - (blueprint.damping + blueprint.extra_damping) * detail, scale
 
     def _folded(self, field: Field) -> Field:
         """A masked point is read as 0, which is its channel's mean."""

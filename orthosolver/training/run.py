@@ -21,6 +21,7 @@ from orthosolver.support.notices import warn
 from orthosolver.training.batches import Batches
 from orthosolver.training.checkpoint import Checkpoint
 from orthosolver.training.closed_form import fit_closed_form
+from orthosolver.training.damping import add_damping
 from orthosolver.training.floors import Fitted, best_floor, fitted_floors
 from orthosolver.training.history import ADVICE, History
 from orthosolver.training.limits import check_request
@@ -78,6 +79,7 @@ def train(
             batches = Batches(read_split(prepared, "train"), model, recipe, request.seed)
             validate = partial(rollout_error, model, validation)
             history, pace = loop.fit(batches.draw, validate, recipe.validations, checkpoint)
+    add_damping(model.eval(), validation, recipe.damping_slack)
     hardware = describe(device)
     if recipe.processes > 1:
         hardware += f", in each of {recipe.processes} processes"
@@ -131,7 +133,8 @@ def new_model(
 ) -> Stepper:
     """Ready for its first step."""
     recipe = request.recipe
-    blueprint = replace(request.blueprint, symmetries=recipe.symmetries, velocity=recipe.velocity)
+    views: dict[str, Any] = {"symmetries": recipe.symmetries, "velocity": recipe.velocity}
+    blueprint = replace(request.blueprint, extra_damping=0, **views)
     torch.manual_seed(request.seed)
     model = Stepper(
         blueprint.on_floor(start.shape) if isinstance(start, Fitted) else blueprint, kind

@@ -1,0 +1,31 @@
+"""Damp a rollout a little more than the network learned to undo.
+
+A network puts back the damped detail only nearly. Where it puts back too much, that detail grows
+for hundreds of frames, which no short validation shows. So the error is tipped to the safe side.
+"""
+
+from bisect import bisect_left
+from dataclasses import replace
+
+from orthosolver.data.prepared import StoredSplit
+from orthosolver.forecast.scoring import rollout_error
+from orthosolver.forecast.stepper import Stepper
+
+EXTRAS = (0.01, 0.02, 0.03, 0.05, 0.08, 0.12, 0.2)
+MOST_WINDOWS = 64
+
+
+def add_damping(model: Stepper, validation: StoredSplit, slack: float) -> None:
+    """As much as raises the validation error by at most the share `slack`."""
+    trained = model.blueprint
+    if not (slack and trained.damping):
+        return
+
+    def error_with(extra: float) -> float:
+        model.blueprint = replace(trained, extra_damping=extra)
+        return rollout_error(model, validation, MOST_WINDOWS)
+
+    most = (1 + slack) * error_with(0)
+    extras = [each for each in EXTRAS if trained.damping + each <= 1]
+    affordable = bisect_left(extras, True, key=lambda extra: not error_with(extra) <= most)
+    model.blueprint = replace(trained, extra_damping=[0, *extras][affordable])
