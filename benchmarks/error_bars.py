@@ -21,7 +21,7 @@ from orthosolver.support.shapes import Frames
 
 FRAMES = (1, 10, 50)
 CALIBRATION_SEED, TEST_SEED = 3, 4
-RUNS = {"diffusion_sorption": 16, "ns2d": 12, "reaction2d": 16}  # that are slow to simulate
+RUNS = {"diffusion_sorption": 64, "ns2d": 12, "reaction2d": 16}  # that are slow to simulate
 USUAL_RUNS = 128
 
 
