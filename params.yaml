@@ -289,7 +289,7 @@ profiles:
       lr: {1d: 0.004, 2d: 0.004, 3d: 0.004, burgers: 0.005}
       muon_lr: null
       weight_decay: 0
-      schedule: {1d: cosine, 2d: cosine, 3d: cosine, advection: linear, ns1d: linear, reaction1d: linear}
+      schedule: {1d: cosine, 2d: cosine, 3d: cosine, advection: linear, ns1d: linear}
       warmup: 0.02
       clip: 1
       error:
