@@ -1,5 +1,6 @@
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,10 @@ def test_it_learns_and_brings_its_curves_and_scores():
     model = fit(values, steps=120, width=16, test=0.2)
     validation = model.scores["validation"]
     assert validation["rel_l2"] < validation["persistence_rel_l2"] / 4
-    assert validation["rel_l2"] == pytest.approx(min(model.curves["validation"].values()), 1e-3)
+    best = min(model.curves["validation"].values())
+    assert validation["rel_l2"] <= 1.05 * best  # the slack of its extra damping
+    model.blueprint = replace(model.blueprint, extra_damping=0)
+    assert orthosolver.evaluate(model, values[28:32])["rel_l2"] == pytest.approx(best, 1e-3)
     assert set(model.curves) >= {"prediction", "orthogonality"}
     assert set(model.scores) == {"validation", "test"}
 
