@@ -39,9 +39,9 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "unet": {},
 }
 LARGE_PATCH, LARGE_BATCH = 4, 4
-# What did best on the validation runs, in trials of 800 to 2,000 steps.
+# Chosen on the validation runs. Short trials favour less noise, with which a full run blows up.
 TUNED: dict[str, dict[str, Any]] = {
-    "gray_scott": {"lr": 0.01, "input_noise": 0.003, "damping": 0.1},
+    "gray_scott": {"lr": 0.006, "input_noise": 0.1, "damping": 0.25},
     "kolmogorov": {"lr": 0.008, "input_noise": 1, "fourier_modes": 6, "dilations": DILATIONS},
 }
 CHECKED_FRAMES = (1, 10, 50, 100, 200)
