@@ -79,7 +79,7 @@ def test_a_thousand_frames_from_an_initial_state_stay_in_range(name):
         history = history[:, :, ::2, ::2]  # as its training data was thinned
     with torch.no_grad():
         last = model.rollout(history, 1000, every=10)[:, -1]
-    masses = (each[..., 0].flatten(1).mean(1) for each in (last, history[:, -1]))
+    masses = (each[..., 0].flatten(1).mean(1) for each in (last, history[:, 0]))
     # Thinned frames keep their mass only nearly, so that model has no invariant.
     torch.testing.assert_close(*masses, atol=1e-4, rtol=1e-2 if name == "ns2d" else 1e-3)
 

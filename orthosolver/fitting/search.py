@@ -39,7 +39,7 @@ def within_minutes(
     request, seconds, changed = resolve(wishes, prepared), 60 * minutes, dict[str, Any]()
 
     def trial(each: Request, steps: int) -> Trained:
-        short = replace(each.recipe, steps=steps, epochs=None, validations=1)
+        short = replace(each.recipe, steps=steps, epochs=None, validations=1, damping_slack=0)
         with without_progress(), unspoken():
             return train(
                 replace(each, recipe=short), prepared, "a trial", kind=wishes.kind, start=start
