@@ -18,8 +18,8 @@ def best_of(errors: Mapping[Key, float | None]) -> Key | None:
 
 
 def rate_trials(error_at: ErrorAt) -> dict[int, float | None]:
-    """Three trials, and more until the best has a worse one on each side."""
-    errors = {step: error_at(step) for step in (-1, 0, 1)}
+    """Until the best has a worse one on each side."""
+    errors = {step: error_at(step) for step in (0, 1)}
     while True:
         best = best_of(errors)
         around = [min(errors) - 1] if best is None else [best - 1, best + 1]

@@ -15,6 +15,7 @@ from orthosolver.forecast.stepper import Stepper
 from orthosolver.support.errors import DivergedError, TooLargeError
 from orthosolver.support.notices import unspoken
 from orthosolver.support.progress import progress, without_progress
+from orthosolver.training.damping import MOST_ROLLOUTS, MOST_WINDOWS
 from orthosolver.training.loop import Pace
 from orthosolver.training.request import Request
 from orthosolver.training.run import Trained, train
@@ -77,8 +78,11 @@ def within_minutes(
 
 
 def _steps(request: Request, pace: Pace, deadline: float) -> int:
-    """Beside its validations, a run has the floor and itself to score."""
-    left = deadline - time.monotonic() - (request.recipe.validations + 3) * pace.validation
+    """Beside its validations, a run has the floor and itself to score, and its damping to find."""
+    recipe = request.recipe
+    share = min(1, MOST_WINDOWS / request.blueprint.data.trajectories["validation"])
+    scored = recipe.validations + 3 + (MOST_ROLLOUTS * share if recipe.damping_slack else 0)
+    left = deadline - time.monotonic() - scored * pace.validation
     return max(TIMED_STEPS, int(left / pace.step))
 
 

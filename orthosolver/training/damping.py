@@ -13,6 +13,7 @@ from orthosolver.forecast.stepper import Stepper
 
 EXTRAS = (0.01, 0.02, 0.03, 0.05, 0.08, 0.12, 0.2)
 MOST_WINDOWS = 64
+MOST_ROLLOUTS = 1 + len(EXTRAS).bit_length()
 
 
 def add_damping(model: Stepper, validation: StoredSplit, slack: float) -> None:

@@ -79,12 +79,11 @@ def train(
             batches = Batches(read_split(prepared, "train"), model, recipe, request.seed)
             validate = partial(rollout_error, model, validation)
             history, pace = loop.fit(batches.draw, validate, recipe.validations, checkpoint)
-    add_damping(model.eval(), validation, recipe.damping_slack)
     hardware = describe(device)
     if recipe.processes > 1:
         hardware += f", in each of {recipe.processes} processes"
     record = {"hardware": hardware, "plan": asdict(plan if learns else replace(plan, steps=0))}
-    trained = history.validation.get(history.best_step, math.inf)
+    trained, wins = history.validation.get(history.best_step, math.inf), False
     if best:
         floor = _floor_alone(request, prepared, device, kind, best)
         error = rollout_error(floor, validation)
@@ -101,6 +100,8 @@ def train(
         raise DivergedError(
             f"{label}: {cause if learns else 'the validation rollout turned NaN or infinite'}"
         )
+    if not wins:
+        add_damping(model.eval(), validation, recipe.damping_slack)
     return Trained(model.eval(), record | asdict(history), trained, pace)
 
 
@@ -133,8 +134,9 @@ def new_model(
 ) -> Stepper:
     """Ready for its first step."""
     recipe = request.recipe
-    views: dict[str, Any] = {"symmetries": recipe.symmetries, "velocity": recipe.velocity}
-    blueprint = replace(request.blueprint, extra_damping=0, **views)
+    blueprint = replace(
+        request.blueprint, extra_damping=0, symmetries=recipe.symmetries, velocity=recipe.velocity
+    )
     torch.manual_seed(request.seed)
     model = Stepper(
         blueprint.on_floor(start.shape) if isinstance(start, Fitted) else blueprint, kind

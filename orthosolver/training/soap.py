@@ -84,7 +84,8 @@ def _direction(state: dict[str, Any], grad: Matrices) -> Matrices:
     mean = state["mean"].lerp_(rotated, 1 - beta1)
     square = state["square"].lerp_(rotated.square_(), 1 - beta2)
     unbias = (1 - beta2**step) ** 0.5 / (1 - beta1**step)
-    direction = _product(left, (mean / square.sqrt().add_(EPSILON)).mul_(unbias), right.mT)
+    spread = torch.sqrt(square, out=rotated).add_(EPSILON)  # in place, since kernels are large
+    direction = _product(left, torch.div(mean, spread, out=spread).mul_(unbias), right.mT)
 
     for side, vectors in _by_side(grad).items():
         state[f"{side}_covariance"].baddbmm_(vectors, vectors.mT, beta=beta2, alpha=1 - beta2)
@@ -100,7 +101,7 @@ def _refresh(state: dict[str, Any]) -> None:
         images = state[f"{side}_covariance"] @ state[side]
         order = (state[side] * images).sum(dim=1).argsort(dim=1, descending=True, stable=True)
         along = order.view(len(order), -1, *[1] * (mean.ndim - 2)).movedim(1, axis)
-        state["square"] = state["square"].take_along_dim(along, axis)
+        state["square"] = state["square"].gather(axis, along.expand_as(mean))
         # Contiguous, as a checkpoint restores it: another layout would round differently.
         state[side] = torch.linalg.qr(images.take_along_dim(order[:, None], 2)).Q.contiguous()
     state["mean"] = _product(state["left"].mT, mean, state["right"])
