@@ -155,9 +155,9 @@ def test_the_compact_form_is_an_entry_like_any_other(tiny, tmp_path):
     ("error_at", "tried"),
     [
         (abs, range(-1, 2)),
-        (lambda step: abs(step - 3), range(-1, 5)),
+        (lambda step: abs(step - 3), range(5)),
         (lambda step: None if step > -3 else abs(step + 3), range(-4, 2)),
-        (lambda step: -step, range(-1, 6)),
+        (lambda step: -step, range(6)),
     ],
 )
 def test_a_search_goes_on_until_its_best_rate_is_inside(error_at, tried):
