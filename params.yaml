@@ -76,7 +76,7 @@ profiles:
         patch: {1d: 2, 2d: 2, 3d: 2}
         width: 32
         depth: 4
-        fourier_modes: {1d: 257, 2d: 6, 3d: 4}
+        fourier_modes: {1d: 257, 2d: 6, 3d: 4, ks: 65}
       ffno:
         frames_read: 1
         predicts: increment
@@ -93,7 +93,7 @@ profiles:
       mwt:
         width: 36
         depth: {1d: 4, 2d: 4, 3d: 4, reaction2d: 1}
-        fourier_modes: {1d: 33, 2d: 4, 3d: 2}
+        fourier_modes: {1d: 33, 2d: 4, 3d: 2, ks: 9}
         patch: {1d: 8, 2d: 4, 3d: 2, reaction2d: 2}
       gnot:
         width: 40
@@ -117,7 +117,7 @@ profiles:
       ufno: {width: {1d: 32, 2d: 24, 3d: 8}, depth: 4, fourier_modes: {1d: 16, 2d: 4, 3d: 2}}
       uno:
         width: {1d: 24, 2d: 12, 3d: 8}
-        fourier_modes: {1d: 49, 2d: 6, 3d: 3}
+        fourier_modes: {1d: 49, 2d: 6, 3d: 3, ks: 13}
         patch: {1d: 8, 2d: 4, 3d: 2, reaction2d: 2}
       lsm:
         width: {1d: 32, 2d: 24, 3d: 8, reaction2d: 16}
