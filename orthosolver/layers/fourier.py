@@ -30,19 +30,41 @@ class SpectralConv(nn.Module):
         """The result is on `grid`, or else on the field's own."""
         grid, axes = tuple(grid or field.shape[1:-1]), tuple(range(1, field.ndim - 1))
         space, top = tuple(map(min, grid, field.shape[1:-1])), self.fourier_modes - 1
-        kept = [(-min(top, (n - 1) // 2), min(top, n // 2)) for n in space[:-1]]
-        kept.append((0, min(top, space[-1] // 2)))
-        index = torch.meshgrid(
-            *(torch.arange(low, high + 1, device=field.device) for low, high in kept), indexing="ij"
-        )
         # The FFT has no bfloat16.
         spectrum = torch.fft.rfftn(field.to(self.weight.dtype), dim=axes, norm="forward")
-        weight = torch.view_as_complex(self.weight[index])
-        mixed = spectrum.new_zeros(field.shape[0], *grid[:-1], grid[-1] // 2 + 1, weight.shape[-1])
-        lowest: tuple[slice | torch.Tensor, ...] = (slice(None), *index)
-        mixed[lowest] = torch.einsum("b...i,...io->b...o", spectrum[lowest], weight)
-        result: Field = torch.fft.irfftn(hermitian(mixed, grid), s=grid, dim=axes, norm="forward")
+        # On each axis, how many wavenumbers are kept from 0 upwards, and how many below 0.
+        ends = [(min(top, n // 2) + 1, min(top, (n - 1) // 2)) for n in space[:-1]]
+        ends.append((min(top, space[-1] // 2) + 1, 0))
+        weight: Tensor = self.weight
+        for axis, (first, last) in enumerate(ends):
+            spectrum = _ends_of(spectrum, 1 + axis, first, last)
+            weight = _ends_of(weight, axis, first, last)
+        mixed = torch.einsum(
+            "b...i,...io->b...o", spectrum.contiguous(), torch.view_as_complex(weight)
+        )
+        for axis, (first, _), size in zip(axes, ends, (*grid[:-1], grid[-1] // 2 + 1), strict=True):
+            mixed = _filled_out(mixed, axis, first, size)
+        if mixed.device.type != "cpu":
+            mixed = hermitian(mixed, grid)
+        result: Field = torch.fft.irfftn(mixed, s=grid, dim=axes, norm="forward")
         return result
+
+
+def _ends_of(values: Tensor, axis: int, first: int, last: int) -> Tensor:
+    """Its `first` and `last` entries along an axis. Slices are far cheaper than an index."""
+    size = values.shape[axis]
+    if first + last == size:
+        return values
+    start = values.narrow(axis, 0, first)
+    return torch.cat([start, values.narrow(axis, size - last, last)], axis) if last else start
+
+
+def _filled_out(spectrum: Spectrum, axis: int, first: int, size: int) -> Spectrum:
+    """To `size` along an axis, with zeros after its `first` entries."""
+    start, end = spectrum.tensor_split([first], axis)
+    shape = [*spectrum.shape]
+    shape[axis] = size - shape[axis]
+    return torch.cat([start, spectrum.new_zeros(shape), end], axis)
 
 
 def hermitian(spectrum: Spectrum, grid: Sequence[int]) -> Spectrum:
