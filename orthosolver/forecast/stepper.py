@@ -150,13 +150,15 @@ class Stepper(nn.Module):
             return folded
         return torch.cat([folded, uniform.expand(*folded.shape[:-1], -1)], dim=-1)
 
-    def next_frame(self, history: Frames, output: Field, conditions: Field | None = None) -> Field:
+    def next_frame(
+        self, history: Frames, output: Field, conditions: Field | None = None, conserve: bool = True
+    ) -> Field:
         """The frame that the network's `output` stands for."""
         last, frame = history[:, -1], self.on_grid(output, history.shape[2:-1])
         if self.floor is not None or self.blueprint.framing.predicts == "increment":
             base, scale = self._base_and_scale(history, conditions)
             frame = base + frame * (scale if self.floor is None else self.floor.gain * scale)
-        frame = self.conserving(frame, last)
+        frame = self.conserving(frame, last) if conserve else frame
         return frame.masked_fill(last.isnan(), torch.nan) if self.blueprint.data.mask else frame
 
     def conserving(self, frame: Field, before: Field) -> Field:

@@ -9,6 +9,7 @@ from torch.nn.parallel import DistributedDataParallel
 from orthosolver.config import schema
 from orthosolver.forecast.scoring import without_masked
 from orthosolver.forecast.stepper import Stepper
+from orthosolver.layers.convolution import BatchNorm
 from orthosolver.objective.plain import Losses, Objective
 from orthosolver.support import processes
 from orthosolver.support.fusion import fused
@@ -16,6 +17,9 @@ from orthosolver.support.shapes import Field, Frames, PerSample, Scalar
 from orthosolver.training.optimizers import Optimizers
 
 LEAST_ACTIVITY = 0.03  # so that frames at rest do not outweigh the others
+# Of a run, after which batch norms keep their statistics. Those of a few trajectories change so
+# much from batch to batch that a network could not get below their noise.
+SHARE_WITH_BATCH_STATISTICS = 0.1
 
 
 class Trainer:
@@ -34,6 +38,8 @@ class Trainer:
             self._loss = DistributedDataParallel(self._loss, find_unused_parameters=True)
         self.optimizers = Optimizers(model.network, settings, steps)
         self.parts = {"model": model, **self.optimizers.parts, **objective.parts}
+        self._batch_norms = [each for each in model.modules() if isinstance(each, BatchNorm)]
+        self._last_with_statistics = math.ceil(SHARE_WITH_BATCH_STATISTICS * steps)
 
     def step(
         self, step: int, window: Frames, generator: torch.Generator, conditions: Field | None = None
@@ -41,6 +47,8 @@ class Trainer:
         """Descend on one batch, and return its losses and the norm of its gradient."""
         # For networks that draw random numbers themselves, so that they too resume exactly.
         torch.manual_seed(generator.initial_seed() + processes.rank())
+        for norm in self._batch_norms:
+            norm.train(step <= self._last_with_statistics)
         losses = self._loss(window, conditions, step, generator)
         return losses, self.optimizers.descend(losses.total, step)
 
@@ -57,9 +65,11 @@ class _Loss(nn.Module):
     ) -> Losses:
         model, given, truth = self.model, window[:, :-1], window[:, -1]
         data = model.blueprint.data
+        # Given its means for nothing, a network that has to find the whole frame may never start.
+        conserve = model.blueprint.framing.predicts == "increment"
 
         def prediction_loss(output: Field) -> Scalar:
-            predicted = model.next_frame(given, output.to(truth.dtype), conditions)
+            predicted = model.next_frame(given, output.to(truth.dtype), conditions, conserve)
             # Beside a large offset, every relative error is too small to descend on.
             if self._settings.error == "relative" and not data.doubles:
                 predicted, target = model.to_physical(predicted), model.to_physical(truth)
