@@ -112,3 +112,13 @@ def test_fine_detail_that_hardly_changes_is_hardly_damped():
     assert orthosolver.fit(waves(), model="fno", **SMALL).blueprint.damping == 0
     with pytest.raises(OrthoSolverError, match="damping: needs `predicts: increment`"):
         orthosolver.fit(waves(), predicts="frame", damping=0.5, **SMALL)
+
+
+def test_a_model_of_whole_frames_learns_their_means_itself_and_still_keeps_them():
+    runs = heat()
+    settings = SMALL | {"model": "fno", "predicts": "frame", "frames_in": 1, "input_noise": 0}
+    kept, free = (orthosolver.fit(runs, conserve=each, **settings) for each in (True, False))
+    torch.testing.assert_close(kept.network.state_dict(), free.network.state_dict())
+    first = runs[:, :1]
+    drift = [np.abs(m.rollout(first, 1).mean(2) - first.mean(2)).max() for m in (kept, free)]
+    assert drift[0] < 1e-6 < 1e-2 < drift[1]

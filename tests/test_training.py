@@ -47,6 +47,12 @@ def test_a_real_run_learns_and_moves_the_dwa_weights(project):
     assert (np.ptp(weights, axis=0) > 0.02).all()
 
 
+def test_batch_norms_take_their_statistics_from_the_first_tenth_of_a_run():
+    settings = {"width": 4, "steps": 30, "validations": 5, "floor": "none", "verbose": False}
+    weights = orthosolver.fit(waves(), model="unet", **settings).state_dict()
+    assert {n.item() for key, n in weights.items() if key.endswith("num_batches_tracked")} == {3}
+
+
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("baseline", ["fno", "ffno"])
 def test_a_baseline_learns_through_the_same_loop(project, baseline, precision):
