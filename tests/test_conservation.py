@@ -119,6 +119,6 @@ def test_a_model_of_whole_frames_learns_their_means_itself_and_still_keeps_them(
     settings = SMALL | {"model": "fno", "predicts": "frame", "frames_in": 1, "input_noise": 0}
     kept, free = (orthosolver.fit(runs, conserve=each, **settings) for each in (True, False))
     torch.testing.assert_close(kept.network.state_dict(), free.network.state_dict())
-    first = runs[:, :1]
-    drift = [np.abs(m.rollout(first, 1).mean(2) - first.mean(2)).max() for m in (kept, free)]
+    first = torch.tensor(runs[:, :1])
+    drift = [(m.rollout(first, 1) - first).mean(2).abs().max() for m in (kept, free)]
     assert drift[0] < 1e-6 < 1e-2 < drift[1]
