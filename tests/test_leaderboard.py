@@ -111,7 +111,7 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     for entry in table:
         runs.tune_and_train(entry, tmp_path)
     ours, dmd, floor = (runs.read(entry, tmp_path) for entry in table)
-    slow, usual, diverged = ours.trials.values()
+    slow, usual, diverged = (ours.trials[rate] for rate in sorted(ours.trials, key=float))
     assert diverged is None
     assert slow.test == usual.test == ()
     assert usual.validation < slow.validation
