@@ -177,9 +177,10 @@ def test_equal_time_and_second_attempts_reach_the_page():
     records = {
         "orthosolver": replace(record(1), equal_time=timed(8, 1)),
         "ffno": replace(record(2), equal_time=timed(16, 0.5), attempts={"0.01": 4, "0.003": 0.5}),
-        "dmd": record(0.7),
+        "dmd": replace(record(0.7), tuned="rank"),
     }
     assert list(at_equal_time(records)) == ["ffno", "dmd", "orthosolver"]
+    assert at_equal_time(records | {"fno": record(0.1)}) == {}  # it is yet to run at equal time
     seconds = {"orthosolver": 2, "ffno": 1, "dmd": 1}
     each = {name: cost.Cost(1, time, 3, 4, 0.5) for name, time in seconds.items()}
     costs = cost.Costs({}, "CPU", "a test", 8, 4, each)

@@ -54,8 +54,10 @@ def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
 
 
 def at_equal_time(records: Mapping[str, Record]) -> dict[str, Standing]:
-    """At the first seed. A model that takes no steps stands as it is. Empty if none was run so."""
-    if not any(record.equal_time for record in records.values()):
+    """At the first seed. A model that takes no steps stands as it is. Empty until all that take
+    steps have been run so."""
+    trained = [record for record in records.values() if record.tuned == "lr" and record.chosen]
+    if not trained or not all(record.equal_time for record in trained):
         return {}
     firsts = {n: r.equal_time.outcome if r.equal_time else r.first for n, r in records.items()}
     return rank({n: replace(records[n], seeds={str(SEEDS[0]): run}) for n, run in firsts.items()})
