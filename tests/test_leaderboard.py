@@ -116,7 +116,7 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     assert slow.test == usual.test == ()
     assert usual.validation < slow.validation
     assert ours.changes == {"lr": 0.006}
-    assert list(dmd.trials) == ["32", "128", "512"]
+    assert list(dmd.trials)[:3] == ["32", "128", "512"]
 
     with study.workspace(tiny, "advection") as prepared:
         frames = np.load(prepared / "test.npy")[..., 0]
@@ -148,7 +148,9 @@ def test_the_compact_form_is_an_entry_like_any_other(tiny, tmp_path):
     settings = entry.settings()
     assert study.load(study.train(settings, "advection", entry.architecture).path).is_compact
     assert entry.fingerprint() != Entry(tiny, "advection", "orthosolver").fingerprint()
-    assert cost.measure(entry, Record("", None, {}, {})).training_seconds > 0
+    measured = cost.measure(entry, Record("", None, {}, {}))
+    assert measured.training_seconds > 0
+    assert 0.5 < measured.preconditioned < 1
 
 
 @pytest.mark.parametrize(
@@ -164,6 +166,11 @@ def test_a_search_goes_on_until_its_best_rate_is_inside(error_at, tried):
     assert sorted(tuning.rate_trials(error_at)) == list(tried)
 
 
+@pytest.mark.parametrize(("best", "last"), [(1, 3), (2, 3), (3, 4), (9, 5)])
+def test_a_search_tries_larger_sizes_while_the_largest_is_best(best, last):
+    assert max(tuning.size_trials([1, 2, 3, 4, 5], lambda size: abs(size - best))) == last
+
+
 def test_a_full_run_that_is_worse_than_its_trial_is_made_again_at_lower_rates():
     left = {1: None, 0: 3.0, -1: 0.5, -2: 0.1}
     tuning.full_runs({0: 2.0, 1: 1.0, 2: None}, left.pop)
@@ -177,7 +184,7 @@ def test_equal_time_and_second_attempts_reach_the_page():
     records = {
         "orthosolver": replace(record(1), equal_time=timed(8, 1)),
         "ffno": replace(record(2), equal_time=timed(16, 0.5), attempts={"0.01": 4, "0.003": 0.5}),
-        "dmd": replace(record(0.7), tuned="rank"),
+        "dmd": replace(record(0.7), tuned="rank", trials={"8": Outcome(2), "32": Outcome(1)}),
     }
     assert list(at_equal_time(records)) == ["ffno", "dmd", "orthosolver"]
     assert at_equal_time(records | {"fno": record(0.1)}) == {}  # it is yet to run at equal time
@@ -187,6 +194,10 @@ def test_equal_time_and_second_attempts_reach_the_page():
     assert costs.steps_in_our_time("ffno") == 16
     text = " ".join(page_text("quick", [Board("ks", records, rank(records), costs)], []).split())
     assert "F-FNO's full run did not beat its shorter trial" in text
+    at_equal_steps, later = text.split("### At equal time")
+    assert "**Better than OrthoSolver: DMD.**" in at_equal_steps
+    assert "**Better than OrthoSolver: F-FNO, DMD.**" in later
+    assert "DMD's best trial was at rank 32, where the search ends." in text
     assert "| lr 0.003 |" in text
     assert "| F-FNO | 1 |" in text
     assert "| 50.0% |" in text

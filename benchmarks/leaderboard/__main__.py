@@ -42,7 +42,7 @@ def run_all(table: list[Entry], folder: Path, jobs: int) -> None:
         list(pool.map(partial(runs.add_seeds, folder=folder), runs.leaders(table, folder)))
     found = _found(table, folder)
     costs = costs_of(found, folder)  # with no other job running
-    timed = [entry for entry, record in found.values() if entry.has_steps and record.chosen]
+    timed = [entry for entry, record in found.values() if record.has_rate]
     steps = [costs.steps_in_our_time(entry.model) for entry in timed]
     with workers(jobs) as pool:
         list(pool.map(partial(runs.add_equal_time, folder=folder), timed, steps))
@@ -85,7 +85,7 @@ def main() -> None:
     for dataset, table in entries(params).items():
         if dataset in options.datasets:
             run_all(table, folder, options.jobs)
-            publish(params, folder)
+    publish(params, folder)
     print(f"Wrote {(folder / 'README.md').relative_to(ROOT)}")
 
 

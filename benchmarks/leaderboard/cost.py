@@ -30,6 +30,7 @@ from orthosolver.support.pools import workers
 from orthosolver.training import run
 from orthosolver.training.batches import Batches
 from orthosolver.training.closed_form import fit_closed_form
+from orthosolver.training.optimizers import Optimizers
 from orthosolver.training.plan import make_plan
 from orthosolver.training.scales import fit_scales
 from orthosolver.training.soap import REFRESH_PERIOD
@@ -111,6 +112,7 @@ def measure(entry: Entry, record: Record) -> Cost:
         began = time.perf_counter()
         model.load_state_dict(run.train(request, prepared, str(entry)).model.state_dict())
         parameters, seconds = count_weights(model), time.perf_counter() - began
+        share = Optimizers(model.network, recipe, 1).preconditioned_share
     elif entry.model != "persistence":
         fit_scales(model, train)
         parameters, began = count_weights(model), time.perf_counter()
@@ -123,7 +125,7 @@ def measure(entry: Entry, record: Record) -> Cost:
             count(1),
         )
         trainer = run.trainer_for(request, model, plan)
-        share = round(trainer.optimizers.preconditioned_share, 4)
+        share = trainer.optimizers.preconditioned_share
 
         def period() -> None:  # SOAP refreshes its basis once in each
             for _ in range(REFRESH_PERIOD):
@@ -136,4 +138,5 @@ def measure(entry: Entry, record: Record) -> Cost:
         batch = seconds_each(finished(lambda: rollout(history, truth.shape[1], inputs)))
     peak = torch.cuda.max_memory_allocated() / 1e6 if device.type == "cuda" else peak_mb()
     rollout_ms = 1e3 * batch / len(history)
+    share = share and round(share, 4)
     return Cost(parameters, round(seconds, 2), round(rollout_ms, 4), math.ceil(peak), share)

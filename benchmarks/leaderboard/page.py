@@ -47,11 +47,11 @@ def page_text(profile: str, boards: Sequence[Board], missing: Sequence[str]) -> 
     return "\n\n".join(blocks) + "\n"
 
 
-def verdict(board: Board) -> str:
-    if "orthosolver" not in board.standings:
+def _verdict(standings: Mapping[str, Standing]) -> str:
+    if "orthosolver" not in standings:
         return "**OrthoSolver diverged.**"
-    others = {title(name): s.beside_ours for name, s in board.standings.items() if s.beside_ours}
-    is_lost = {title(name): bool(each.runaways) for name, each in board.standings.items()}
+    others = {title(name): s.beside_ours for name, s in standings.items() if s.beside_ours}
+    is_lost = {title(name): bool(each.runaways) for name, each in standings.items()}
     ours = is_lost[title("orthosolver")]
     alike = {name: ratios for name, ratios in others.items() if is_lost[name] == ours}
     better = [name for name in others if ours and name not in alike]
@@ -59,7 +59,7 @@ def verdict(board: Board) -> str:
     tied = [name for name, (_, low, high) in alike.items() if low <= 1 <= high]
     sentences = [f"**Better than OrthoSolver: {', '.join(better)}.**"] if better else []
     sentences += [f"Tied with OrthoSolver: {', '.join(tied)}."] if tied else []
-    return " ".join(sentences) or "OrthoSolver ranks above every other model here."
+    return " ".join(sentences) or "OrthoSolver ranks above every other model."
 
 
 def _section(board: Board) -> Iterator[str]:
@@ -72,13 +72,16 @@ def _section(board: Board) -> Iterator[str]:
         f"{costs.batch_size}. The runs and their trials took {minutes:,.0f} processor minutes. "
         f"Costs were measured on: {costs.hardware}."
     )
-    yield verdict(board)
+    yield "### At equal steps"
+    yield _verdict(board.standings)
     yield _table([_accuracy(board, name) for name in names])
     yield from filter(None, (_tuning_note(name, board.records[name]) for name in names))
     if timed := at_equal_time(board.records):
         seconds = costs.models["orthosolver"].training_seconds
-        yield f"With {seconds:,.0f} s of training for each model, at the first seed:"
+        yield "### At equal time"
+        yield f"Each model trains for {seconds:,.0f} s, at the first seed. {_verdict(timed)}"
         yield _table([_timed(board, name, timed) for name in timed])
+    yield "### Costs"
     yield _table([_cost(board, name) for name in names if name in costs.models])
     yield f"![Error against cost on {board.dataset}]({board.dataset}.png)"
 
@@ -122,10 +125,12 @@ def _timed(board: Board, name: str, standings: Mapping[str, Standing]) -> dict[s
 def _tuning_note(name: str, record: Record) -> str:
     """Where a search ended at its edge, or a full run was worse than its trial."""
     trials, notes = errors_of(record.trials), []
-    if record.tuned != "lr" or (won := best_of(trials)) is None:
+    if (won := best_of(trials)) is None:
         return ""
-    if won in (min(trials, key=float), max(trials, key=float)):
-        notes.append(f"{title(name)}'s best trial was at {won}, the last rate that is searched.")
+    if won == max(trials, key=float) or (record.has_rate and won == min(trials, key=float)):
+        notes.append(
+            f"{title(name)}'s best trial was at {record.tuned} {won}, where the search ends."
+        )
     if record.attempts:
         runs = (
             f"{'diverged' if error is None else number(error)} at {rate}"
@@ -153,4 +158,5 @@ def _cost(board: Board, name: str) -> dict[str, str]:
 
 
 def _within(value: float, *interval: float) -> str:
-    return number(value) + (f" ({' to '.join(map(number, interval))})" if interval else "")
+    first, *ends = (f"{x:,.0f}" if 100 <= x < 1e6 else number(x) for x in (value, *interval))
+    return first + (f" ({' to '.join(ends)})" if ends else "")

@@ -56,7 +56,7 @@ def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
 def at_equal_time(records: Mapping[str, Record]) -> dict[str, Standing]:
     """At the first seed. A model that takes no steps stands as it is. Empty until all that take
     steps have been run so."""
-    trained = [record for record in records.values() if record.tuned == "lr" and record.chosen]
+    trained = [record for record in records.values() if record.has_rate]
     if not trained or not all(record.equal_time for record in trained):
         return {}
     firsts = {n: r.equal_time.outcome if r.equal_time else r.first for n, r in records.items()}

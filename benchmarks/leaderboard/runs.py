@@ -11,7 +11,7 @@ import torch
 
 from benchmarks import study
 from benchmarks.leaderboard.protocol import CLOSED_FORMS, LEADERS, SEEDS, Entry
-from benchmarks.leaderboard.tuning import best_of, full_runs, rate_trials
+from benchmarks.leaderboard.tuning import best_of, full_runs, rate_trials, size_trials
 from orthosolver.analysis.scores import persistence, require_some, score_model, score_rollouts
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
@@ -54,6 +54,11 @@ class Record:
     @property
     def chosen(self) -> str | None:
         return best_of(self.attempts) or best_of(errors_of(self.trials))
+
+    @property
+    def has_rate(self) -> bool:
+        """Whether it trains in steps, and some learning rate did not diverge."""
+        return self.tuned == "lr" and self.chosen is not None
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -129,7 +134,9 @@ def _tuned(entry: Entry) -> Record:
         by_step = rate_trials(lambda step: error(entry.rate(step), trial=True))
         full_runs(by_step, lambda step: error(entry.rate(step), trial=False))
     else:
-        by_size = {n: error(n, trial=True) for n in sizes[BENCHMARKS[entry.dataset].dimensions]}
+        by_size = size_trials(
+            sizes[BENCHMARKS[entry.dataset].dimensions], lambda size: error(size, trial=True)
+        )
         if size := best_of(by_size):
             error(size, trial=False)
     attempts = errors_of(finals)

@@ -1,7 +1,7 @@
-"""The search for a learning rate. Rates are counted in steps up from the profile's own, and an
-error of None is of a run that diverged."""
+"""The search for a learning rate, or a size. Rates are counted in steps up from the profile's own,
+and an error of None is of a run that diverged."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
 from benchmarks.leaderboard.protocol import FURTHEST_RATE
@@ -10,6 +10,7 @@ Key = TypeVar("Key")
 ErrorAt: TypeAlias = Callable[[int], float | None]
 
 MOST_FULL_RUNS = 3
+FEWEST_SIZES = 3
 
 
 def best_of(errors: Mapping[Key, float | None]) -> Key | None:
@@ -27,6 +28,15 @@ def rate_trials(error_at: ErrorAt) -> dict[int, float | None]:
         if not untried:
             return errors
         errors[untried[0]] = error_at(untried[0])
+
+
+def size_trials(sizes: Sequence[int], error_at: ErrorAt) -> dict[int, float | None]:
+    """The first few, and then larger ones for as long as the largest is the best."""
+    errors = {size: error_at(size) for size in sizes[:FEWEST_SIZES]}
+    for size in sizes[FEWEST_SIZES:]:
+        if best_of(errors) == max(errors):
+            errors[size] = error_at(size)
+    return errors
 
 
 def full_runs(trials: Mapping[int, float | None], error_at: ErrorAt) -> None:
