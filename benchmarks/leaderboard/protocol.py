@@ -18,8 +18,8 @@ TRIAL_DIVISOR = 4
 COMPACT_MODES = 16
 # A closed form has no learning rate, so its size is searched, by dimension. The last rank and the
 # last 1D window are at the limits of those settings.
-CLOSED_FORMS = {
-    "dmd": ("rank", dict.fromkeys((1, 2), (32, 128, 512, 2048))),
+CLOSED_FORMS: dict[str, tuple[str, dict[int, tuple[int, ...]]]] = {
+    "dmd": ("rank", {1: (32, 128, 512, 2048), 2: (32, 128, 512, 2048)}),
     "linear_filter": ("window", {1: (7, 21, 63), 2: (3, 5, 7)}),
 }
 FLOORS = ("persistence", "linear_filter", "dmd", "pod", "pod_deeponet")
