@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import measure, study
-from benchmarks.leaderboard import cost, protocol, runs, tuning
+from benchmarks import study
+from benchmarks.leaderboard import cost, protocol, runs, timing, tuning
 from benchmarks.leaderboard.page import Board, page_text
 from benchmarks.leaderboard.plot import cost_figure
 from benchmarks.leaderboard.protocol import Entry
@@ -102,7 +102,7 @@ def tiny(project, tmp_path, monkeypatch):
     monkeypatch.setattr(study, "provenance", lambda: {"commit": "none"})
     monkeypatch.setattr(protocol, "SMALL_STEPS", 8)
     monkeypatch.setattr(protocol, "RATE_STEP", 1e8)
-    monkeypatch.setattr(measure, "SECONDS_PER_TIMING", 0)
+    monkeypatch.setattr(timing, "ROUNDS", 1)
     return project({"datasets": ["advection"], "data.local": {}, "data.frames_in": 5})
 
 
@@ -133,9 +133,13 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     assert runs.read(replace(table[0], params=changed), tmp_path) is None
 
     model = study.load(next(tmp_path.glob("work/*/data/models/*/main/ortho*/*.safetensors")))
-    measured = cost.measure(table[0], ours)
+    measured = cost.measure_alone(table[0], ours)
     assert measured.parameters == count_weights(model)
     assert 0.8 < measured.preconditioned < 1
+    found = {entry.model: (entry, runs.read(entry, tmp_path)) for entry in table}
+    paced = cost.with_paces(dict.fromkeys(found, cost.Cost(1, 2, 0, 4)), found)
+    assert paced["orthosolver"].training_seconds > paced["dmd"].training_seconds == 2
+    assert all(each.rollout_ms > 0 for each in paced.values())
 
     runs.add_equal_time(table[0], 3, tmp_path)
     shorter = runs.read(table[0], tmp_path).equal_time
@@ -143,12 +147,18 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     assert shorter.outcome.test != ours.first.test
 
 
+def test_a_machine_that_slows_down_does_not_favour_the_first_model():
+    slowness = iter(np.linspace(1, 2, 2 * (1 + timing.ROUNDS)))
+    seconds = timing.in_rounds({"a": lambda: next(slowness), "b": lambda: 3 * next(slowness)})
+    assert seconds["b"] / seconds["a"] == pytest.approx(3, rel=0.05)
+
+
 def test_the_compact_form_is_an_entry_like_any_other(tiny, tmp_path):
     entry = Entry(tiny, "advection", "compact")
     settings = entry.settings()
     assert study.load(study.train(settings, "advection", entry.architecture).path).is_compact
     assert entry.fingerprint() != Entry(tiny, "advection", "orthosolver").fingerprint()
-    measured = cost.measure(entry, Record("", None, {}, {}))
+    measured = cost.measure_alone(entry, Record("", None, {}, {}))
     assert measured.training_seconds > 0
     assert 0.5 < measured.preconditioned < 1
 

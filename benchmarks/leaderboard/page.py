@@ -79,7 +79,12 @@ def _section(board: Board) -> Iterator[str]:
     if timed := at_equal_time(board.records):
         seconds = costs.models["orthosolver"].training_seconds
         yield "### At equal time"
-        yield f"Each model trains for {seconds:,.0f} s, at the first seed. {_verdict(timed)}"
+        yield (
+            f"Each model gets the steps that fit in {seconds:,.0f} s at its measured pace, at the first "
+            "seed. **Took** is the run's own processor time, with its validations, on a machine "
+            "whose speed varies."
+        )
+        yield _verdict(timed)
         yield _table([_timed(board, name, timed) for name in timed])
     yield "### Costs"
     yield _table([_cost(board, name) for name in names if name in costs.models])
@@ -118,8 +123,12 @@ def _placed(standing: Standing, standings: Mapping[str, Standing]) -> dict[str, 
 
 def _timed(board: Board, name: str, standings: Mapping[str, Standing]) -> dict[str, str]:
     run = board.records[name].equal_time
-    steps = f"{run.steps:,}" if run else ""
-    return {"Model": title(name), **_placed(standings[name], standings), "Steps": steps}
+    seconds = run and run.outcome and run.outcome.cpu_seconds
+    row = {"Model": title(name), **_placed(standings[name], standings)}
+    return row | {
+        "Steps": f"{run.steps:,}" if run else "",
+        "Took, s": f"{seconds:,}" if seconds else "",
+    }
 
 
 def _tuning_note(name: str, record: Record) -> str:

@@ -1,0 +1,100 @@
+"""Time an entry's fit, its steps and its rollouts."""
+
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import count
+from statistics import median
+from typing import TypeAlias, TypeVar
+
+import torch
+
+from benchmarks import study
+from benchmarks.leaderboard.protocol import Entry
+from benchmarks.leaderboard.runs import Record
+from orthosolver.analysis.scores import persistence
+from orthosolver.config.architectures import COMPACT
+from orthosolver.data.prepared import read_split
+from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.scoring import stored_cases
+from orthosolver.project.requests import request_of
+from orthosolver.support.allocator import keep_freed_memory
+from orthosolver.support.device import use_device
+from orthosolver.support.notices import OrthoSolverWarning
+from orthosolver.training import run
+from orthosolver.training.batches import Batches
+from orthosolver.training.closed_form import fit_closed_form
+from orthosolver.training.plan import make_plan
+from orthosolver.training.scales import fit_scales
+from orthosolver.training.soap import REFRESH_PERIOD
+
+Key = TypeVar("Key")
+Timer: TypeAlias = Callable[[], float]  # does a job, and returns its seconds
+
+ROUNDS = 7
+
+
+@dataclass(frozen=True)
+class Timers:
+    model: Forecaster
+    fit: Timer  # in closed form, or the whole run of the compact form, whose parts train in turn
+    training: Timer  # all the steps, at the pace of a few
+    rollout: Timer  # of one trajectory, in a batch of the training's size
+
+
+def timers_of(entry: Entry, record: Record) -> Timers:
+    params = entry.settings(**record.changes)
+    device = use_device(params.device)
+    keep_freed_memory()  # as a training does
+    with study.workspace(params, entry.dataset) as prepared:
+        request, _ = request_of(params, study.job_for(params, entry.dataset, entry.architecture))
+    recipe, train = request.recipe, read_split(prepared, "train")
+    torch.manual_seed(0)
+    model = Forecaster(request.blueprint).to(device)
+    history, truth, inputs = stored_cases(model, train, slice(recipe.batch_size))
+
+    def timer(job: Callable[[], object], factor: float = 1) -> Timer:
+        def seconds() -> float:
+            began = time.perf_counter()
+            job()
+            if device.type == "cuda":
+                torch.cuda.synchronize()
+            return factor * (time.perf_counter() - began)
+
+        return seconds
+
+    @torch.no_grad()
+    def rollout() -> None:
+        forecast = persistence if entry.model == "persistence" else model.eval().rollout
+        # The weights are untrained, so a rollout may run away.
+        with warnings.catch_warnings(action="ignore", category=OrthoSolverWarning):
+            forecast(history, truth.shape[1], inputs)
+        model.train()
+
+    def fit() -> None:
+        if entry.model == COMPACT:
+            run.train(request, prepared, str(entry))
+        elif entry.model != "persistence":
+            fit_closed_form(model, prepared, recipe, 0)
+
+    fit_scales(model, train)
+    if not entry.has_steps or entry.model == COMPACT:
+        return Timers(model, timer(fit), lambda: 0, timer(rollout, 1 / len(history)))
+    plan, batches = make_plan(recipe, request.blueprint), Batches(train, model, recipe, 0)
+    trainer, steps = run.trainer_for(request, model, plan), count(1)
+
+    def period() -> None:  # SOAP refreshes its basis once in each
+        for _ in range(REFRESH_PERIOD):
+            step = min(next(steps), plan.steps)
+            trainer.step(step, *batches.draw(step))
+
+    training = timer(period, plan.steps / REFRESH_PERIOD)
+    return Timers(model, timer(fit), training, timer(rollout, 1 / len(history)))
+
+
+def in_rounds(timers: Mapping[Key, Timer]) -> dict[Key, float]:
+    """Medians, after a round to warm up. A shared machine's speed drifts from minute to minute, and
+    taking turns spreads that over all alike."""
+    _, *rounds = ({key: timer() for key, timer in timers.items()} for _ in range(1 + ROUNDS))
+    return {key: median(each[key] for each in rounds) for key in timers}
