@@ -80,9 +80,9 @@ def _section(board: Board) -> Iterator[str]:
         seconds = costs.models["orthosolver"].training_seconds
         yield "### At equal time"
         yield (
-            f"Each model gets the steps that fit in {seconds:,.0f} s at its measured pace, at the first "
-            "seed. **Took** is the run's own processor time, with its validations, on a machine "
-            "whose speed varies."
+            f"Each model gets the steps that fit in {seconds:,.0f} s at its measured pace, at the "
+            "first seed. **Took** is the run's own processor time, with its validations, on a "
+            "machine whose speed varies."
         )
         yield _verdict(timed)
         yield _table([_timed(board, name, timed) for name in timed])
