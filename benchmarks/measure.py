@@ -41,16 +41,15 @@ def checkout(commit: str, folder: Path) -> Path:
     return folder
 
 
-def seconds_each(job: Callable[[], object], together: int = 1) -> float:
-    """The median of at least three timings after a warm-up, each of `together` calls."""
+def seconds_each(job: Callable[[], object]) -> float:
+    """The median of at least three timings after a warm-up."""
     job()
     times: list[float] = []
     while len(times) < 3 or sum(times) < SECONDS_PER_TIMING:
         began = time.perf_counter()
-        for _ in range(together):
-            job()
+        job()
         times.append(time.perf_counter() - began)
-    return median(times) / together
+    return median(times)
 
 
 def peak_mb() -> float:

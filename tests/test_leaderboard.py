@@ -116,7 +116,9 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     assert slow.test == usual.test == ()
     assert usual.validation < slow.validation
     assert ours.changes == {"lr": 0.006}
-    assert list(dmd.trials)[:3] == ["32", "128", "512"]
+    ranks = ["32", "128", "512"]
+    is_at_edge = min(ranks, key=lambda rank: dmd.trials[rank].validation) == "512"
+    assert list(dmd.trials) == ranks + ["2048"] * is_at_edge
 
     with study.workspace(tiny, "advection") as prepared:
         frames = np.load(prepared / "test.npy")[..., 0]

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from statistics import median
 from typing import TypeAlias, TypeVar
@@ -79,8 +79,9 @@ def timers_of(entry: Entry, record: Record) -> Timers:
             fit_closed_form(model, prepared, recipe, 0)
 
     fit_scales(model, train)
+    without_steps = Timers(model, timer(fit), lambda: 0, timer(rollout, 1 / len(history)))
     if not entry.has_steps or entry.model == COMPACT:
-        return Timers(model, timer(fit), lambda: 0, timer(rollout, 1 / len(history)))
+        return without_steps
     plan, batches = make_plan(recipe, request.blueprint), Batches(train, model, recipe, 0)
     trainer, steps = run.trainer_for(request, model, plan), count(1)
 
@@ -89,8 +90,7 @@ def timers_of(entry: Entry, record: Record) -> Timers:
             step = min(next(steps), plan.steps)
             trainer.step(step, *batches.draw(step))
 
-    training = timer(period, plan.steps / REFRESH_PERIOD)
-    return Timers(model, timer(fit), training, timer(rollout, 1 / len(history)))
+    return replace(without_steps, training=timer(period, plan.steps / REFRESH_PERIOD))
 
 
 def in_rounds(timers: Mapping[Key, Timer]) -> dict[Key, float]:
