@@ -78,6 +78,11 @@ class Stepper(nn.Module):
         return int(getattr(self.network, "mode_count", 0))
 
     @property
+    def reference(self) -> str | None:
+        """The name of the reference forecast, if the model is that alone and its network is off."""
+        return str(self.floor.shape) if self.floor is not None and not self.floor.gain else None
+
+    @property
     def unit(self) -> Tensor:
         """The usual size of what the network has to predict, in each channel."""
         return self.step if self.floor is None else self.floor.miss
