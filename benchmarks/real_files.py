@@ -17,13 +17,11 @@ from orthosolver.data.prepared import read_split
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.loading import load
 from orthosolver.forecast.scoring import rollout_error
-from orthosolver.forecast.stepper import Stepper
 from orthosolver.support import layout
 from orthosolver.support.device import describe
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.files import md5, read_record
 from orthosolver.training.floors import fitted_floors
-from orthosolver.training.samples import NoNetwork, scaled_only
 
 NAME = "mine"  # what `init` calls a dataset
 KEPT = ("rel_l2", "skill_persistence", "skill_climatology", "anomaly_correlation", "physical_rmse")
@@ -39,14 +37,8 @@ def floors(prepared: Path, model: Forecaster) -> dict[str, float]:
     To choose on the test split favours the floors, which our model has to match without that."""
     test, lowest = read_split(prepared, "test"), dict[str, float]()
     for frames in {1, min(3, model.blueprint.data.frames_in)}:
-        scaled = scaled_only(prepared, frames, ())
         for floor in fitted_floors(prepared, frames, ()):
-            alone = Stepper(scaled.blueprint.on_floor(floor.shape), NoNetwork)
-            alone.load_state_dict(scaled.state_dict(), strict=False)
-            alone.maps = model.maps
-            assert alone.floor is not None
-            alone.floor.load_state_dict(floor.state)
-            error = rollout_error(alone, test)
+            error = rollout_error(floor.model, test)
             lowest[floor.shape.kind] = min(lowest.get(floor.shape.kind, math.inf), error)
     return lowest
 

@@ -23,13 +23,13 @@ def train_to_file(flags: argparse.Namespace, given: dict[str, Any]) -> None:
     out: Path = flags.out
     checkpoints: list[Checkpoint] = []
 
-    def checkpoint_for(request: Request, prepared: Path) -> Checkpoint:
+    def checkpoint_for(prepared: Path, request: Request) -> Checkpoint:
         start = [md5(model_file(flags.start_from))] if flags.start_from else []
         names = [request.blueprint.architecture, request.seed, request.dropped]
         key = digest([checkpoint_key(request, prepared, *start), *names])
         code = shipped_code(request.blueprint.architecture)
         checkpoints.append(Checkpoint(out.with_name(f"{out.name}.checkpoint-{key}"), code))
-        return checkpoints[0]
+        return checkpoints[-1]
 
     def announce(chosen: dict[str, Any]) -> None:
         words = ["orthosolver", "train", flags.file, "--out", out]
@@ -51,5 +51,6 @@ def train_to_file(flags: argparse.Namespace, given: dict[str, Any]) -> None:
         checkpoint_for=checkpoint_for,
     )
     model.save(out)
-    checkpoints[0].remove()
+    for checkpoint in checkpoints:
+        checkpoint.remove()
     print(f"{outcome(model)}\nWrote {out}")

@@ -46,6 +46,11 @@ class Solver(nn.Module):
         length = ahead[:, None].to(recent) * (2 / self.leap) - 1
         return torch.cat([changes.flatten(1), recent[:, -1] / self.spread, inputs, length], dim=1)
 
+    def step_matrix(self) -> Float[Tensor, "K frames*K"]:
+        """The linear step, from each change and the last numbers as they are."""
+        scales = torch.cat([self.change[0].repeat(self.frames - 1), self.spread])
+        return (self.linear[: len(scales)].double() / scales[:, None]).T
+
     def codes_after(
         self, recent: CodeFrames, inputs: Callable[[int], Settings], every: int = 1
     ) -> Iterator[Codes]:

@@ -14,10 +14,11 @@ from orthosolver.compact.shapes import CodeFrames
 from orthosolver.compact.solver import followed_by
 from orthosolver.support.errors import SettingError
 from orthosolver.support.shapes import Scalar
+from orthosolver.training.amplification import allowed_amplification, amplification
 
 MOST_COPIES, VALUES_TO_ENCODE = 64, 2**28  # under the recipe's symmetries
 ROWS_TO_FIT_ON = 2**15
-RIDGES = (1e-8, 1e-5, 1e-2, math.inf)  # the last is persistence
+RIDGES = (1e-11, 1e-8, 1e-6, 1e-4, 1e-2, math.inf)  # the last is persistence
 LEAPS_UNROLLED = 4
 SMALLEST = 1e-5  # of the first number's spread
 
@@ -46,7 +47,7 @@ class Lessons:
 
     @torch.no_grad()
     def start_from_the_best_linear_step(self, validate: Callable[[], float]) -> float:
-        """Also sets the solver's scales. Returns that step's error."""
+        """Of those that are stable. Also sets the solver's scales. Returns that step's error."""
         solver, spread = self._solver, self._codes.square().mean(dim=0).sqrt()
         least = (SMALLEST * spread.max()).clamp_min(SMALLEST**2)
         solver.spread.copy_(spread.maximum(least))
@@ -60,13 +61,15 @@ class Lessons:
             return validate()
         read = solver.read(self._recent(places), self._inputs[places + 1], lengths_on_device)
         gram, moments = read.double().T @ read.double(), read.double().T @ changes.double()
+        allowed = allowed_amplification(*(self._codes[places + n, :, None] for n in (0, 1)))
 
         def error_at(ridge: float) -> float:
             damped = gram + min(ridge, 1) * len(read) * torch.eye(len(gram)).to(gram)
             solver.linear.copy_(torch.linalg.solve(damped, moments) * (ridge < math.inf))
-            return error if math.isfinite(error := validate()) else math.inf
+            is_stable = amplification(solver.step_matrix()) <= allowed
+            return error if is_stable and math.isfinite(error := validate()) else math.inf
 
-        error = error_at(min(RIDGES, key=error_at))
+        error = error_at(min(reversed(RIDGES), key=error_at))
         solver.unit[0] = (changes - read @ solver.linear).square().mean(dim=0).sqrt()
         return error
 

@@ -35,6 +35,7 @@ from orthosolver.training.plan import make_plan
 from orthosolver.training.request import Request
 from orthosolver.training.run import Trained
 from orthosolver.training.scales import fit_scales
+from orthosolver.training.stability import LongRollouts
 
 MOST_VALIDATIONS, STEPS_PER_VALIDATION = 8, 100
 CODES_PER_FRAME = 8  # in the solver's batches, beside the codec's
@@ -59,6 +60,7 @@ def train(request: Request, prepared: Path, label: str, checkpoint: Checkpoint |
     of_codec, codec_pace = run.train_codec(runs, held_out)
     lessons = Lessons(network, runs, is_turned=bool(recipe.symmetries), seed=request.seed)
     history, pace = run.train_solver(lessons, lambda: rollout_error(model, validation))
+    _keep_stable(model, history, prepared, label)
     if not history.validation:
         raise DivergedError(f"{label}: every validation rollout turned NaN or infinite; {ADVICE}")
     for step, terms in history.losses.items():
@@ -91,6 +93,26 @@ def check_against_persistence(model: Forecaster, prepared: Path, error: float, l
             f"{label}: on the validation data, repeating the last frame forecasts better "
             f"({floor:.3g} against {error:.3g}); raise K, or forecast with the default model"
         )
+
+
+@torch.no_grad()
+def _keep_stable(model: Forecaster, history: History, prepared: Path, label: str) -> None:
+    """If the solver blows up, its network is switched off, and then its linear step too."""
+    solver, long_rollouts, left = model.compact.solver, LongRollouts(prepared), None
+    parts = {"a linear step": solver.network[-1].parameters(), "persistence": [solver.linear]}
+    for name, weights in parts.items():
+        if long_rollouts.stay_in_range(model.eval()):
+            break
+        for each in weights:
+            each.zero_()
+        left = name if solver.linear.any() else "persistence"
+    if left:
+        warn(
+            f"{label}: the solver blew up within {long_rollouts.frames} frames, so the numbers are "
+            f"forecast by {left} alone"
+        )
+        history.best_step = 0
+        history.validation[0] = rollout_error(model, read_split(prepared, "validation"))
 
 
 def _fit_pods(model: Forecaster, runs: Runs, label: str) -> None:

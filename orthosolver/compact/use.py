@@ -26,6 +26,7 @@ def frames_after(
     model: "Forecaster", recent: Frames, inputs: Sequence[Tensor], every: int
 ) -> Iterator[Field]:
     network, masked = model.compact, recent[:, -1].isnan()
+    recent = model.completed(recent, inputs)
     for codes in network.codes_after(_codes(model, recent), inputs, every):
         frame = model.to_physical(network.codec.decode(codes[:, : network.mode_count]))
         yield frame.masked_fill(masked, torch.nan) if model.blueprint.data.mask else frame
@@ -75,7 +76,7 @@ def evolve(
 
 def decompose(model: "Forecaster", recent: Frames, inputs: Sequence[Tensor]) -> dict[str, Tensor]:
     """The fields of `Decomposed`."""
-    network, codes = model.compact, _codes(model, recent)
+    network, codes = model.compact, _codes(model, model.completed(recent, inputs))
     latest, masked = codes[:, -1], recent[:, -1:].isnan()
     now, following = (
         model.to_physical(by_rank(network.codec, each)).masked_fill(masked, torch.nan)

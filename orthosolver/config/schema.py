@@ -193,13 +193,14 @@ class Framing:
     coordinates: Literal["all", "nonperiodic"]
     patch: Annotated[int, Between(1, 64)] = 1
     log_channels: Channels = ()
+    positive: bool = True
 
 
 class Section(Framing):
     """A network's part of params.yaml. Its other keys are the settings of its class."""
 
     has_other_keys = True
-    automatic = ("frames_read", "coordinates", "patch", "log_channels")
+    automatic = ("frames_read", "coordinates", "patch", "log_channels", "positive")
 
 
 FRAMING = tuple(each.name for each in fields(Framing))
@@ -227,7 +228,7 @@ class Train:
     processes: Annotated[int, Between(1, 1024)] = 1
     floor: Literal["none", "auto", FloorKind] = "none"
     noisy_share: Share = 1
-    conserve: bool = False
+    conserve: bool | Channels = False
     damping: Portion = 0
     damping_slack: Portion = 0
     targets: Literal["scored", "all"] = "scored"

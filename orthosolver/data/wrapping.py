@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from jaxtyping import Float
 
 from orthosolver.config.schema import LocalFile
 from orthosolver.data.ends import repeats_end
@@ -12,9 +13,13 @@ from orthosolver.data.readers import Trajectories
 from orthosolver.description.axes import Axis
 from orthosolver.support.errors import OrthoSolverError
 
-RUNS_SAMPLED, FRAMES_SAMPLED, LINES_SAMPLED = 32, 8, 16
-SEAM_WITHIN = 3  # times the usual bend between neighbours
-SMOOTH_BELOW = 0.5  # of the difference between distant points
+RUNS_SAMPLED, FRAMES_SAMPLED, LINES_SAMPLED, VALUES_SAMPLED = 32, 256, 16, 2**20
+FEWEST_BLOCKS, NEARBY, ORDERS = 8, 3, (2, 6)
+SEAM_WITHIN = 2  # times the bend beside the seam, or the usual one
+SLOPES_AGREE = 0.4
+ROUNDING = 1e-5
+
+Lines: TypeAlias = Float[np.ndarray, "point line"]
 
 
 def with_periodic(
@@ -44,30 +49,53 @@ def _wraps(file: Trajectories, axis: int) -> bool:
 
 
 def _has_no_seam(file: Trajectories, axis: int) -> bool:
-    """The values bend no more from the last point to the first than elsewhere, and as much."""
-    points = file.grid[axis]
-    if points < 8:
-        return False
+    """Whether the values bend no more from the last point to the first than beside them, though
+    they could have: the slope goes on across the seam as it changes from frame to frame. Ends that
+    are at rest, or hold only noise, show nothing. The means of blocks, which have less noise, may.
+    """
+    lines, is_shown = _lines(file, axis), False
+    while lines.size and len(lines) >= FEWEST_BLOCKS:
+        if any(_breaks(lines, order) for order in ORDERS if len(lines) > 2 * order):
+            return False
+        before, across, after = (np.roll(lines, -1, axis=0) - lines)[[-2, -1, 0]]
+        # A wall that holds the value leaves slopes that differ, and a kink several times this.
+        kink = np.linspace(-1, 1, len(lines))[:, None] ** 2 * len(lines) / 32 * across
+        is_shown |= _agree(across, (before + after) / 2) and (
+            _agree(before, after) or _breaks(lines + kink, ORDERS[-1])
+        )
+        # An odd point goes from the middle, so that the ends stay as they are.
+        lines = np.delete(lines, len(lines) // 2, axis=0) if len(lines) % 2 else lines
+        lines = (lines[::2] + lines[1::2]) / 2
+    return is_shown
+
+
+def _lines(file: Trajectories, axis: int) -> Lines:
+    """From the later half of some runs. Each point's mean is left out, since a field that never
+    changes shows nothing."""
     space = [slice(None, None, math.ceil(n / LINES_SAMPLED)) for n in file.grid]
     space[axis] = slice(None)
-    bends, steps, spreads = [], [], []
-    for index in range(0, file.count, math.ceil(file.count / RUNS_SAMPLED)):
+    runs, parts = range(0, file.count, math.ceil(file.count / RUNS_SAMPLED)), []
+    most = max(2, min(FRAMES_SAMPLED, VALUES_SAMPLED // math.prod(file.grid)) // len(runs))
+    for index in runs:
         frames = file.frames_of(index)
-        some = slice(frames // 2, None, math.ceil(frames / 2 / FRAMES_SAMPLED))
-        values = np.moveaxis(file.read(index, (some, *space)), axis + 1, 0).astype(np.float64)
-        lines = values.reshape(points, -1)
-        lines = lines[:, np.isfinite(lines).all(axis=0)]
-        lines = lines[:, np.ptp(lines, axis=0) > 0]
-        lines = lines / np.ptp(lines, axis=0)
-        step = np.roll(lines, -1, axis=0) - lines
-        bends.append(np.abs(step - np.roll(step, 1, axis=0)))
-        steps.append(np.abs(step))
-        spreads.append(np.abs(lines - np.roll(lines, points // 3, axis=0)))
-    bend, step, spread = (np.concatenate(each, axis=1) for each in (bends, steps, spreads))
-    if not bend.size:
-        return False
-    bend, step = bend.mean(axis=1), step.mean(axis=1)
-    is_smooth = np.median(step) < SMOOTH_BELOW * spread.mean()
-    # Ends that are at rest, or where the slope is held at 0, would also join smoothly.
-    is_lively = step[-1] > np.median(step) / SEAM_WITHIN
-    return bool(is_smooth and is_lively and bend[[0, -1]].max() < SEAM_WITHIN * bend[1:-1].mean())
+        some = slice(frames // 2 * (file.count > 1), None, math.ceil(frames / 2 / most))
+        parts.append(np.moveaxis(file.read(index, (some, *space)), axis + 1, 0))
+    values: np.ndarray = np.concatenate(parts, axis=1, dtype=np.float64)
+    values = values.reshape(*values.shape[:2], -1)
+    values = values[..., np.isfinite(values).all(axis=(0, 1))]
+    values -= values.mean(axis=1, keepdims=True)
+    sizes = np.sqrt(np.square(values).mean(axis=(0, 1)))
+    return np.reshape(values[..., sizes > 0] / sizes[sizes > 0], (len(values), -1))
+
+
+def _breaks(lines: Lines, order: int) -> bool:
+    """Whether the differences of this order that span the seam stand out."""
+    sizes = np.abs(np.diff(np.concatenate([lines, lines[:order]]), order, axis=0)).mean(axis=1)
+    inside, across = sizes[:-order], sizes[-order:]
+    usual = max(inside.mean(), *inside[:NEARBY], *inside[-NEARBY:])
+    return bool(across.max() > SEAM_WITHIN * usual + 2**order * ROUNDING)
+
+
+def _agree(one: Float[np.ndarray, " line"], other: Float[np.ndarray, " line"]) -> bool:
+    """By a correlation in which the sizes count too, so that a faint tail agrees with nothing."""
+    return bool(2 * np.mean(one * other) > SLOPES_AGREE * np.mean(one**2 + other**2) + ROUNDING**2)

@@ -10,6 +10,8 @@ from orthosolver.support.shapes import Field
 EXPLAINS = 0.8  # of the spread of the change's logarithm, that a driving channel may leave
 FAINT = 0.2  # a fluctuation, in its channel's deviation over all of the data
 LARGEST_MISS = 10  # by which the change may exceed its usual ratio to the activity
+# The drift of a mean in the quieter half of the frames: beside that in the others, and the change.
+SETTLES, STAYS = 0.5, 1e-3
 
 
 def find_activity(frame: Field, change: Field) -> Activity | None:
@@ -23,11 +25,16 @@ def find_activity(frame: Field, change: Field) -> Activity | None:
 
 
 def is_worth_scaling_by(activity: Activity, frame: Field, change: Field) -> bool:
-    """Whether a driving channel is too faint beside its means for a network to read well, and no
-    frame changes much without activity."""
-    ratios = _sizes(change / activity.of(frame)).norm(dim=1)
+    """Whether a driving channel is too faint beside its means for a network to read well, and the
+    data shows that a state at rest stays so: no frame changes much without activity, and the means
+    either stay, or move less in the quiet frames."""
+    levels = activity.of(frame)
+    ratios = _sizes(change / levels).norm(dim=1)
     faintest = min(s for s, drives in zip(activity.sizes, activity.drives, strict=True) if drives)
-    return faintest < FAINT and bool(ratios.max() < LARGEST_MISS * ratios.median())
+    drifts = space_mean(change).flatten(1)[levels.flatten().argsort()]
+    quiet, lively = (each.square().mean(dim=0).sqrt() for each in drifts.tensor_split(2))
+    means_settle = ((quiet < SETTLES * lively) | (quiet < STAYS)).all()
+    return faintest < FAINT and bool(means_settle & (ratios.max() < LARGEST_MISS * ratios.median()))
 
 
 def _sizes(field: Field) -> Float[Tensor, "batch channel"]:

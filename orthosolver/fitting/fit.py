@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,8 +25,11 @@ from orthosolver.fitting import fine_tuning
 from orthosolver.fitting.calibrating import calibrated
 from orthosolver.fitting.keywords import Keywords, named_as_keywords, plain
 from orthosolver.fitting.preparing import prepare_for_fit
-from orthosolver.fitting.resolving import NOT_FOR_CODES, Wishes, resolve
+from orthosolver.fitting.resolving import NOT_FOR_CODES, Wishes
 from orthosolver.fitting.search import within_minutes
+from orthosolver.fitting.selection import Selection
+from orthosolver.fitting.traits import Traits
+from orthosolver.fitting.trials import Trials
 from orthosolver.forecast.ensemble import Ensemble
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.loading import load
@@ -36,7 +40,7 @@ from orthosolver.support.errors import OrthoSolverError, SettingError, suggest
 from orthosolver.support.progress import without_progress
 from orthosolver.training.checkpoint import Checkpoint
 from orthosolver.training.request import Request
-from orthosolver.training.run import Trained, train
+from orthosolver.training.run import Trained
 
 
 def fit(
@@ -98,7 +102,7 @@ def fit_as_told(
     seed: int,
     device: str,
     announce: Callable[[dict[str, Any]], None],
-    checkpoint_for: Callable[[Request, Path], Checkpoint] | None = None,
+    checkpoint_for: Callable[[Path, Request], Checkpoint] | None = None,
 ) -> Forecaster:
     """`announce` gets the settings before the training starts."""
     began = time.monotonic()
@@ -117,18 +121,24 @@ def fit_as_told(
             source, keywords, prepared, start.blueprint.data if start else None
         )
         wishes = replace(_wishes(name, own, keywords, prepared, start), seed=seed, device=choice)
+        traits = Traits(prepared)
         if minutes:
-            request, searched = within_minutes(wishes, prepared, start, began, minutes)
-            settled |= searched
-        else:
-            request = resolve(wishes, prepared)
-        chosen = _chosen(given, settled, request, wishes)
-        announce(chosen)
-        checkpoint = checkpoint_for(request, prepared) if checkpoint_for else None
-        trained = train(
-            request, prepared, f"train {name}", kind=own, start=start, checkpoint=checkpoint
-        )
-        return _forecaster(trained, own, prepared, chosen)
+            searched = within_minutes(Trials(wishes, traits, start), began, minutes)
+            settled, wishes = settled | searched, wishes.changed(searched)
+
+        def announce_sizes(request: Request) -> None:
+            # What the trained network may yet refute is left open, as it is in this run.
+            guesses = {
+                *request.guessed,
+                *["velocity", "vectors"] * ("symmetries" in request.guessed),
+            }
+            chosen = _chosen(given, settled, request, wishes)
+            announce({k: v for k, v in chosen.items() if k in given or k not in guesses})
+
+        for_request = partial(checkpoint_for, prepared) if checkpoint_for else None
+        best = Selection(wishes, traits, f"train {name}", start, for_request).best(announce_sizes)
+        chosen = _chosen(given, settled | best.changes, best.request, wishes)
+        return _forecaster(best.trained, own, prepared, chosen)
 
 
 def outcome(model: Forecaster) -> str:
@@ -239,6 +249,8 @@ def _chosen(
     chosen |= {
         key: values[key] for key, wish in left_open.items() if wish == AUTO and key in values
     }
+    if not blueprint.framing.log_channels and "positive" not in given:
+        chosen.pop("positive", None)
     if request.recipe.velocity:
         chosen["velocity"] = request.recipe.velocity
     elif left_open["symmetries"] == AUTO and {"mirror", "swap"} & set(request.recipe.symmetries):

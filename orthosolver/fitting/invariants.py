@@ -15,6 +15,17 @@ LARGEST_DRIFT = 1e-4
 FEWEST_STEPS, STEPS_PER_TERM = 4, 30  # so that nothing fits by chance
 MOST_OTHER_TERMS = 3  # as a kinetic energy has in 3D
 MOST_CHANNELS_IN_PRODUCTS = 6
+AT_AN_END = 0.1  # of the change elsewhere, which a flux through that end would then have shown in
+
+
+def reach_every_end(pairs: Frames, periodic: Sequence[bool]) -> bool:
+    """Whether each channel changes at each end of the domain. If not, the data has not shown that
+    nothing can pass there."""
+    squares = pairs.diff(dim=1)[:, 0].square()
+    walls = [axis for axis, wraps in enumerate(periodic, start=1) if not wraps]
+    ends = (squares.select(axis, end) for axis in walls for end in (0, -1))
+    least = AT_AN_END**2 * squares.flatten(0, -2).mean(dim=0)
+    return all((each.flatten(0, -2).mean(dim=0) >= least).all() for each in ends)
 
 
 def find_invariants(

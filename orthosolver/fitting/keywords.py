@@ -19,7 +19,7 @@ RECIPE = tuple(each.name for each in fields(schema.Train) if each.name != "proce
 LOSSES = ("objective", "drop")
 _LISTS = (
     *("axes", "variables", "parameters", "static", "forcing", "cycles", "periodic"),
-    *("log_channels", "symmetries", "velocity", "drop"),
+    *("log_channels", "symmetries", "velocity", "drop", "conserve"),
 )
 _SECTIONS = re.compile(
     r"(params\.yaml: )?(the profile's )?\b(data\.local\.\w+|data(\.split)?|train|networks\.\w+)\."

@@ -1,9 +1,8 @@
 """Fill in what a user leaves open, from the model's class and from the data."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from orthosolver.config import schema
@@ -13,7 +12,9 @@ from orthosolver.config.parse import parse
 from orthosolver.fitting.traits import Traits
 from orthosolver.forecast.activity import Activity
 from orthosolver.forecast.blueprint import Blueprint
+from orthosolver.forecast.conservation import Invariant
 from orthosolver.forecast.networks import NetworkClass, checked_settings, shipped_class
+from orthosolver.forecast.weights import as_heavy_as
 from orthosolver.layers.patches import patch_shape
 from orthosolver.support.errors import SettingError, within
 from orthosolver.training.request import Request
@@ -28,6 +29,8 @@ LAYERS = 4  # that the dilations are spread over
 MOST_DAMPING = 0.5
 MOST_TO_RESTORE = 0.25  # of the change per frame, since the network has to undo the damping
 NOT_FOR_CODES = {"conserve": False, "damping": 0, "scale_by_activity": False}  # they act on frames
+OPEN_TO_EVIDENCE = ("frames_read", "coordinates", "symmetries")
+_RECIPE_KEYS = {each.name for each in fields(schema.Train)}
 
 
 @dataclass(frozen=True)
@@ -44,22 +47,39 @@ class Wishes:
     seed: int = 0
     device: schema.Device = "auto"
     start: Blueprint | None = None  # of a model to go on from, on this data
+    weights_as_at: int | None = None  # another K, whose count of weights sets the width
+
+    def changed(self, change: Mapping[str, Any]) -> "Wishes":
+        framing = {key: value for key, value in change.items() if key in schema.FRAMING}
+        recipe = {key: value for key, value in change.items() if key in _RECIPE_KEYS}
+        settings = {key: value for key, value in change.items() if key not in framing | recipe}
+        return replace(
+            self,
+            framing=self.framing | framing,
+            settings=self.settings | settings,
+            recipe=self.recipe | recipe,
+        )
 
 
-def resolve(wishes: Wishes, prepared: Path) -> Request:
-    traits, kind = Traits(prepared), wishes.kind or shipped_class(wishes.architecture)
+def resolve(wishes: Wishes, traits: Traits) -> Request:
+    """With a first guess for all that is `auto`."""
+    kind = wishes.kind or shipped_class(wishes.architecture)
     if wishes.architecture == COMPACT and not wishes.kind:
         wishes = _for_the_compact_form(wishes, traits)
     blueprint = wishes.start or _blueprint(wishes, kind, traits)
     activity = _activity(wishes, blueprint, traits)
     with within("train"):
         recipe = _recipe(wishes, blueprint, kind, traits, activity)
-    invariants = traits.invariants if recipe.conserve else ()
+        invariants = _invariants(recipe, traits)
     blueprint = replace(blueprint, invariants=invariants, damping=recipe.damping, activity=activity)
+    if wishes.weights_as_at and "width" in blueprint.settings:
+        blueprint = as_heavy_as(blueprint, K=wishes.weights_as_at)
+    left_open = wishes.recipe | ({} if wishes.start else wishes.framing)
+    guessed = tuple(key for key in OPEN_TO_EVIDENCE if left_open.get(key) == AUTO)
+    request = Request(blueprint, recipe, wishes.seed, wishes.device, guessed=guessed)
     if not hasattr(kind, "objective"):
-        return Request(blueprint, recipe, wishes.seed, wishes.device)
-    dropped = tuple(sorted(set(wishes.dropped)))
-    return Request(blueprint, recipe, wishes.seed, wishes.device, wishes.objective, dropped)
+        return request
+    return replace(request, objective=wishes.objective, dropped=tuple(sorted(set(wishes.dropped))))
 
 
 def dilations_for(travel: float, patch: int) -> tuple[int, ...]:
@@ -106,7 +126,10 @@ def _blueprint(wishes: Wishes, kind: NetworkClass, traits: Traits) -> Blueprint:
     with within(section):
         settings = checked_settings(kind, settings, is_own=is_own)
     own_class = kind.__name__ if is_own else None
-    return Blueprint(wishes.architecture, framing, settings, data, own_class).with_patches_kept()
+    soft = () if framing.positive else framing.log_channels
+    lows = (data.ranges[n][0] for n in data.channel_indices(soft, f"{section}.log_channels"))
+    blueprint = Blueprint(wishes.architecture, framing, settings, data, own_class, knees=(*lows,))
+    return blueprint.with_patches_kept()
 
 
 def _framing(given: dict[str, Any], preferred: dict[str, Any], traits: Traits) -> dict[str, Any]:
@@ -114,7 +137,8 @@ def _framing(given: dict[str, Any], preferred: dict[str, Any], traits: Traits) -
     rules: dict[str, Callable[[], object]] = {
         "predicts": lambda: "increment",
         "log_channels": lambda: traits.logarithmic,
-        "frames_read": lambda: traits.frames_to_read(tuple(chosen.get("log_channels", ()))),
+        "positive": lambda: given.get("log_channels") != AUTO or not chosen["log_channels"],
+        "frames_read": lambda: 1,
         "coordinates": lambda: "all" if _needs_place(traits) else "nonperiodic",
         "patch": lambda: _patch(traits),
     }
@@ -177,6 +201,17 @@ def _recipe(
             cause = f"is {has_one} in start_from, and cannot change"
         raise SettingError("scale_by_activity", cause)
     return recipe
+
+
+def _invariants(recipe: schema.Train, traits: Traits) -> tuple[Invariant, ...]:
+    data = traits.data
+    if isinstance(recipe.conserve, bool):
+        return traits.invariants if recipe.conserve else ()
+    if data.mask:
+        raise SettingError("conserve", "can name channels only in data without a mask")
+    return tuple(
+        Invariant(data.channels[n]) for n in data.channel_indices(recipe.conserve, "conserve")
+    )
 
 
 def _carries_frames(blueprint: Blueprint) -> bool:

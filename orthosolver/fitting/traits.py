@@ -1,4 +1,4 @@
-"""Measure in prepared data what decides a model's settings."""
+"""Measure in prepared data what suggests a model's settings."""
 
 from functools import cached_property
 from pathlib import Path
@@ -11,21 +11,22 @@ from orthosolver.config.schema import Symmetry
 from orthosolver.data.prepared import read_description
 from orthosolver.description.dataset import Description
 from orthosolver.fitting.activity import find_activity, is_worth_scaling_by
-from orthosolver.fitting.invariants import find_invariants
+from orthosolver.fitting.invariants import find_invariants, reach_every_end
+from orthosolver.fitting.local_law import CLOSE_FIT, LocalLaw, left_by_fit
 from orthosolver.fitting.symmetries import find_turns
 from orthosolver.forecast.activity import Activity
 from orthosolver.forecast.conservation import Invariant
 from orthosolver.layers.detail import fine_detail
 from orthosolver.support.shapes import Field, Frames
 from orthosolver.training.floors import fitted_floors
+from orthosolver.training.noise import denoised, noise_in
 from orthosolver.training.samples import Sample, sample_of, scaled_only
 
 WIDE_RANGE = 4  # from a channel's 5th percentile to its 95th
 GROWS_WITH_VALUE = 0.2  # the correlation of the logarithms of a value and of its change
 PLACE_MATTERS = 0.7  # of the validation error of a fit that is the same everywhere
-# Of the best floor's error from one frame. Any smooth motion gains a little from earlier frames,
-# which a network does better without.
-HIDDEN_STATE, AVERAGING_HELPS = 1 / 3, 0.95
+EARLIER_FRAMES_HELP = 0.9  # of what a linear step leaves of the next frame
+MOST_FRAMES_READ = 3
 MOST_SNAPSHOTS, LEADING_MODES, ODD_SHARE, SHIFT_MATTERS = 512, 16, 0.382, 1.5
 
 
@@ -33,7 +34,7 @@ class Traits:
     """Each is measured on first use, and on the training and validation splits alone."""
 
     def __init__(self, prepared: Path) -> None:
-        self._prepared = prepared
+        self.prepared = prepared
         self.data: Description = read_description(prepared)
 
     @cached_property
@@ -43,7 +44,7 @@ class Traits:
         positive = [number for number, low in enumerate(data.meaning.low) if low > 0]
         if not positive:
             return ()
-        model = scaled_only(self._prepared, 1, ())
+        model = scaled_only(self.prepared, 1, ())
         train, held_out = (model.to_physical(each.window) for each in self._samples)
         found = []
         for number in positive:
@@ -59,7 +60,7 @@ class Traits:
     @cached_property
     def detail(self) -> float:
         """The length, in points, over which the change from frame to frame varies."""
-        _, change = self._pair(self._samples[0])
+        _, change = self._signal
         size = _by_channel(change.square()).sqrt()
         slopes = [_by_channel(each.square()).sqrt() for each in _differences(change)]
         return _median(size / torch.stack(slopes).amax(dim=0)) if slopes else 1.0
@@ -67,7 +68,7 @@ class Traits:
     @cached_property
     def travel(self) -> float:
         """The points that features move in a frame, in the fastest tenth of the frames."""
-        frame, change = self._pair(self._samples[0])
+        frame, change = self._signal
         slopes = (each.abs().flatten(1).nanmean(dim=1) for each in _differences(frame))
         slope = sum(slopes, torch.tensor(1e-12))
         slope = slope.clamp_min(slope.nanmean())  # or a flat field that grows would seem to race
@@ -112,7 +113,7 @@ class Traits:
     def invariants(self) -> tuple[Invariant, ...]:
         """None if there is a mask, or a forcing, which may act in frames that are not sampled."""
         data = self.data
-        if data.mask or data.forcings:
+        if data.mask or data.forcings or not reach_every_end(self._physical, data.periodic):
             return ()
         lows = zip(data.channels, data.meaning.low, strict=False)
         return find_invariants(self._physical, data.channels, [n for n, low in lows if low > 0])
@@ -129,8 +130,8 @@ class Traits:
     def activity(self, logarithmic: tuple[str, ...]) -> tuple[Activity | None, bool]:
         """Of a model that reads these channels as logarithms, and whether to use it unasked. A wall
         or an input might stir a field that is at rest."""
-        model, data = scaled_only(self._prepared, 1, logarithmic), self.data
-        frame, later = sample_of(model, self._prepared).window.unbind(1)
+        model, data = scaled_only(self.prepared, 1, logarithmic), self.data
+        frame, later = sample_of(model, self.prepared).window.unbind(1)
         change = (later - frame) * (model.std / model.step)
         if (found := find_activity(frame, change)) is None:
             return None, False
@@ -139,30 +140,33 @@ class Traits:
 
     def fine_share(self, patch: tuple[int, ...]) -> float:
         """A frame's fine detail over its change, in the channel where that is largest."""
-        frame, change = self._pair(self._samples[0])
+        frame, change = self._signal
         detail = fine_detail(frame, patch, self.data.periodic)
         squares = (_by_channel(each.square()).mean(dim=0) for each in (detail, change))
         return torch.div(*squares).sqrt().nan_to_num().max().item()
 
-    def frames_to_read(self, logarithmic: tuple[str, ...]) -> int:
-        """More than one if a frame does not hold the whole state, or is noisy."""
-        most = min(3, self.data.frames_in)
+    def may_need_history(self, logarithmic: tuple[str, ...]) -> bool:
+        """Whether one frame leaves the next open, and earlier ones tell more. They do in any smooth
+        motion, but a network does better without them where the state is in one frame."""
+        most = min(MOST_FRAMES_READ, self.data.frames_in)
+        if most == 1:
+            return False
+        # A steady source is no hidden state, so each place's mean is left out.
+        law = LocalLaw.of(self._physical, self.data)
+        if law and left_by_fit([law.rows(centred_over="frames")]) < CLOSE_FIT:
+            return False
         one, more = (
-            min(each.error for each in fitted_floors(self._prepared, frames, logarithmic))
-            for frames in (1, most)
+            torch.stack([f.floor.miss for f in fitted_floors(self.prepared, n, logarithmic)]).amin(
+                0
+            )
+            for n in (1, most)
         )
-        is_better = more < HIDDEN_STATE * one or (more < AVERAGING_HELPS * one and self._is_noisy())
-        return most if is_better else 1
-
-    def _is_noisy(self) -> bool:
-        """Whether a change tends to be undone by the next."""
-        window = sample_of(scaled_only(self._prepared, 2, ()), self._prepared).window
-        return bool(window.diff(dim=1).prod(dim=1).nanmean() < 0)
+        return bool((more < EARLIER_FRAMES_HELP * one).any())
 
     @cached_property
     def _samples(self) -> list[Sample]:
-        model = scaled_only(self._prepared, 1, ())
-        return [sample_of(model, self._prepared, split) for split in ("train", "validation")]
+        model = scaled_only(self.prepared, 1, ())
+        return [sample_of(model, self.prepared, split) for split in ("train", "validation")]
 
     @cached_property
     def _physical(self) -> Frames:
@@ -171,19 +175,24 @@ class Traits:
         mean, std = torch.tensor([scales.mean, scales.std], dtype=torch.float64)
         return torch.addcmul(mean, windows.double(), std)
 
-    def _pair(self, sample: Sample) -> tuple[Field, Field]:
+    @cached_property
+    def _signal(self) -> tuple[Field, Field]:
+        """The training sample's `_pair` without its noise, which would make any length a point."""
+        pairs = zip(noise_in(self.prepared), self.data.statistics.std, strict=True)
+        noise = [deviation / std for deviation, std in pairs]
+        return self._pair(denoised(self._samples[0].window, noise, self.data.periodic))
+
+    def _pair(self, window: Frames) -> tuple[Field, Field]:
         """A frame and its change, in each channel's usual change."""
         scales = self.data.statistics
-        frame, later = (
-            sample.window * (torch.tensor(scales.std) / torch.tensor(scales.step))
-        ).unbind(1)
+        frame, later = (window * (torch.tensor(scales.std) / torch.tensor(scales.step))).unbind(1)
         return frame, later - frame
 
     def _local_terms(
         self, sample: Sample
     ) -> tuple[Float[Tensor, "batch value term"], Float[Tensor, "batch value"]]:
         """A constant, the value, and its first and second differences along each axis."""
-        frame, change = self._pair(sample)
+        frame, change = self._pair(sample.window)
         terms = [torch.ones_like(frame), frame]
         for axis in range(1, frame.ndim - 1):
             before, after = frame.roll(1, axis), frame.roll(-1, axis)

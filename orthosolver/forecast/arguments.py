@@ -30,13 +30,7 @@ def as_tensor(values: Tensor | np.ndarray | float) -> Tensor:
     return torch.from_numpy(np.array(np.ma.asarray(values, float).filled(np.nan), order="C"))
 
 
-def check_history(
-    history: Frames,
-    data: Description,
-    frames: int,
-    patch: Sequence[int],
-    logarithmic: Sequence[int],
-) -> None:
+def check_history(history: Frames, data: Description, frames: int, patch: Sequence[int]) -> None:
     if (
         history.ndim != len(data.grid) + 3
         or history.shape[1] < frames
@@ -53,8 +47,6 @@ def check_history(
             f"history has the grid {grid}, which this model's patches of {patch} do not "
             f"divide; it was trained on {data.grid}"
         )
-    for channel in logarithmic:
-        require_positive(history[:, -frames:, ..., channel], "history", data.channels[channel])
 
 
 def repeated_ends(history: Frames, data: Description) -> list[int]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from orthosolver.config.schema import Framing, Portion, Symmetry
+from orthosolver.config.schema import Framing, Portion, Step, Symmetry
 from orthosolver.description.dataset import Description
 from orthosolver.forecast.activity import Activity
 from orthosolver.forecast.conservation import Invariant
@@ -27,6 +27,10 @@ class Blueprint:
     activity: Activity | None = None
     symmetries: tuple[Symmetry, ...] = ()  # that it was trained with, and takes its views from
     velocity: tuple[str, ...] = ()  # channels that they turn, beside the data's own vectors
+    knees: tuple[Step, ...] = ()  # of the logarithms, unless their channels have to stay above 0
+    # The change into a first frame, as a share of the change that follows a state at rest. None
+    # if a forecast needs all the frames that the network reads.
+    first_change: float | None = None
 
     def __post_init__(self) -> None:
         named = {name for each in self.invariants for term in each.terms for name in term.channels}
@@ -34,6 +38,8 @@ class Blueprint:
             raise SettingError("invariants", "one names a channel that the data lacks")
         if self.activity and len(self.activity.sizes) != len(self.data.channels):
             raise SettingError("activity", "needs a size for each channel")
+        if len(self.knees) not in (0, len(self.framing.log_channels)):
+            raise SettingError("knees", "needs one for each channel in log_channels")
 
     def with_patches_kept(self) -> "Blueprint":
         """For a new model."""

@@ -1,7 +1,7 @@
 """Quantities whose mean over space a model keeps from frame to frame, by its structure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -51,10 +51,11 @@ def corrections(
     frame: Field,
     before: Field,
     data: Description,
-    logarithmic: Sequence[int],
+    knees: Mapping[int, float],
 ) -> Field:
     """What to add everywhere to each channel of `frame`, or to its logarithm, for it to have the
     invariants of `before`. Both are in physical units, and no invariant has a later one's channel.
+    `knees` has those of the channels that are read as logarithms.
     """
     now, then = (dict(zip(data.channels, each.unbind(-1), strict=True)) for each in (frame, before))
     space = tuple(range(1, frame.ndim - 1))
@@ -66,9 +67,11 @@ def corrections(
     for each in invariants:
         name, losses = each.channel, [value_of(t, then) - value_of(t, now) for t in each.terms]
         lost = mean(sum(losses[1:], losses[0]))
-        if data.channels.index(name) in logarithmic:
-            share = (lost / mean(value_of(each.terms[0], now))).clamp_min(-MOST_TAKEN)
-            added[name], now[name] = share.log1p(), now[name] * (1 + share)
+        if (knee := knees.get(data.channels.index(name))) is not None:
+            slope = now[name].clamp_min(knee)  # of the value against its logarithm
+            held = mean(value_of(each.terms[0], now | {name: slope}))
+            share = (lost / held).clamp_min(-MOST_TAKEN)
+            added[name], now[name] = share.log1p(), now[name] + slope * share
         else:
             added[name] = lost / mean(now[each.weight]) if each.weight else lost
             now[name] = now[name] + added[name]

@@ -77,7 +77,9 @@ class Continuation:
     ) -> Iterator[Field]:
         """The model's `forecasts_after` these runs together. `inputs` adds to those of the file."""
         model, given, clock = self._model, self._given[runs], self._data.meaning.clock
-        history = self._guard.frames(read_frames(model, given, len(given[0].frames)))
+        read = min(len(piece.frames) for piece in given)
+        latest = [replace(piece, frames=piece.frames[-read:]) for piece in given]
+        history = self._guard.frames(read_frames(model, latest, read))
         later = [replace(piece, frames=self._later_frames(piece)) for piece in given]
         dates = [
             phases_of(each, clock) if self._data.cycles else None for each in self._times[runs]
@@ -126,12 +128,13 @@ class Continuation:
             raise OrthoSolverError(
                 f"{place}: has frames 0 to {available - 1}, and --after is {last}"
             )
-        if last < (reach := (read - 1) * stride):
+        if last < (reach := (self._model.fewest_frames - 1) * stride):
             raise OrthoSolverError(
                 f"{place}: has {last + 1} frames to start from, but the model needs {reach + 1}: "
                 f"it reads {read} at stride {stride}" + joining_advice(available)
             )
-        piece = Piece(file, index, range(last - reach, last + 1, stride))
+        first = last - min(read - 1, last // stride) * stride
+        piece = Piece(file, index, range(first, last + 1, stride))
         if self._data.forcings and self._later_frames(piece)[-1] >= available:
             raise OrthoSolverError(
                 f"{place}: has {self._data.forcings[0].name} for "

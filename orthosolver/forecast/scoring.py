@@ -41,7 +41,7 @@ def relative_l2(predicted: Frames | Field, truth: Frames | Field) -> PerSample:
 
 def rollout_batch_size(model: Stepper, steps: int | None = None) -> int:
     data = model.blueprint.data
-    patches = math.prod(data.grid) // math.prod(model.patch)
+    patches = math.prod(data.grid) // math.prod(model.patch) * len(model.views)
     frames = data.frames_in + (steps or data.frames_out)
     values = frames * math.prod(data.grid) * len(data.channels)
     return max(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 import torch
@@ -17,14 +17,16 @@ from orthosolver.forecast.arguments import (
     as_tensor,
     check_history,
     checked_inputs,
+    require_positive,
     scaled_input,
     stack_inputs,
 )
 from orthosolver.forecast.blueprint import Blueprint
 from orthosolver.forecast.conservation import corrections
 from orthosolver.forecast.floor import Floor
+from orthosolver.forecast.logarithms import exponential, logarithm
 from orthosolver.forecast.networks import NetworkClass, build_network, shipped_class
-from orthosolver.forecast.turning import vectors_of
+from orthosolver.forecast.turning import Components, vectors_of
 from orthosolver.forecast.views import View, views
 from orthosolver.layers.detail import fine_detail
 from orthosolver.layers.patches import crop, fold, pad, patch_shape, unfold
@@ -67,6 +69,9 @@ class Stepper(nn.Module):
         self._vectors = vectors_of(data, blueprint.velocity)
         key = f"networks.{blueprint.architecture}.log_channels"
         self.logarithmic = data.channel_indices(settings.log_channels, key)
+        knees = blueprint.knees or [0.0] * len(self.logarithmic)
+        self._knees = dict(zip(self.logarithmic, knees, strict=True))
+        self.positive = [channel for channel, knee in self._knees.items() if not knee]
         for name, values in vars(data.statistics).items():
             # Physical values take the mean's type, and the network stays in float32.
             dtype = torch.float64 if data.doubles and name == "mean" else torch.float32
@@ -81,6 +86,23 @@ class Stepper(nn.Module):
     def reference(self) -> str | None:
         """The name of the reference forecast, if the model is that alone and its network is off."""
         return str(self.floor.shape) if self.floor is not None and not self.floor.gain else None
+
+    @property
+    def views(self) -> list[View]:
+        """Where nothing damps a ripple from patch to patch, only all the shifts keep it away."""
+        blueprint = self.blueprint
+        is_undamped = blueprint.framing.predicts == "increment" and not (
+            blueprint.damping or blueprint.floor
+        )
+        return views(
+            blueprint.symmetries, self.patch, blueprint.data.periodic, every_shift=is_undamped
+        )
+
+    @property
+    def fewest_frames(self) -> int:
+        """That a forecast can start from."""
+        blueprint = self.blueprint
+        return blueprint.framing.frames_read if blueprint.first_change is None else 1
 
     @property
     def unit(self) -> Tensor:
@@ -104,35 +126,77 @@ class Stepper(nn.Module):
     ) -> tuple[Frames, Field | None]:
         """The normalized frames to read, and the stacked inputs of the first step."""
         recent, data = self.recent(as_tensor(history)), self.blueprint.data
-        return recent, stack_inputs(checked_inputs(inputs or {}, data, recent), data, recent)
+        checked = checked_inputs(inputs or {}, data, recent)
+        return self.completed(recent, checked), stack_inputs(checked, data, recent)
 
     def recent(self, history: Frames) -> Frames:
-        """The frames that the network reads, normalized."""
+        """The frames that the network reads, or as many of them as there are, normalized."""
         return self.normalize(self._latest(history))
+
+    def completed(self, recent: Frames, inputs: Sequence[Tensor]) -> Frames:
+        """With an estimate of any earlier frames that the network reads and `recent` lacks."""
+        read, share = self.blueprint.framing.frames_read, self.blueprint.first_change
+        if recent.shape[1] >= read or share is None:
+            return recent
+        first = recent[:, :1]
+        from_rest = self.normalize(next(self.frames_after(torch.cat([first] * read, 1), inputs)))
+        change = share * (from_rest[:, None] - first)
+        earlier = [first - back * change for back in range(read - recent.shape[1], 0, -1)]
+        return torch.cat([*earlier, recent], dim=1)
 
     def frames_after(
         self, recent: Frames, inputs: Sequence[Tensor], every: int = 1
     ) -> Iterator[Field]:
         """In physical units, for as long as any forcing among the checked `inputs` lasts."""
-        data, conditions = self.blueprint.data, None
-        for step, view in enumerate(views(self.blueprint.symmetries, self.patch, data.periodic)):
+        data, conditions, recent = self.blueprint.data, None, self.completed(recent, inputs)
+        advance = _compiled_advance if self.is_compiled else _advance
+        for step in count():
             if not step or len(data.constant_inputs) < len(data.inputs):
                 conditions = stack_inputs(inputs, data, recent, step)
-            frame = self._step_from(view, recent, conditions)
+            frame = advance(self, recent, conditions)
             if (step + 1) % every == 0:
                 yield self.to_physical(frame)
             recent = torch.cat([recent[:, 1:], frame[:, None]], dim=1)
+
+    def frames_for(
+        self,
+        outputs: Callable[[Field], Sequence[Field]],
+        recent: Frames,
+        conditions: Field | None,
+        seen_from: Sequence[View] | None = None,
+    ) -> list[Field]:
+        """The next frame for each of the `outputs` of the features, as a mean over the views."""
+        seen_from = seen_from or self.views
+        seen = [self.seen_from(view, recent, conditions) for view in seen_from]
+        history = torch.cat([each for each, _ in seen])
+        beside = None if conditions is None else torch.cat([c for _, c in seen if c is not None])
+        frames = [
+            self.next_frame(history, each, beside, conserve=False)
+            for each in outputs(self.features(history, beside))
+        ]
+        by_view = torch.unflatten(torch.stack(frames, dim=1), 0, (len(seen), -1)).unbind()
+        back = [
+            self._moved(view.undone, view.turns, each, inputs)[0]
+            for view, each, (_, inputs) in zip(seen_from, by_view, seen, strict=True)
+        ]
+        mean = sum(back[1:], back[0]) / len(back)
+        return [self.conserving(each, recent[:, -1]) for each in mean.unbind(1)]
+
+    def seen_from(
+        self, view: View, frames: Frames, conditions: Field | None
+    ) -> tuple[Frames, Field | None]:
+        return self._moved(view.of, view.turns, frames, conditions)
 
     def set_scales(self, statistics: Statistics) -> None:
         for name, values in vars(statistics).items():
             self.get_buffer(name).copy_(torch.tensor(values, dtype=torch.float64))
 
     def normalize(self, physical: Frames) -> Frames:
-        centred = self._on_logarithmic(torch.log, physical.to(self.mean)) - self.mean
+        centred = self._on_logarithmic(logarithm, physical.to(self.mean)) - self.mean
         return centred.to(self.std) / self.std
 
     def to_physical(self, normalized: Frames | Field) -> Frames | Field:
-        return self._on_logarithmic(torch.exp, normalized * self.std + self.mean)
+        return self._on_logarithmic(exponential, normalized * self.std + self.mean)
 
     def features(self, history: Frames, conditions: Field | None = None) -> Field:
         """The network's input, by patch: the frames that it reads, any coordinates, and any
@@ -163,6 +227,8 @@ class Stepper(nn.Module):
         if self.floor is not None or self.blueprint.framing.predicts == "increment":
             base, scale = self._base_and_scale(history, conditions)
             frame = base + frame * (scale if self.floor is None else self.floor.gain * scale)
+        if self.floor is not None and (extra := self.blueprint.extra_damping):
+            frame = frame - extra * fine_detail(frame, self.patch, self.blueprint.data.periodic)
         frame = self.conserving(frame, last) if conserve else frame
         return frame.masked_fill(last.isnan(), torch.nan) if self.blueprint.data.mask else frame
 
@@ -171,7 +237,7 @@ class Stepper(nn.Module):
         if not (invariants := self.blueprint.invariants):
             return frame
         now, then = self.to_physical(frame), self.to_physical(before)
-        added = corrections(invariants, now, then, self.blueprint.data, self.logarithmic)
+        added = corrections(invariants, now, then, self.blueprint.data, self._knees)
         return frame + added.to(frame) / self.std
 
     def output_for(self, history: Frames, frame: Field, conditions: Field | None = None) -> Field:
@@ -191,21 +257,22 @@ class Stepper(nn.Module):
     def on_grid(self, by_patch: Field, grid: Sequence[int]) -> Field:
         return crop(unfold(by_patch, self.patch), grid, self.blueprint.data.periodic)
 
-    def _step_from(self, view: View, recent: Frames, conditions: Field | None) -> Field:
-        advance = _compiled_advance if self.is_compiled else _advance
-        vectors = self._vectors if view.turns else []
-        if not vectors:
-            conditions = None if conditions is None else view.of(conditions[:, None], [])[:, 0]
-            return view.undone(advance(self, view.of(recent, []), conditions)[:, None], [])[:, 0]
-        channels, physical = recent.shape[-1], self.to_physical(recent)
+    def _moved(
+        self,
+        move: Callable[[Frames, Sequence[Components]], Frames],
+        turns: bool,
+        frames: Frames,
+        conditions: Field | None,
+    ) -> tuple[Frames, Field | None]:
+        if not (turns and self._vectors):
+            inputs = None if conditions is None else move(conditions[:, None], [])[:, 0]
+            return move(frames, []), inputs
+        physical = self.to_physical(frames)
         if conditions is not None:
             beside = conditions[:, None].expand(*physical.shape[:-1], -1)
             physical = torch.cat([physical, beside], dim=-1)
-        seen, inputs = view.of(physical, vectors).tensor_split([channels], dim=-1)
-        conditions = None if conditions is None else inputs[:, 0].to(conditions)
-        frame = self.to_physical(advance(self, self.normalize(seen), conditions))
-        back = view.undone(torch.cat([frame[:, None], inputs[:, :1]], dim=-1), vectors)
-        return self.normalize(back[:, 0, ..., :channels])
+        moved, inputs = move(physical, self._vectors).tensor_split([frames.shape[-1]], dim=-1)
+        return self.normalize(moved), None if conditions is None else inputs[:, 0].to(conditions)
 
     def _base_and_scale(self, history: Frames, conditions: Field | None) -> tuple[Field, Tensor]:
         """What the network's output is added to, and its factor."""
@@ -231,24 +298,29 @@ class Stepper(nn.Module):
     def _latest(self, history: Frames) -> Frames:
         blueprint, data = self.blueprint, self.blueprint.data
         patch = (1,) * len(data.grid) if blueprint.padded else self.patch
-        check_history(history, data, blueprint.framing.frames_read, patch, self.logarithmic)
+        check_history(history, data, self.fewest_frames, patch)
         has_map = blueprint.floor is not None and blueprint.floor.on_anomalies
         if (has_map or "rank" in blueprint.settings) and tuple(history.shape[2:-1]) != data.grid:
             raise OrthoSolverError(
                 f"history has the grid {tuple(history.shape[2:-1])}; this model's "
                 f"{'climatology is' if has_map else 'POD modes are'} for {data.grid} alone"
             )
-        return history[:, -blueprint.framing.frames_read :]
+        latest = history[:, -blueprint.framing.frames_read :]
+        for channel in self.positive:
+            require_positive(latest[..., channel], "history", data.channels[channel])
+        return latest
 
-    def _on_logarithmic(self, function: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
+    def _on_logarithmic(
+        self, function: Callable[[Tensor, float], Tensor], values: Tensor
+    ) -> Tensor:
         if not self.logarithmic:
             return values
-        channels = enumerate(values.unbind(-1))
-        return torch.stack([function(x) if i in self.logarithmic else x for i, x in channels], -1)
+        knees, channels = self._knees, enumerate(values.unbind(-1))
+        return torch.stack([function(x, knees[i]) if i in knees else x for i, x in channels], -1)
 
 
 def _advance(model: Stepper, recent: Frames, conditions: Field | None) -> Field:
-    return model.next_frame(recent, model.network(model.features(recent, conditions)), conditions)
+    return model.frames_for(lambda features: [model.network(features)], recent, conditions)[0]
 
 
 _FUSED, _GRAPHED = fused(_advance), fused(_advance, graphs=True)

@@ -5,10 +5,10 @@ under `network.`, `floor.`, `maps.` (the mask, cell weights and climatology) and
 channel in `log_channels` has the statistics of its logarithm.
 
 The JSON has `format_version`, a `sha256` of all the rest, and the fields of a `Blueprint`. An older
-file lacks some of them, and opens with their defaults: `symmetries`, `velocity`, `extra_damping`
-and the activity's `damps_at_rest` came in version 10, `activity` in 9, `invariants` and `damping`
-in 8, `floor` in 7, the checksum and the data's `meaning` in 6, `own_class` in 5, and the data's
-`inputs` and `gap` in 4.
+file lacks some of them, and opens with their defaults: `knees`, `first_change` and the framing's
+`positive` came in version 11; `symmetries`, `velocity`, `extra_damping` and the activity's
+`damps_at_rest` in 10; `activity` in 9; `invariants` and `damping` in 8; `floor` in 7; the checksum
+and the data's `meaning` in 6; `own_class` in 5; and the data's `inputs` and `gap` in 4.
 """
 
 from dataclasses import asdict
@@ -22,7 +22,7 @@ from orthosolver.forecast.stepper import Stepper
 from orthosolver.forecast.tensor_files import write_tensors
 from orthosolver.support.errors import OrthoSolverError
 
-FORMAT_VERSION = 10
+FORMAT_VERSION = 11
 MAPS = "maps."  # starts the names of the tensors that describe the data, and are no weights
 
 

@@ -1,19 +1,16 @@
-"""The views from which a rollout takes its steps.
+"""The views over which a step is averaged.
 
-A network that learned a symmetry from its batches keeps it only nearly. From one fixed view, it
-would make the same error at the same place in every step. From changing views, those errors cancel.
+A network that learned a symmetry from its batches keeps it only nearly. From one view, it would
+make the same error at the same place in every step. Over several views, those errors cancel.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, permutations, product
+from itertools import cycle, product
 
 from orthosolver.config.schema import Symmetry
 from orthosolver.forecast.turning import Components, turned
 from orthosolver.support.shapes import Frames
-
-# Irrational, so that any few steps in a row spread evenly over the places in a patch.
-SHIFT_RATES = ((5**0.5 - 1) / 2, 2**0.5 - 1, 3**0.5 - 1)
 
 
 @dataclass(frozen=True)
@@ -42,23 +39,26 @@ class View:
 
 
 def views(
-    symmetries: Sequence[Symmetry], patch: Sequence[int], periodic: Sequence[bool]
-) -> Iterator[View]:
-    """One for each step. The first changes nothing."""
-    axes = range(len(patch))
-    orders = [None, *[*permutations(axes)][1:]] if "swap" in symmetries else [None]
-    mirrors = range(2 ** len(axes) if "mirror" in symmetries else 1)  # a bit for each axis
-    turns = [*product(orders, mirrors)]
+    symmetries: Sequence[Symmetry],
+    patch: Sequence[int],
+    periodic: Sequence[bool],
+    *,
+    every_shift: bool,
+) -> list[View]:
+    """The plain one, and one that is turned and shifted by half a patch, or with `every_shift` one
+    for each place in a patch."""
+    axes = tuple(range(len(patch)))
     sides = [
-        side * (wraps and "shift" in symmetries)
+        side if wraps and "shift" in symmetries else 1
         for side, wraps in zip(patch, periodic, strict=True)
     ]
-    for step in count():
-        order, bits = turns[step % len(turns)]
-        shifts = (
-            int(step * rate % 1 * side) for rate, side in zip(SHIFT_RATES, sides, strict=False)
-        )
-        yield View(order, tuple(axis for axis in axes if bits >> axis & 1), tuple(shifts))
+    shifts = [(0,) * len(axes), tuple(side // 2 for side in sides)]
+    if every_shift and max(sides) > 1:
+        shifts = [*product(*map(range, sides))]
+    mirrored = axes if "mirror" in symmetries else ()
+    order = axes[::-1] if "swap" in symmetries and not mirrored and len(axes) > 1 else None
+    turns = cycle([(None, ()), (order, mirrored)])
+    return [*dict.fromkeys(View(*turn, each) for turn, each in zip(turns, shifts, strict=False))]
 
 
 def _rolled(frames: Frames, shifts: Sequence[int]) -> Frames:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from orthosolver.config.earlier import SHARED_SETTINGS, is_unset
 from orthosolver.config.schema import FRAMING, Params
 from orthosolver.data.prepared import checksums_of, read_description
 from orthosolver.fitting.resolving import Wishes, resolve
+from orthosolver.fitting.traits import Traits
 from orthosolver.forecast.networks import (
     NetworkClass,
     defaults_of,
@@ -17,7 +17,6 @@ from orthosolver.forecast.networks import (
     settings_of,
     shipped_class,
 )
-from orthosolver.forecast.weights import as_heavy_as
 from orthosolver.project.code import model_code
 from orthosolver.project.jobs import Job, jobs_on
 from orthosolver.support import layout
@@ -49,6 +48,7 @@ def wishes_of(params: Params, job: Job, dimensions: int) -> Wishes:
         dropped=(*params.loss.drop, *filter(None, [job.dropped])),
         seed=job.run.seed,
         device=params.device,
+        weights_as_at=params.model.K if job.K and params.ablate.equal_weights else None,
     )
 
 
@@ -77,10 +77,7 @@ def request_of(params: Params, job: Job) -> tuple[Request, NetworkClass | None]:
     prepared = layout.prepared_folder(job.run.dataset)
     wishes = wishes_of(params, job, len(read_description(prepared).grid))
     with naming_the_dataset(job.run.dataset):
-        request = resolve(wishes, prepared)
-    if job.K and params.ablate.equal_weights and "width" in request.blueprint.settings:
-        request = replace(request, blueprint=as_heavy_as(request.blueprint, K=params.model.K))
-    return request, wishes.kind
+        return resolve(wishes, Traits(prepared)), wishes.kind
 
 
 def identity_of(params: Params, job: Job, request: Request) -> dict[str, str]:

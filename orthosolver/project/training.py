@@ -8,15 +8,17 @@ import torch
 
 from orthosolver.config.schema import Params
 from orthosolver.fitting.calibrating import calibrated
+from orthosolver.fitting.selection import Selection
+from orthosolver.fitting.traits import Traits
 from orthosolver.project.jobs import Job, main_job
-from orthosolver.project.requests import identity_of, naming_the_dataset, request_of
+from orthosolver.project.requests import identity_of, naming_the_dataset, request_of, wishes_of
 from orthosolver.support import layout, processes
 from orthosolver.support.errors import DivergedError
 from orthosolver.support.files import atomic, atomic_folder, md5, read_record, write_record
 from orthosolver.support.layout import RECORD_VERSION, TRAINING_FILE, Run
 from orthosolver.training.checkpoint import Checkpoint
 from orthosolver.training.identity import checkpoint_key
-from orthosolver.training.run import train
+from orthosolver.training.request import Request
 
 
 def run_job(params: Params, job: Job) -> None:
@@ -32,13 +34,18 @@ def run_job(params: Params, job: Job) -> None:
         processes.relaunch(request.recipe.processes)
         return
     source = [md5(Path(params.own_models[job.architecture].source))] if kind else []
-    name = f"{run.dataset}-{run.folder.name}-{checkpoint_key(request, prepared, *source)}"
-    checkpoint = Checkpoint(layout.locate(layout.CHECKPOINTS / name), identity["code"])
-    model = None
+    checkpoints: list[Checkpoint] = []
+
+    def checkpoint_for(each: Request) -> Checkpoint:
+        name = f"{run.dataset}-{run.folder.name}-{checkpoint_key(each, prepared, *source)}"
+        checkpoints.append(Checkpoint(layout.locate(layout.CHECKPOINTS / name), identity["code"]))
+        return checkpoints[-1]
+
+    wishes, model = wishes_of(params, job, len(request.blueprint.data.grid)), None
     try:
         with naming_the_dataset(run.dataset):
-            trained = train(request, prepared, str(run), kind=kind, checkpoint=checkpoint)
-        model, record = trained.model, trained.record
+            best = Selection(wishes, Traits(prepared), str(run), None, checkpoint_for).best()
+        model, record = best.trained.model, best.trained.record
     except DivergedError as error:
         if job.architecture == "orthosolver":
             raise
@@ -49,7 +56,8 @@ def run_job(params: Params, job: Job) -> None:
             if model is not None:
                 calibrated(model, kind, prepared).save(draft / layout.MODEL_FILE)
             write_record(draft / TRAINING_FILE, RECORD_VERSION, record | {"identity": identity})
-        checkpoint.remove()
+        for checkpoint in checkpoints:
+            checkpoint.remove()
 
 
 def stored_identity(run: Run) -> dict[str, str] | None:

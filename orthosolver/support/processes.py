@@ -59,10 +59,10 @@ def relaunch(processes: int) -> None:
 
 
 @contextmanager
-def joined(processes: int, device: torch.device) -> Iterator[torch.device]:
-    """Meet the other processes that torchrun started, and yield this one's device."""
+def joined(processes: int, device: torch.device) -> Iterator[None]:
+    """Meet the other processes that torchrun started, and make one GPU this one's own."""
     if not distributed.is_torchelastic_launched():
-        yield device
+        yield
         return
     if (started := int(os.environ["WORLD_SIZE"])) != processes:
         raise OrthoSolverError(
@@ -75,10 +75,9 @@ def joined(processes: int, device: torch.device) -> Iterator[torch.device]:
                 f"params.yaml: the profile's train.processes puts {here} processes on a machine "
                 f"with {torch.cuda.device_count()} GPUs"
             )
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield device
+        yield
     finally:
         distributed.destroy_process_group()

@@ -11,31 +11,50 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from orthosolver.config import schema
-from orthosolver.data.prepared import (
-    checksums_of,
-    read_split,
-)
+from orthosolver.data.prepared import checksums_of, read_split
 from orthosolver.description.statistics import SMALLEST_STEP
 from orthosolver.forecast.floor import Floor, FloorShape
-from orthosolver.forecast.scoring import rollout_error
+from orthosolver.forecast.scoring import cases_of
 from orthosolver.forecast.stepper import Stepper
 from orthosolver.layers.grid import extended
+from orthosolver.training.amplification import allowed_amplification, stencil_amplification
+from orthosolver.training.misses import Misses
+from orthosolver.training.noise import noise_in
 from orthosolver.training.samples import NoNetwork, sample_of, scaled_only
+from orthosolver.training.stability import LongRollouts
 
 TAPS = ((1, 7, 63), (1, 3, 5), (1, 3))  # in 1D, 2D and 3D
-RIDGES = (1e-4, 1e-10)  # of each input's own mean square
+RIDGES = (1e-10, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1)  # of each input's own mean square
+CAUTIOUS = 1e-4
 MOST_INPUTS = 640  # of a stencil wider than a point
 MOST_ROWS = 2**14
 VALUES_TO_RANK_ON, FEWEST_WINDOWS = 2**19, 8
-ANOMALIES_HELP, RUNS_AWAY = 0.9, 100  # times the error of persistence
+ANOMALIES_HELP = 0.9  # times the error of persistence
 SIMPLER_WINS_WITHIN = 0.01
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fitted:
-    shape: FloorShape
-    state: dict[str, Tensor]
-    error: float  # of rollouts on some of the validation split
+    model: Stepper  # the floor alone
+    misses: Misses  # on some of the validation split
+    long_rollouts: LongRollouts
+
+    @property
+    def floor(self) -> Floor:
+        return _floor(self.model)
+
+    @property
+    def shape(self) -> FloorShape:
+        return self.floor.shape
+
+    @property
+    def error(self) -> float:
+        return self.misses.on_signal()
+
+    @functools.cached_property
+    def is_stable(self) -> bool:
+        """A stencil that is stable on a ring may not be so at a wall. The others cannot grow."""
+        return self.shape.kind != "linear" or self.long_rollouts.stay_in_range(self.model)
 
 
 def fitted_floors(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> tuple[Fitted, ...]:
@@ -43,11 +62,19 @@ def fitted_floors(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> 
     return _fit_all(prepared, frames, logarithmic, checksums_of(prepared))
 
 
-def best_floor(floors: Sequence[Fitted]) -> Fitted:
-    best, *others = floors
-    for each in others:
-        best = each if each.error < (1 - SIMPLER_WINS_WITHIN) * best.error else best
-    return best
+def best_floor(floors: Sequence[Fitted]) -> Fitted | None:
+    """Of those that are stable."""
+    left = list(floors)
+    while left:
+        best = functools.reduce(_better, left)
+        if best.is_stable:
+            return best
+        left.remove(best)
+    return None
+
+
+def _better(simpler: Fitted, other: Fitted) -> Fitted:
+    return other if other.error < (1 - SIMPLER_WINS_WITHIN) * simpler.error else simpler
 
 
 @functools.lru_cache(maxsize=8)
@@ -64,10 +91,8 @@ class _Fitter:
     def __init__(self, prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> None:
         self._scaled = scaled_only(prepared, frames, logarithmic)
         self._blueprint, self._maps = self._scaled.blueprint, self._scaled.maps
-        self._validation, sample = (
-            read_split(prepared, "validation"),
-            sample_of(self._scaled, prepared),
-        )
+        self._validation, self._noise = read_split(prepared, "validation"), noise_in(prepared)
+        self._long_rollouts, sample = LongRollouts(prepared), sample_of(self._scaled, prepared)
         self._window, self._conditions = sample.window, sample.conditions
 
     def fitted(self) -> Iterator[Fitted]:
@@ -78,11 +103,7 @@ class _Fitter:
             yield (damped := self._ranked(self._on_anomalies("damped")))
             has_a_use = damped.error < ANOMALIES_HELP * persistence.error
         for on_anomalies in (False, True)[: 1 + has_a_use]:
-            for models in self._linear(on_anomalies):
-                floors = list(map(self._ranked, models))
-                yield from floors
-                if min(each.error for each in floors) > RUNS_AWAY * persistence.error:
-                    break  # and so would a wider stencil
+            yield from map(self._ranked, self._linear(on_anomalies))
 
     def _bare(self, shape: FloorShape) -> Stepper:
         model, data = Stepper(self._blueprint.on_floor(shape), NoNetwork), self._blueprint.data
@@ -100,8 +121,8 @@ class _Fitter:
         miss = left.flatten(0, -2).square().nanmean(dim=0).sqrt()
         floor.miss.copy_(miss.nan_to_num().clamp_min(SMALLEST_STEP) * model.std)
         windows = max(FEWEST_WINDOWS, VALUES_TO_RANK_ON // math.prod(data.shape("validation")[1:]))
-        error = rollout_error(model, self._validation, windows)
-        return Fitted(floor.shape, floor.state_dict(), error if error < math.inf else math.inf)
+        misses = Misses.of(model, cases_of(model, self._validation, windows), self._noise)
+        return Fitted(model, misses, self._long_rollouts)
 
     def _to_logarithms(self, model: Stepper, channel: int, lowest: float) -> None:
         """Exact for the mean, and to first order for the seasons about it."""
@@ -120,35 +141,56 @@ class _Fitter:
         floor.weight.flatten(1)[:, -len(slope) :] = slope.diag()
         return model
 
-    def _linear(self, on_anomalies: bool) -> Iterator[list[Stepper]]:
-        """For each width of stencil, with each ridge."""
+    def _linear(self, on_anomalies: bool) -> Iterator[Stepper]:
+        """For each width of stencil, the closest fit that is stable, and a more cautious one."""
         data = self._blueprint.data
         inputs = self._blueprint.framing.frames_read * len(data.channels)
+        room = min(
+            n if wraps else n // 2 for n, wraps in zip(data.grid, data.periodic, strict=True)
+        )
+        allowed = allowed_amplification(self._window[:, -2], self._window[:, -1])
         for taps in TAPS[len(data.grid) - 1]:
-            if taps > 1 and (
-                taps > min(data.grid) or inputs * taps ** len(data.grid) > MOST_INPUTS
-            ):
+            if taps > 1 and (taps > room or inputs * taps ** len(data.grid) > MOST_INPUTS):
                 continue
-            shape = FloorShape("linear", taps, on_anomalies)
-            rows, changes = self._rows(_floor(self._bare(shape)))
-            rows = nn.functional.pad(rows.flatten(1), (0, 1), value=1)
-            gram, moments = rows.T @ rows, rows.T @ changes
-            models = [self._bare(shape) for _ in (RIDGES if taps > 1 else RIDGES[:1])]
-            for model, ridge in zip(models, RIDGES, strict=False):
-                damping = ridge * gram.diagonal() + 1e-14 * len(rows)
-                solution = torch.linalg.solve(gram + damping.diag(), moments)
-                _floor(model).weight.flatten(1).copy_(solution[:-1].T)
-                _floor(model).bias.copy_(solution[-1])
-            yield models
+            shape, has_closest = FloorShape("linear", taps, on_anomalies), False
+            for ridge, weight, bias in self._stencils(_floor(self._bare(shape))):
+                is_wanted = ridge >= CAUTIOUS or not has_closest
+                if is_wanted and stencil_amplification(weight, data) <= allowed:
+                    model, has_closest = self._bare(shape), True
+                    _floor(model).weight.copy_(weight)
+                    _floor(model).bias.copy_(bias)
+                    yield model
+                    if ridge >= CAUTIOUS:
+                        break
+
+    def _stencils(self, floor: Floor) -> Iterator[tuple[float, Tensor, Tensor]]:
+        """Each ridge, with its weight and bias. A ridge draws the next frame towards 0, and not
+        towards the last frame, so that a wave that the data does not have dies away."""
+        rows, changes = self._rows(floor)
+        rows = nn.functional.pad(rows.flatten(1), (0, 1), value=1)
+        gram, moments = rows.T @ rows, rows.T @ changes
+        to_zero, channels = torch.zeros_like(floor.weight, dtype=rows.dtype), len(floor.bias)
+        stencils = to_zero.flatten(2)
+        stencils[:, -channels:, stencils.shape[2] // 2] = -torch.eye(channels)
+        prior = nn.functional.pad(to_zero.flatten(1), (0, 1)).T
+        for ridge in RIDGES:
+            pull = ridge * gram.diagonal() + 1e-14 * (1 + len(rows))
+            solution = torch.linalg.solve(gram + pull.diag(), moments + pull[:, None] * prior)
+            yield ridge, solution[:-1].T.reshape_as(floor.weight).float(), solution[-1]
 
     def _rows(
         self, floor: Floor
     ) -> tuple[Float[Tensor, "row input *taps"], Float[Tensor, "row channel"]]:
-        """What the stencil reads at some points that are not masked, and what it should give."""
+        """What the stencil reads at some points that are not masked, and what it should give. Those
+        from which it would reach past a wall are left out, since they follow another law."""
         read, start = floor.parts(self._window[:, :-1], self._conditions)
-        changes, periodic = self._window[:, -1] - start, self._blueprint.data.periodic
-        around = extended(read, floor.shape.taps // 2, periodic)
-        for axis in range(1, 1 + len(periodic)):
+        around, changes, reach = read, self._window[:, -1] - start, floor.shape.taps // 2
+        for axis, wraps in enumerate(self._blueprint.data.periodic, start=1):
+            if wraps:
+                around = extended(around.movedim(axis, 1), reach, [True]).movedim(1, axis)
+            else:
+                changes = changes.narrow(axis, reach, changes.shape[axis] - 2 * reach)
+        for axis in range(1, changes.ndim - 1):
             around = around.unfold(axis, floor.shape.taps, 1)
         live = (~changes.isnan().all(dim=-1)).nonzero()
         order = torch.randperm(len(live), generator=torch.Generator().manual_seed(0))

@@ -1,4 +1,4 @@
-"""All that decides a run, with nothing left open."""
+"""All that decides a run."""
 
 from dataclasses import dataclass
 
@@ -15,3 +15,4 @@ class Request:
     # For a network that has losses of its own:
     objective: schema.Objective | None = None
     dropped: tuple[str, ...] = ()
+    guessed: tuple[str, ...] = ()  # the keys that trials and the trained network may still change

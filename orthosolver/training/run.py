@@ -1,4 +1,4 @@
-"""The one way in which a model is trained: from a request and prepared data."""
+"""The one way in which a network is trained: from a request and prepared data."""
 
 import math
 from dataclasses import asdict, dataclass, replace
@@ -14,16 +14,13 @@ from orthosolver.forecast.networks import NetworkClass, imported
 from orthosolver.forecast.scoring import rollout_error
 from orthosolver.forecast.stepper import Stepper
 from orthosolver.objective.plain import Objective
-from orthosolver.support import processes
 from orthosolver.support.device import describe, use_device
-from orthosolver.support.errors import DivergedError, SettingError
-from orthosolver.support.notices import warn
+from orthosolver.support.errors import SettingError
 from orthosolver.training.batches import Batches
 from orthosolver.training.checkpoint import Checkpoint
 from orthosolver.training.closed_form import fit_closed_form
-from orthosolver.training.damping import add_damping
 from orthosolver.training.floors import Fitted, best_floor, fitted_floors
-from orthosolver.training.history import ADVICE, History
+from orthosolver.training.history import History
 from orthosolver.training.limits import check_request
 from orthosolver.training.loop import Loop, Pace
 from orthosolver.training.plan import Plan, make_plan
@@ -35,15 +32,13 @@ from orthosolver.training.trainer import Trainer
 WORTH_BUILDING_ON = 0.8
 # The same for a linear step that takes the place of damping. On nonlinear data it is less stable.
 WORTH_THE_DAMPING = 0.15
-# By which training must beat the floor on one validation window, over the root of their count.
-MARGIN = 0.1
 
 
 @dataclass(frozen=True)
 class Trained:
     model: Stepper
     record: dict[str, Any]  # the same whenever the run is repeated
-    error: float  # on validation data, even if the floor was kept in its place
+    error: float  # on validation data; infinite if no validation rollout stayed finite
     pace: Pace
 
 
@@ -62,67 +57,51 @@ def train(
         return trained_apart
     recipe, device = request.recipe, use_device(request.device)
     check_request(request, kind, label, device)
-    base, best = floors_for(request, prepared)
     plan, validation = make_plan(recipe, request.blueprint), read_split(prepared, "validation")
-    with processes.joined(recipe.processes, device) as device:
-        model = new_model(request, prepared, device, kind, start or base)
-        history, pace = History(), Pace(0, 0)
-        learns = any(parameter.requires_grad for parameter in model.parameters())
-        if (start or not learns) and math.isfinite(
-            error := rollout_error(model.eval(), validation)
-        ):
-            history.validation[0] = error
-        if learns:
-            loop = Loop(
-                model.train(), trainer_for(request, model, plan), plan.steps, label, history
-            )
-            batches = Batches(read_split(prepared, "train"), model, recipe, request.seed)
-            validate = partial(rollout_error, model, validation)
-            history, pace = loop.fit(batches.draw, validate, recipe.validations, checkpoint)
+    model = new_model(request, prepared, device, kind, start or _base(request, prepared))
+    history, pace = History(), Pace(0, 0)
+    learns = any(parameter.requires_grad for parameter in model.parameters())
+    if (start or not learns) and math.isfinite(error := rollout_error(model.eval(), validation)):
+        history.validation[0] = error
+    if learns:
+        loop = Loop(model.train(), trainer_for(request, model, plan), plan.steps, label, history)
+        batches = Batches(read_split(prepared, "train"), model, recipe, request.seed)
+        validate = partial(rollout_error, model, validation)
+        history, pace = loop.fit(batches.draw, validate, recipe.validations, checkpoint)
     hardware = describe(device)
     if recipe.processes > 1:
         hardware += f", in each of {recipe.processes} processes"
     record = {"hardware": hardware, "plan": asdict(plan if learns else replace(plan, steps=0))}
-    trained, wins = history.validation.get(history.best_step, math.inf), False
-    if best:
-        floor = _floor_alone(request, prepared, device, kind, best)
-        error = rollout_error(floor, validation)
-        wins = error < math.inf and trained >= error * (1 - MARGIN / math.sqrt(len(validation)))
-        record["floor"] = {"name": str(best.shape), "validation": error, "kept": wins}
-        if wins:
-            warn(
-                f"{label}: training did not clearly beat {best.shape} on the validation data "
-                f"({trained:.3g} against {error:.3g}), so the model is that forecast alone"
-            )
-            model, history.best_step, history.validation[0] = floor, 0, error
-    if not history.validation:
-        cause = f"every validation rollout turned NaN or infinite; {ADVICE}"
-        raise DivergedError(
-            f"{label}: {cause if learns else 'the validation rollout turned NaN or infinite'}"
-        )
-    if not wins:
-        add_damping(model.eval(), validation, recipe.damping_slack)
-    return Trained(model.eval(), record | asdict(history), trained, pace)
+    error = history.validation.get(history.best_step, math.inf)
+    return Trained(model.eval(), record | asdict(history), error, pace)
 
 
-def floors_for(request: Request, prepared: Path) -> tuple[Fitted | None, Fitted | None]:
-    """The one that the network builds on, and the one that the result has to beat."""
+def floors_for(request: Request, prepared: Path) -> list[Fitted]:
+    """Those that the recipe allows, simplest first."""
     framing, wanted = request.blueprint.framing, request.recipe.floor
     if wanted == "none":
-        return None, None
+        return []
     every = fitted_floors(prepared, framing.frames_read, framing.log_channels)
     if not (floors := [each for each in every if wanted in ("auto", each.shape.kind)]):
-        raise SettingError("train.floor", "this prepared data has no climatology; prepare it again")
+        cause = "this prepared data has no climatology; prepare it again"
+        raise SettingError(
+            "train.floor", "no linear step is stable" if wanted == "linear" else cause
+        )
+    return floors
+
+
+def _base(request: Request, prepared: Path) -> Fitted | None:
+    """The floor that the network builds on."""
+    recipe, floors = request.recipe, floors_for(request, prepared)
     # A symmetry moves the frames, and would leave a climatology where it was.
-    usable = [f for f in floors if not (f.shape.on_anomalies and request.recipe.symmetries)]
-    if not usable:
-        raise SettingError("train.floor", f"{wanted} does not go with train.symmetries")
-    if wanted == "auto":
-        of_stencil = WORTH_THE_DAMPING if request.recipe.damping else WORTH_BUILDING_ON
+    usable = [each for each in floors if not (each.shape.on_anomalies and recipe.symmetries)]
+    if floors and not usable:
+        raise SettingError("train.floor", f"{recipe.floor} does not go with train.symmetries")
+    if recipe.floor == "auto":
+        of_stencil = WORTH_THE_DAMPING if recipe.damping else WORTH_BUILDING_ON
         share = {True: WORTH_BUILDING_ON, False: of_stencil}
-        usable = [f for f in usable if f.error < share[f.shape.on_anomalies] * every[0].error]
-    builds = usable and framing.predicts == "increment"
-    return best_floor(usable) if builds else None, best_floor(floors)
+        usable = [f for f in usable if f.error < share[f.shape.on_anomalies] * floors[0].error]
+    return best_floor(usable) if request.blueprint.framing.predicts == "increment" else None
 
 
 def new_model(
@@ -135,7 +114,11 @@ def new_model(
     """Ready for its first step."""
     recipe = request.recipe
     blueprint = replace(
-        request.blueprint, extra_damping=0, symmetries=recipe.symmetries, velocity=recipe.velocity
+        request.blueprint,
+        extra_damping=0,
+        first_change=None,
+        symmetries=recipe.symmetries,
+        velocity=recipe.velocity,
     )
     torch.manual_seed(request.seed)
     model = Stepper(
@@ -150,7 +133,7 @@ def new_model(
         fit_scales(model, read_split(prepared, "train"))
     if model.floor is not None:
         if isinstance(start, Fitted):
-            model.floor.load_state_dict(start.state)
+            model.floor.load_state_dict(start.floor.state_dict())
         model.floor.gain.fill_(1)
     if not isinstance(start, Stepper) or not any(p.requires_grad for p in model.parameters()):
         fit_closed_form(model, prepared, recipe, request.seed)
@@ -167,11 +150,11 @@ def trainer_for(request: Request, model: Stepper, plan: Plan) -> Trainer:
     return Trainer(model, objective, request.recipe, plan.steps)
 
 
-def _floor_alone(
-    request: Request, prepared: Path, device: torch.device, kind: NetworkClass | None, floor: Fitted
+def floor_alone(
+    request: Request, prepared: Path, kind: NetworkClass | None, floor: Fitted
 ) -> Stepper:
     """An untrained model, whose network is switched off."""
-    model = new_model(request, prepared, device, kind, floor)
+    model = new_model(request, prepared, use_device(request.device), kind, floor)
     assert model.floor is not None
     model.blueprint = replace(model.blueprint, symmetries=())  # a floor is fitted without them
     model.floor.gain.zero_()

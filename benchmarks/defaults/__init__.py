@@ -1,0 +1,1 @@
+"""`fit` with no settings, on problems that it was not tuned on."""
