@@ -48,7 +48,7 @@ class Problem:
             return float(f"{low * (high / low) ** rng.random():.2g}") * (rng.random() < 0.5)
 
         is_first, ends = rng.random() < 0.6, ENDS[rng.integers(len(ENDS))]
-        grid = (24, 24) if rng.random() < 0.25 else (int(rng.choice([48, 64, 96])),)
+        grid = (16, 16) if rng.random() < 0.25 else (int(rng.choice([32, 48, 64])),)
         runs = 1 if rng.random() < 0.3 else MANY_RUNS
         flows = is_first and ends in ("ring", "open")
         return cls(
@@ -58,14 +58,14 @@ class Problem:
             ends=ends,
             runs=runs,
             noise=float(rng.choice(NOISES)),
-            drift=flows * (sometimes(0.005, 0.5) if ends == "ring" else 0.3 + sometimes(0.1, 0.3)),
+            drift=flows * (sometimes(0.005, 0.5) if ends == "ring" else sometimes(0.3, 0.6) or 0.3),
             steepening=flows * sometimes(0.1, 0.25),
-            diffusion=is_first * (0.08 + sometimes(0.05, 0.3)),
+            diffusion=is_first * (sometimes(0.1, 0.4) or 0.08),
             reaction=is_first * sometimes(0.01, 0.08),
-            speed=(not is_first) * (0.4 + sometimes(0.1, 0.5)),
+            speed=(not is_first) * (sometimes(0.5, 0.9) or 0.4),
             friction=(not is_first) * sometimes(0.002, 0.02),
             stiffness=(not is_first) * sometimes(0.01, 0.08),
-            source=sometimes(0.001, 0.01) * (1 if is_first else 0.2),
+            source=sometimes(0.001, 0.01) if is_first else sometimes(0.0002, 0.002),
         )
 
     def data(self) -> tuple[Runs, Runs, Runs]:
@@ -122,7 +122,7 @@ class Problem:
     def _start(self, runs: int, rng: np.random.Generator) -> States:
         """A few waves that suit the ends. In an open domain they start away from the ends."""
         u = np.zeros((runs, *self.grid))
-        shape, most = (runs, *[1] * len(self.grid)), max(self.grid) // 12
+        shape, most = (runs, *[1] * len(self.grid)), max(2, self.grid[0] // 12)
         for _ in range(6):
             wave = rng.normal(size=shape)
             for x in self._places():

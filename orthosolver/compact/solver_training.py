@@ -1,7 +1,8 @@
 """Teach the solver on the codes of the training runs, which by now are fixed."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from orthosolver.training.amplification import allowed_amplification, amplificat
 
 MOST_COPIES, VALUES_TO_ENCODE = 64, 2**28  # under the recipe's symmetries
 ROWS_TO_FIT_ON = 2**15
-RIDGES = (1e-11, 1e-8, 1e-6, 1e-4, 1e-2, math.inf)  # the last is persistence
+RIDGES = (math.inf, 1e-2, 1e-3, 1e-5, 1e-8)  # the first is persistence
 LEAPS_UNROLLED = 4
 SMALLEST = 1e-5  # of the first number's spread
 
@@ -46,8 +47,11 @@ class Lessons:
         self._rng = np.random.default_rng([seed, 4])
 
     @torch.no_grad()
-    def start_from_the_best_linear_step(self, validate: Callable[[], float]) -> float:
-        """Of those that are stable. Also sets the solver's scales. Returns that step's error."""
+    def start_from_the_best_linear_step(
+        self, validate: Callable[[], float], shares: Sequence[float] = (1,)
+    ) -> float:
+        """Of the stable ones that are fitted to these last `shares` of the runs. Also sets the
+        solver's scales. Returns that step's error."""
         solver, spread = self._solver, self._codes.square().mean(dim=0).sqrt()
         least = (SMALLEST * spread.max()).clamp_min(SMALLEST**2)
         solver.spread.copy_(spread.maximum(least))
@@ -60,16 +64,19 @@ class Lessons:
         if solver.leap > 1:
             return validate()
         read = solver.read(self._recent(places), self._inputs[places + 1], lengths_on_device)
-        gram, moments = read.double().T @ read.double(), read.double().T @ changes.double()
         allowed = allowed_amplification(*(self._codes[places + n, :, None] for n in (0, 1)))
+        later = self._later[places].double()
 
-        def error_at(ridge: float) -> float:
-            damped = gram + min(ridge, 1) * len(read) * torch.eye(len(gram)).to(gram)
-            solver.linear.copy_(torch.linalg.solve(damped, moments) * (ridge < math.inf))
+        def error_at(share_and_ridge: tuple[float, float]) -> float:
+            share, ridge = share_and_ridge
+            kept = later <= later.quantile(share)
+            rows, wanted = read[kept].double(), changes[kept].double()
+            damped = rows.T @ rows + min(ridge, 1) * len(rows) * torch.eye(rows.shape[1]).to(rows)
+            solver.linear.copy_(torch.linalg.solve(damped, rows.T @ wanted) * (ridge < math.inf))
             is_stable = amplification(solver.step_matrix()) <= allowed
             return error if is_stable and math.isfinite(error := validate()) else math.inf
 
-        error = error_at(min(reversed(RIDGES), key=error_at))
+        error = error_at(min(product(shares, RIDGES), key=error_at))
         solver.unit[0] = (changes - read @ solver.linear).square().mean(dim=0).sqrt()
         return error
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,8 @@ from orthosolver.training.scales import fit_scales
 from orthosolver.training.stability import LongRollouts
 
 MOST_VALIDATIONS, STEPS_PER_VALIDATION = 8, 100
+# Shares of each run. A linear step alone may do better for not having to fit how a run starts.
+WITHOUT_THE_START = (1, 0.75, 0.5)
 CODES_PER_FRAME = 8  # in the solver's batches, beside the codec's
 BYTES_PER_VALUE_OF_A_MODE = 32  # POD holds three copies in float64, and the model two in float32
 
@@ -60,7 +63,7 @@ def train(request: Request, prepared: Path, label: str, checkpoint: Checkpoint |
     of_codec, codec_pace = run.train_codec(runs, held_out)
     lessons = Lessons(network, runs, is_turned=bool(recipe.symmetries), seed=request.seed)
     history, pace = run.train_solver(lessons, lambda: rollout_error(model, validation))
-    _keep_stable(model, history, prepared, label)
+    _keep_stable(model, lessons, history, prepared, label)
     if not history.validation:
         raise DivergedError(f"{label}: every validation rollout turned NaN or infinite; {ADVICE}")
     for step, terms in history.losses.items():
@@ -96,23 +99,25 @@ def check_against_persistence(model: Forecaster, prepared: Path, error: float, l
 
 
 @torch.no_grad()
-def _keep_stable(model: Forecaster, history: History, prepared: Path, label: str) -> None:
-    """If the solver blows up, its network is switched off, and then its linear step too."""
-    solver, long_rollouts, left = model.compact.solver, LongRollouts(prepared), None
-    parts = {"a linear step": solver.network[-1].parameters(), "persistence": [solver.linear]}
-    for name, weights in parts.items():
-        if long_rollouts.stay_in_range(model.eval()):
-            break
-        for each in weights:
-            each.zero_()
-        left = name if solver.linear.any() else "persistence"
-    if left:
-        warn(
-            f"{label}: the solver blew up within {long_rollouts.frames} frames, so the numbers are "
-            f"forecast by {left} alone"
-        )
-        history.best_step = 0
-        history.validation[0] = rollout_error(model, read_split(prepared, "validation"))
+def _keep_stable(
+    model: Forecaster, lessons: Lessons, history: History, prepared: Path, label: str
+) -> None:
+    """If the solver blows up, its network is switched off, which leaves a linear step."""
+    long_rollouts, validation = LongRollouts(prepared), read_split(prepared, "validation")
+    if long_rollouts.stay_in_range(model.eval()):
+        return
+    solver = model.compact.solver
+    for weights in solver.network[-1].parameters():
+        weights.zero_()
+    validate = partial(rollout_error, model, validation)
+    lessons.start_from_the_best_linear_step(validate, WITHOUT_THE_START)
+    if not long_rollouts.stay_in_range(model):
+        solver.linear.zero_()
+    warn(
+        f"{label}: the solver blew up within {long_rollouts.frames} frames, so the numbers are "
+        f"forecast by {'a linear step' if solver.linear.any() else 'persistence'} alone"
+    )
+    history.best_step, history.validation[0] = 0, validate()
 
 
 def _fit_pods(model: Forecaster, runs: Runs, label: str) -> None:

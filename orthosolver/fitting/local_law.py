@@ -1,4 +1,4 @@
-"""Fit the change per frame, in closed form, as a quadratic function of a few neighbours."""
+"""Fit the change per frame, in closed form, as a polynomial of a few neighbours."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from orthosolver.support.shapes import Frames
 
 MOST_INPUTS, MOST_TAPS = 27, 15
 MOST_FRAMES, MOST_ROWS = 512, 2**14
-FEWEST_ROWS = 4000  # ten for each term, or the fit would be chance
+ROWS_PER_TERM = 10  # or the fit would be chance
 CLOSE_FIT = 0.1  # of the change per frame
 
 Rows = tuple[Float[Tensor, "row term"], Float[Tensor, "row channel"]]
@@ -32,16 +32,16 @@ class LocalLaw:
     def of(cls, pairs: Frames, data: Description) -> "LocalLaw | None":
         """None if there are too many channels, or too few points away from walls and masks."""
         sides = (n if wraps else n // 2 for n, wraps in zip(data.grid, data.periodic, strict=True))
-        fitting = range(3, min(MOST_TAPS, *sides) + 1, 2)
-        channels, axes = len(data.channels), len(data.grid)
-        if not (taps := max((n for n in fitting if channels * n**axes <= MOST_INPUTS), default=0)):
-            return None
-        pairs = pairs[:: math.ceil(len(pairs) / MOST_FRAMES)]
-        is_out = pairs.isnan().any(dim=(0, 1, -1))
+        pairs, is_out = pairs[:: math.ceil(len(pairs) / MOST_FRAMES)], pairs.isnan().any((0, 1, -1))
         for axis in (axis for axis, wraps in enumerate(data.periodic) if not wraps):
             is_out.index_fill_(axis, torch.tensor([0, data.grid[axis] - 1]), True)
-        is_free = ~windows(is_out[None, ..., None], taps, data.periodic).any(dim=(-2, -1)).flatten()
-        if len(pairs) * is_free.sum() < FEWEST_ROWS:
+        for taps in reversed(range(3, min(MOST_TAPS, *sides) + 1, 2)):
+            if (inputs := len(data.channels) * taps ** len(data.grid)) > MOST_INPUTS:
+                continue
+            is_free = ~windows(is_out[None, ..., None], taps, data.periodic).any((-2, -1)).flatten()
+            if len(pairs) * is_free.sum() >= ROWS_PER_TERM * (inputs + 2) ** 2 / 2:
+                break
+        else:
             return None
         ranks = torch.randperm(int(is_free.sum()), generator=torch.Generator().manual_seed(0))
         places = is_free.masked_scatter(is_free, ranks < MOST_ROWS // len(pairs))
@@ -52,9 +52,11 @@ class LocalLaw:
         mean, std, step = pairs.new_tensor([scales.mean, scales.std, scales.step])
         frames = ((pairs[:, 0] - mean) / std).split(1)
         around = torch.stack([windows(f, self.taps, self.data.periodic)[0, chosen] for f in frames])
-        around = torch.nn.functional.pad(around.flatten(2), (0, 1), value=1)
-        first, second = torch.triu_indices(around.shape[2], around.shape[2])
-        both = around[..., first] * around[..., second], pairs.diff(dim=1)[:, 0, chosen] / step
+        linear = torch.nn.functional.pad(around.flatten(2), (0, 1), value=1)
+        first, second = torch.triu_indices(linear.shape[2], linear.shape[2])
+        cubic = around[:, :, around.shape[2] // 2, :, None].square() * around.flatten(2)[:, :, None]
+        terms = torch.cat([linear[..., first] * linear[..., second], cubic.flatten(2)], dim=-1)
+        both = terms, pairs.diff(dim=1)[:, 0, chosen] / step
         axis = ("frames", "places").index(centred_over)
         terms, changes = ((each - each.mean(axis, keepdim=True)).flatten(0, 1) for each in both)
         return terms, changes

@@ -1,5 +1,6 @@
 """Measure in prepared data what suggests a model's settings."""
 
+import math
 from functools import cached_property
 from pathlib import Path
 
@@ -24,9 +25,11 @@ from orthosolver.training.samples import Sample, sample_of, scaled_only
 
 WIDE_RANGE = 4  # from a channel's 5th percentile to its 95th
 GROWS_WITH_VALUE = 0.2  # the correlation of the logarithms of a value and of its change
+STEEPEST = 1.5  # the power of the value with which its change grows
 PLACE_MATTERS = 0.7  # of the validation error of a fit that is the same everywhere
 EARLIER_FRAMES_HELP = 0.9  # of what a linear step leaves of the next frame
-MOST_FRAMES_READ = 3
+MOSTLY_NOISE = 0.5  # of the change per frame
+HISTORIES, HISTORIES_IN_NOISE = (1, 2, 3), (1, 3, 6)
 MOST_SNAPSHOTS, LEADING_MODES, ODD_SHARE, SHIFT_MATTERS = 512, 16, 0.382, 1.5
 
 
@@ -53,7 +56,10 @@ class Traits:
             change = (after - before).abs()
             pairs = torch.stack([before, change])[:, change > 0].log()
             is_safe = low > 1e-4 * high and not (held_out[..., number] <= 0).any()
-            if is_safe and high > WIDE_RANGE * low and pairs.corrcoef()[0, 1] > GROWS_WITH_VALUE:
+            # Over a background that is at rest, the change falls far faster than the value.
+            power = pairs.cov()[0, 1] / pairs[0].var()
+            is_in_proportion = pairs.corrcoef()[0, 1] > GROWS_WITH_VALUE and power < STEEPEST
+            if is_safe and high > WIDE_RANGE * low and is_in_proportion:
                 found.append(data.channels[number])
         return tuple(found)
 
@@ -145,23 +151,23 @@ class Traits:
         squares = (_by_channel(each.square()).mean(dim=0) for each in (detail, change))
         return torch.div(*squares).sqrt().nan_to_num().max().item()
 
-    def may_need_history(self, logarithmic: tuple[str, ...]) -> bool:
-        """Whether one frame leaves the next open, and earlier ones tell more. They do in any smooth
-        motion, but a network does better without them where the state is in one frame."""
-        most = min(MOST_FRAMES_READ, self.data.frames_in)
-        if most == 1:
-            return False
+    def histories(self, logarithmic: tuple[str, ...]) -> list[int]:
+        """The numbers of frames that are worth a trial. Earlier frames help with any smooth motion,
+        but a network does better without them where the state is in one frame."""
+        data = self.data
+        scales = zip(noise_in(self.prepared), data.statistics.step, strict=True)
+        noise = max(2**0.5 * deviation / step for deviation, step in scales)
+        if noise > MOSTLY_NOISE:
+            return sorted({min(n, data.frames_in) for n in HISTORIES_IN_NOISE})
         # A steady source is no hidden state, so each place's mean is left out.
-        law = LocalLaw.of(self._physical, self.data)
-        if law and left_by_fit([law.rows(centred_over="frames")]) < CLOSE_FIT:
-            return False
-        one, more = (
-            torch.stack([f.floor.miss for f in fitted_floors(self.prepared, n, logarithmic)]).amin(
-                0
-            )
-            for n in (1, most)
+        law, most = LocalLaw.of(self._physical, data), min(HISTORIES[-1], data.frames_in)
+        if law and left_by_fit([law.rows(centred_over="frames")]) < math.hypot(CLOSE_FIT, noise):
+            return [1]
+        floors = (fitted_floors(self.prepared, n, logarithmic) for n in (1, most))
+        one, more = (torch.stack([f.floor.miss for f in each]).amin(dim=0) for each in floors)
+        return (
+            [n for n in HISTORIES if n <= most] if (more < EARLIER_FRAMES_HELP * one).any() else [1]
         )
-        return bool((more < EARLIER_FRAMES_HELP * one).any())
 
     @cached_property
     def _samples(self) -> list[Sample]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from orthosolver.data.prepared import read_split
 from orthosolver.fitting.resolving import Wishes, resolve
-from orthosolver.fitting.traits import MOST_FRAMES_READ, Traits
+from orthosolver.fitting.traits import Traits
 from orthosolver.forecast.long_cases import LongCases
 from orthosolver.forecast.stepper import Stepper
 from orthosolver.support.errors import DivergedError, TooLargeError
@@ -58,16 +58,12 @@ class Trials:
         return geometric_mean(errors) if min(errors) > 0 else 0
 
     def frames_to_read(self, steps: int) -> int:
-        """The fewest that no larger number clearly beats, after so many `steps`."""
-        first = self.request({})
-        if not self.traits.may_need_history(first.blueprint.framing.log_channels):
-            return 1
-        most = min(MOST_FRAMES_READ, self.traits.data.frames_in)
-        best = self._error_with(most, steps)
-        fewer = (
-            n for n in range(1, most) if not best < MORE_FRAMES_WIN * self._error_with(n, steps)
+        """The fewest that the most do not clearly beat, after so many `steps`."""
+        *fewer, most = self.traits.histories(self.request({}).blueprint.framing.log_channels)
+        best = self._error_with(most, steps) if fewer else 0
+        return next(
+            (n for n in fewer if best >= MORE_FRAMES_WIN * self._error_with(n, steps)), most
         )
-        return next(fewer, most)
 
     def _error_with(self, frames: int, steps: int) -> float:
         """Of the network or of the best floor, which is all there is to go by in very few steps."""

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from orthosolver.data.prepared import checksums_of, read_description, read_split
-from orthosolver.layers.detail import fine_detail
+from orthosolver.layers.detail import fine_detail, moving_mean
 from orthosolver.support.shapes import Field, Frames
 
 MOST_VALUES = 2**20
@@ -45,13 +45,14 @@ def denoised(frames: Frames, noise: Sequence[float], periodic: Sequence[bool]) -
     """Each channel is smoothed as far as that takes no more from it than its `noise`."""
 
     def smoothed(field: Field, deviation: float) -> Field:
-        smooth, side = field, 2
-        while 8 * side <= max(field.shape[1:-1]):
-            detail = fine_detail(field, [side] * len(periodic), periodic)
+        sides = [1] * len(periodic)
+        while 16 * sides[0] <= max(field.shape[1:-1]):
+            detail = fine_detail(field, wider := [2 * side for side in sides], periodic)
             if not detail.square().nanmean() < ALL_OF_THE_NOISE * deviation**2:
                 break
-            smooth, side = field - detail, 2 * side
-        return smooth
+            sides = wider
+        # Twice, since one mean lets through enough to spoil a slope.
+        return moving_mean(moving_mean(field, sides, periodic), sides, periodic)
 
     channels = zip(frames.flatten(0, 1).split(1, dim=-1), noise, strict=True)
     return torch.cat([smoothed(*each) for each in channels], dim=-1).view_as(frames)
