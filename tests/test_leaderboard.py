@@ -54,7 +54,10 @@ def test_a_model_with_a_runaway_is_placed_below_all_that_have_none():
         ("fno", 1, 0),
         ("orthosolver", 2, 1),
     ]
-    assert standings["orthosolver"].error == pytest.approx(0.2)
+    assert standings["orthosolver"].error == np.inf
+    finite = Record("", None, {}, {"0": Outcome(1, (0.1, 2.6, 0.3), runaways=1)})
+    standing = rank({"orthosolver": finite, "fno": one_seed(1, 2, 3)})["orthosolver"]
+    assert (standing.place, standing.error) == (2, pytest.approx(1))
 
 
 def test_places_ties_and_divergence_reach_the_page():

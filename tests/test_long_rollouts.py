@@ -12,6 +12,7 @@ import orthosolver
 from orthosolver import OrthoSolverError, OrthoSolverWarning
 from orthosolver.analysis.long_run import LongRun
 from orthosolver.analysis.scores import require_some, score_rollouts
+from orthosolver.analysis.summary import headline
 from orthosolver.cli import main
 from orthosolver.description.meaning import Meaning
 from orthosolver.forecast.runaways import Limits
@@ -73,15 +74,18 @@ def test_the_commands_flag_a_runaway_and_go_on(project, capsys):
         1,
         {"1": 11},
     )
-    assert scores["rel_l2_by_frame"]["12"] == pytest.approx(12 / 5.5, rel=1e-3)
+    assert scores["rel_l2_by_frame"]["12"] == pytest.approx((12 / 5.5 + 12 / 10.5) / 2, rel=1e-3)
     assert (scores["mean_drift"]["u"], scores["true_mean_drift"]["u"]) == pytest.approx((12, 0))
     assert "1 of 2 rollouts ran away" in printed.err
 
 
 @pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
-def test_a_file_whose_every_rollout_runs_away_has_no_error():
+def test_a_runaway_counts_with_its_own_error():
+    miss = np.sqrt(np.mean(np.arange(1, 13) ** 2))
     scores = orthosolver.evaluate(drifting(), level_runs([10.5], 15), steps=12)
-    assert (scores["rel_l2"], scores["runaways"]) == (None, 1)
+    assert (scores["rel_l2"], scores["runaways"]) == (pytest.approx(miss / 10.5, rel=1e-3), 1)
+    scores = orthosolver.evaluate(drifting(), level_runs([-5.5, 10.5], 15), steps=12)
+    assert scores["rel_l2"] == pytest.approx((miss / 5.5 + miss / 10.5) / 2, rel=1e-3)
     with pytest.raises(OrthoSolverError, match="has 15 frames, but the model needs 16"):
         orthosolver.evaluate(drifting(), level_runs([1], 15), steps=13)
     with pytest.raises(OrthoSolverError, match="steps: must be between"):
@@ -94,7 +98,11 @@ def test_a_blow_up_is_counted_and_never_becomes_a_score():
     blown[1, 2, 0] = torch.nan
     scores = score_rollouts(lambda *_: blown, [(frames, frames, {})], drifting())
     assert (scores["by_trajectory"], scores["runaways"]) == ([0.5, None], {1: 3})
-    assert scores["by_frame"] == pytest.approx([0.5] * 3)
+    assert scores["by_frame"] == pytest.approx([0.5, 0.5, None])
+    skill = scores["skill"]
+    assert [skill["skill_climatology"], skill["anomaly_rel_l2"], *scores["by_channel"]] == [None] * 3
+    assert set(headline(scores["by_trajectory"]).values()) == {None}
+    json.dumps(scores, allow_nan=False)
     lost = score_rollouts(lambda *_: blown[1:], [(frames[1:], frames[1:], {})], drifting())
     with pytest.raises(OrthoSolverError, match=r"fno: 1 of 1 .*trajectory 0 at frame 3"):
         require_some(lost, "fno")
@@ -102,7 +110,7 @@ def test_a_blow_up_is_counted_and_never_becomes_a_score():
 
 def test_a_model_with_a_runaway_ranks_below_one_with_none():
     steady, sharp = (Scores([{"by_trajectory": each}]) for each in ([1, 1, 1], [0.1, None, 0.3]))
-    assert (sharp.rel_l2, sharp.worst, sharp.runaways) == pytest.approx((0.2, 0.3, 1))
+    assert (sharp.rel_l2, sharp.worst, sharp.runaways) == (np.inf, np.inf, 1)
     assert clearly_better(steady, sharp)
     assert not clearly_better(sharp, steady)
 

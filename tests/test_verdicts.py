@@ -94,6 +94,9 @@ def test_a_verdict_says_when_rollouts_ran_away(params):
     ours, wild = (Scores([{"by_trajectory": [x, y]}] * 3) for x, y in ((0.1, 0.1), (None, 5e6)))
     found, why = verdicts.best_model(params, results(ours, fno=wild, persistence=wild))
     assert found == HOLDS
+    assert "FNO (3 rollouts ran away)" in why
+    far = Scores([{"by_trajectory": [5e6, 5e6], "runaways": {0: 1}}] * 3)
+    _, why = verdicts.best_model(params, results(ours, fno=far, persistence=far))
     assert "FNO (5.00e+07 times the error, and 3 rollouts ran away)" in why
 
 

@@ -1,5 +1,6 @@
 """The leaderboard as Markdown."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -54,7 +55,7 @@ def _verdict(standings: Mapping[str, Standing]) -> str:
     is_lost = {title(name): bool(each.runaways) for name, each in standings.items()}
     ours = is_lost[title("orthosolver")]
     alike = {name: ratios for name, ratios in others.items() if is_lost[name] == ours}
-    better = [name for name in others if ours and name not in alike]
+    better = [name for name, lost in is_lost.items() if ours and not lost]
     better += [name for name, (_, _, high) in alike.items() if high < 1]
     tied = [name for name, (_, low, high) in alike.items() if low <= 1 <= high]
     sentences = [f"**Better than OrthoSolver: {', '.join(better)}.**"] if better else []
@@ -113,10 +114,11 @@ def _accuracy(board: Board, name: str) -> dict[str, str]:
 
 def _placed(standing: Standing, standings: Mapping[str, Standing]) -> dict[str, str]:
     is_shared = sum(other.place == standing.place for other in standings.values()) > 1
-    lost = f", and {standing.runaways:,} ran away" * bool(standing.runaways)
+    parts = [_within(standing.error, *standing.interval or ())] * math.isfinite(standing.error)
+    parts += [f"{standing.runaways:,} ran away"] * bool(standing.runaways)
     return {
         "Place": "=" * is_shared + str(standing.place),
-        "Error": _within(standing.error, *standing.interval or ()) + lost,
+        "Error": ", and ".join(parts),
         "Beside ours": _within(*standing.beside_ours) if standing.beside_ours else "",
     }
 

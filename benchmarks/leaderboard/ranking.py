@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.leaderboard.protocol import CLOSED_FORMS, SEEDS
 from benchmarks.leaderboard.runs import Record
-from orthosolver.analysis.intervals import Errors, interval_95, ratio_interval_95
+from orthosolver.analysis.intervals import Errors, as_errors, interval_95, ratio_interval_95
 
 IMPROVING = 0.9  # of the trial's validation error, at a quarter of the steps
 
@@ -15,12 +15,12 @@ IMPROVING = 0.9  # of the trial's validation error, at a quarter of the steps
 @dataclass(frozen=True)
 class Standing:
     place: int  # shared with those that it ties
-    error: float
+    error: float  # infinite if a rollout has no finite one
     interval: tuple[float, float] | None
     by_seed: tuple[float, ...]
     beside_ours: tuple[float, float, float] | None  # the ratio of errors, and its interval
     improving: bool
-    runaways: int = 0  # at all seeds together; the errors leave them out
+    runaways: int = 0  # at all seeds together
 
 
 def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
@@ -29,23 +29,30 @@ def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
     A model ties with the best of the group above it when the interval of their ratio holds 1. Those
     with runaways come after all that have none.
     """
-    tests = {n: [run.test for run in r.seeds.values() if run] for n, r in records.items()}
-    errors: dict[str, Errors] = {n: np.array(runs, float) for n, runs in tests.items() if runs}
-    means = {name: float(np.nanmean(each)) for name, each in errors.items()}
-    lost = {name: int(np.isnan(each).sum()) for name, each in errors.items()}
+    runs = {n: own for n, r in records.items() if (own := [*filter(None, r.seeds.values())])}
+    errors: dict[str, Errors] = {n: as_errors([r.test for r in own]) for n, own in runs.items()}
+    means = {name: float(each.mean()) for name, each in errors.items()}
+    lost = {n: sum(max(r.runaways, r.test.count(None)) for r in own) for n, own in runs.items()}
+    finite = {name for name, mean in means.items() if np.isfinite(mean)}
     standings, leader, place = dict[str, Standing](), None, 0
     for name in sorted(errors, key=lambda name: (lost[name] > 0, means[name])):
         own, beside_ours = errors[name], None
-        is_first_of_kind = leader is None or bool(lost[leader]) != bool(lost[name])
-        if is_first_of_kind or ratio_interval_95(own, errors[leader or name])[0] > 1:
+        if leader is None or bool(lost[leader]) != bool(lost[name]):
+            is_behind = True
+        elif name in finite:
+            is_behind = ratio_interval_95(own, errors[leader])[0] > 1
+        else:
+            is_behind = leader in finite
+        if is_behind:
             leader, place = name, len(standings) + 1
-        if name != "orthosolver" and (ours := errors.get("orthosolver")) is not None:
+        if name != "orthosolver" and {name, "orthosolver"} <= finite:
+            ours = errors["orthosolver"]
             beside_ours = (means[name] / means["orthosolver"], *ratio_interval_95(own, ours))
         standings[name] = Standing(
             place,
             means[name],
-            interval_95(np.ma.masked_invalid(own).mean(axis=0).compressed().tolist()),
-            tuple(np.nanmean(own, axis=1)),
+            interval_95(own.mean(axis=0).tolist()) if name in finite else None,
+            tuple(own.mean(axis=1)),
             beside_ours,
             name not in CLOSED_FORMS and _is_improving(records[name]),
             lost[name],

@@ -27,9 +27,10 @@ from orthosolver.training.samples import scaled_only
 @dataclass(frozen=True)
 class Outcome:
     validation: float
-    test: tuple[float | None, ...] = ()  # by trajectory, and None for one that ran away
+    test: tuple[float | None, ...] = ()  # by trajectory, and None for one with no finite error
     cpu_seconds: int | None = None
     commit: str | None = None
+    runaways: int = 0
 
 
 @dataclass(frozen=True)
@@ -149,17 +150,18 @@ def _tuned(entry: Entry) -> Record:
 def _run(entry: Entry, settings: Params, test: bool = False) -> Outcome | None:
     try:
         trained, errors = study.train(settings, entry.dataset, entry.architecture), []
+        runaways = 0
         if test:
             model = load(trained.path)
             cases = cases_of(model, read_split(trained.prepared, "test"))
             require_some(scores := score_model(model, cases, str(entry)), str(entry))
-            errors = scores["by_trajectory"]
+            errors, runaways = scores["by_trajectory"], len(scores["runaways"])
     except DivergedError as error:
         print(f"warning: {error}")
         return None
     record = trained.record
     validation = min(record["validation_by_step"].values())
-    return Outcome(validation, _rounded(errors), record.get("cpu_seconds"), record["commit"])
+    return Outcome(validation, _rounded(errors), record.get("cpu_seconds"), record["commit"], runaways)
 
 
 def _persistence(entry: Entry) -> Outcome:

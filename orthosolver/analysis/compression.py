@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from orthosolver.analysis.modes import Decomposition, network_of
-from orthosolver.analysis.scores import defined
+from orthosolver.analysis.intervals import defined
 from orthosolver.data.prepared import StoredSplit
 from orthosolver.forecast.activity import space_mean
 from orthosolver.forecast.forecaster import Forecaster

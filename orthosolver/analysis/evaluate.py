@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -14,7 +13,7 @@ from orthosolver.analysis import compression
 from orthosolver.analysis.coverage import coverage
 from orthosolver.analysis.mode_survey import MOST_ANALYSED
 from orthosolver.analysis.runs import load_run, score_runs
-from orthosolver.analysis.scores import of_the_rest, persistence, score_rollouts
+from orthosolver.analysis.scores import persistence, score_rollouts, steady_errors
 from orthosolver.analysis.showcase import Shown, last_frames, showcase, typical
 from orthosolver.analysis.slices import SLICED, slice_correlation
 from orthosolver.config.schema import Params
@@ -44,9 +43,7 @@ def evaluate(params: Params, dataset: str) -> None:
     runs["persistence"] = [{**floor, "parameters": 0}]
 
     runs["orthosolver"][0]["coverage"] = coverage(ours, cases_of(ours, test, MOST_ANALYSED))
-    shown = _shown(
-        params, dataset, ours, test, [each["by_trajectory"] for each in runs["orthosolver"]]
-    )
+    shown = _shown(params, dataset, ours, test, [*map(steady_errors, runs["orthosolver"])])
     pod = compression.fit_pod(ours, read_split(prepared, "train"))
     arrays, entries = showcase(shown, pod)
     record = {
@@ -64,15 +61,15 @@ def evaluate(params: Params, dataset: str) -> None:
 
 
 def _shown(
-    params: Params, dataset: str, first: Forecaster, test: StoredSplit, errors: Sequence[list[Any]]
+    params: Params, dataset: str, first: Forecaster, test: StoredSplit, errors: Sequence[dict[int, float]]
 ) -> dict[str, Shown]:
-    """The first seed's best and median, and the worst of all seeds, as the tables have it."""
+    """The first seed's best and median, and the worst of all seeds."""
     prepared, by_seed = (
         layout.prepared_folder(dataset),
         dict(zip(params.seeds, errors, strict=True)),
     )
     seeds = dict.fromkeys(("best", "median"), params.seeds[0])
-    seeds["worst"] = max(by_seed, key=lambda seed: max(of_the_rest(by_seed[seed])))
+    seeds["worst"] = max(by_seed, key=lambda seed: max(by_seed[seed].values()))
     shown = {}
     for name, seed in seeds.items():
         run = Run(dataset, "main", "orthosolver", seed)

@@ -1,5 +1,6 @@
 """How far a mean error over some trajectories may be from that over all of their kind."""
 
+import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -9,6 +10,16 @@ from jaxtyping import Float
 Errors: TypeAlias = Float[np.ndarray, "seed trajectory"]
 
 RESAMPLES = 4000
+
+
+def defined(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def as_errors(by_seed: Sequence[Sequence[float | None]]) -> Errors:
+    """A record has None where a rollout blew up, since JSON has no infinity."""
+    errors = np.array(by_seed, float)
+    return np.where(np.isnan(errors), np.inf, errors)
 
 
 def interval_95(errors: Sequence[float]) -> tuple[float, float] | None:
@@ -23,12 +34,7 @@ def interval_95(errors: Sequence[float]) -> tuple[float, float] | None:
 
 def ratio_interval_95(errors: Errors, reference: Errors) -> tuple[float, float]:
     """Of one model's mean error over another's. Both get the same resampled trajectories, so that
-    a hard one counts against both, and each gets its own resampled seeds. A trajectory that is
-    NaN for either, since it ran away, is left out."""
-    common = ~np.isnan(np.concatenate([errors, reference])).any(axis=0)
-    if not common.any():
-        return 0, np.inf
-    errors, reference = errors[:, common], reference[:, common]
+    a hard one counts against both, and each gets its own resampled seeds."""
     rng, count, ratios = np.random.default_rng(0), errors.shape[1], []
     for _ in range(RESAMPLES):
         trajectories = rng.integers(count, size=count)

@@ -1,6 +1,5 @@
 """What a model's modes hold and do, gathered while it is scored."""
 
-from statistics import fmean
 from typing import Any
 
 import torch
@@ -8,7 +7,7 @@ from torch import Tensor
 
 from orthosolver.analysis import compression, information, roles
 from orthosolver.analysis.modes import Decomposition
-from orthosolver.analysis.scores import of_the_rest
+from orthosolver.analysis.scores import mean_error
 from orthosolver.data.prepared import StoredSplit
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import cases_of
@@ -51,7 +50,7 @@ class ModeSurvey:
             "information": information.information_by_mode(torch.cat(parts["places"], dim=1)),
             "energy": torch.cat(parts["energy"]).mean(dim=0).tolist(),
             "spectra": torch.cat(parts["spectra"]).mean(dim=0).nan_to_num().tolist(),
-            "all_on": fmean(of_the_rest(errors[: self._count]) or of_the_rest(errors)),
+            "all_on": mean_error(errors[: self._count]),
             "switched_off": [
                 roles.error_without(model, mode, cases_of(model, self._test, self._count))
                 for mode in range(model.mode_count)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from orthosolver.analysis.modes import network_of
-from orthosolver.analysis.scores import defined
+from orthosolver.analysis.intervals import defined
 from orthosolver.description.dataset import Description
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2

@@ -1,13 +1,15 @@
 """Errors of free rollouts on the test split, in physical units."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean
 from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.analysis.intervals import defined
 from orthosolver.analysis.long_run import LongRun
 from orthosolver.analysis.modes import (
     Decomposition,
@@ -45,7 +47,8 @@ def score_rollouts(
     """The relative L2 of each trajectory; its mean for each frame and channel; PDEBench's metrics;
     and the skill on the data of `model`. A figure that is undefined is None.
 
-    So is the error of a trajectory that ran away. It is counted, and left out of every mean.
+    A rollout that ran away counts with its own error. One that blew up, to NaN or infinity, has
+    none, and then neither has any mean that it is part of.
     """
     by_trajectory, runaways = list[float | None](), dict[int, int]()
     by_frame, by_channel = [], []
@@ -58,25 +61,20 @@ def score_rollouts(
             else truth.new_zeros(len(truth))
         )
         runaways |= runaways_in(firsts, len(by_trajectory))
-        errors = relative_l2(predicted, truth).where(kept := firsts == 0, torch.nan)
+        errors = relative_l2(predicted, truth)
         by_trajectory += map(defined, errors.tolist())
-        if not kept.any():
-            continue
-        predicted, truth = predicted[kept], truth[kept]
-        rest = Cases(history[kept], truth, {name: each[kept] for name, each in inputs.items()})
         by_frame.append(_relative_l2_along(1, predicted, truth))
         by_channel.append(_relative_l2_along(-1, predicted, truth))
         pdebench.add(predicted, truth)
         if skill:
-            skill.add(predicted, rest)
-        if long_run:
-            long_run.add(predicted, rest)
-    scores = {"by_trajectory": by_trajectory, "runaways": runaways}
-    if not by_frame:
-        return scores
-    return scores | {
-        "by_frame": torch.cat(by_frame).mean(dim=0).tolist(),
-        "by_channel": [defined(error) for error in torch.cat(by_channel).mean(dim=0).tolist()],
+            skill.add(predicted, Cases(history, truth, inputs))
+        if long_run and (kept := errors.isfinite()).any():
+            long_run.add(predicted[kept], Cases(history[kept], truth[kept], {}))
+    return {
+        "by_trajectory": by_trajectory,
+        "runaways": runaways,
+        "by_frame": [*map(defined, torch.cat(by_frame).mean(dim=0).tolist())],
+        "by_channel": [*map(defined, torch.cat(by_channel).mean(dim=0).tolist())],
         "pdebench": {name: defined(value) for name, value in pdebench.result().items()},
         **({"skill": skill.result()} if skill else {}),
     }
@@ -89,17 +87,21 @@ def require_some(scores: dict[str, Any], label: str) -> None:
         raise DivergedError(f"{label}: {runaway_text(frames, len(frames))}; {advice}")
 
 
-def of_the_rest(errors: Iterable[float | None]) -> list[float]:
-    return [each for each in errors if each is not None]
+def mean_error(errors: Sequence[float | None]) -> float | None:
+    """None if any rollout blew up, or if there is none."""
+    finite = [each for each in errors if each is not None]
+    return fmean(finite) if finite and len(finite) == len(errors) else None
+
+
+def steady_errors(scores: dict[str, Any]) -> dict[int, float]:
+    """By number, those of the rollouts that did not run away, which a page can draw."""
+    errors = enumerate(scores["by_trajectory"])
+    return {n: each for n, each in errors if n not in scores["runaways"] and each is not None}
 
 
 def _relative_l2_along(axis: int, predicted: Frames, truth: Frames) -> Float[Tensor, "batch along"]:
     slices = (frames.movedim(axis, 1).flatten(0, 1) for frames in (predicted, truth))
     return relative_l2(*slices).view(len(truth), -1)
-
-
-def defined(value: float) -> float | None:
-    return value if math.isfinite(value) else None
 
 
 def score_model(

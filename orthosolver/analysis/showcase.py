@@ -31,10 +31,9 @@ class Shown(NamedTuple):
     dates: Sequence[str]  # of all its frames, if it has any
 
 
-def typical(errors: Sequence[float | None]) -> dict[str, int]:
-    """The numbers of the best, median and worst among the trajectories that did not run away."""
-    kept = {number: error for number, error in enumerate(errors) if error is not None}
-    order = sorted(kept, key=kept.__getitem__)
+def typical(errors: Mapping[int, float]) -> dict[str, int]:
+    """The numbers of the best, median and worst trajectory."""
+    order = sorted(errors, key=errors.__getitem__)
     return {"best": order[0], "median": order[len(order) // 2], "worst": order[-1]}
 
 

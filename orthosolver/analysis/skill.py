@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.analysis.intervals import defined
 from orthosolver.description.climatology import terms
 from orthosolver.description.dataset import CYCLES
 from orthosolver.forecast.arguments import Inputs, as_tensor
@@ -81,8 +82,8 @@ class Skill:
         ).square()
 
         def over(values: Tensor, floor: Tensor) -> float | None:
-            ratio = (values / floor).where(floor > 0, torch.nan).nanmean().item()
-            return ratio if np.isfinite(ratio) else None
+            # A blow-up leaves no figure, even where its floor is 0 or NaN.
+            return defined((values / floor)[(floor > 0) | ~values.isfinite()].mean().item())
 
         def real(squares: Tensor) -> Tensor:
             return squares.where(squares > rounding, 0)
@@ -91,6 +92,7 @@ class Skill:
         floors = {name: real(pooled[name]) for name in FLOORS}
         anomaly = real(parts["climatology"].mean(dim=1)).sqrt()
         deviations = (real(parts["variance"]) * real(parts["climatology"])).sqrt()
+        rmse = map(defined, pooled["model"].sqrt().tolist())
         return {
             **{f"{name}_rel_l2": parts[f"{name}_rel_l2"].mean().item() for name in FLOORS},
             **{
@@ -98,5 +100,5 @@ class Skill:
             },
             "anomaly_rel_l2": over(parts["model"].mean(dim=1).sqrt(), anomaly),
             "anomaly_correlation": over(parts["covariance"], deviations),
-            "physical_rmse": dict(zip(data.channels, pooled["model"].sqrt().tolist(), strict=True)),
+            "physical_rmse": dict(zip(data.channels, rmse, strict=True)),
         }

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from orthosolver.analysis.intervals import interval_95
 from orthosolver.analysis.long_run import LongRun
-from orthosolver.analysis.scores import of_the_rest, score_model
+from orthosolver.analysis.scores import mean_error, score_model
 from orthosolver.config.schema import Reading
 from orthosolver.data.readers.memory import Source, place_of
 from orthosolver.forecast.file_cases import cases_from, windows_to_score
@@ -18,11 +17,13 @@ from orthosolver.support.notices import warn
 from orthosolver.support.progress import progress
 
 
-def headline(errors: Sequence[float]) -> dict[str, Any]:
+def headline(errors: Sequence[float | None]) -> dict[str, Any]:
+    mean = mean_error(errors)
+    finite = [] if mean is None else [each for each in errors if each is not None]
     return {
-        "rel_l2": fmean(errors) if errors else None,
-        "rel_l2_interval": interval_95(errors),
-        "rel_l2_worst": max(errors, default=None),
+        "rel_l2": mean,
+        "rel_l2_interval": interval_95(finite),
+        "rel_l2_worst": max(finite, default=None),
     }
 
 
@@ -30,13 +31,14 @@ def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str
     """docs/reference/metrics.md lists the entries."""
     long_run = LongRun(model.blueprint.data)
     scores = score_model(model, cases, label, long_run=long_run)
-    errors, runaways = of_the_rest(scores["by_trajectory"]), scores["runaways"]
-    count = len(scores["by_trajectory"])
+    errors, runaways = scores["by_trajectory"], scores["runaways"]
+    count = len(errors)
     counts = {"trajectories": count, "runaways": len(runaways), "runaway_frames": runaways}
     if runaways:
-        warn(f"{label}: {runaway_text(runaways, count)}. The scores leave them out")
-    if not errors:
-        return headline(errors) | counts
+        outcome = "The scores count them"
+        if None in errors:
+            outcome = f"{errors.count(None):,} turned NaN or infinite, so there is no mean error"
+        warn(f"{label}: {runaway_text(runaways, count)}. {outcome}")
     return {
         **headline(errors),
         **scores["skill"],
@@ -47,7 +49,7 @@ def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str
             zip(model.blueprint.data.channels, scores["by_channel"], strict=True)
         ),
         "rel_l2_by_frame": dict(enumerate(scores["by_frame"], start=1)),
-        **long_run.result(),
+        **(long_run.result() if errors.count(None) < count else {}),
     }
 
 

@@ -9,7 +9,7 @@ import torch
 from orthosolver.analysis.coverage import coverage
 from orthosolver.analysis.long_run import LongRun
 from orthosolver.analysis.mode_survey import MOST_ANALYSED
-from orthosolver.analysis.scores import persistence, require_some, score_model, score_rollouts
+from orthosolver.analysis.scores import persistence, require_some, score_model, score_rollouts, steady_errors
 from orthosolver.analysis.showcase import Shown, last_frames, showcase, typical
 from orthosolver.config.schema import Reading
 from orthosolver.data.readers import Piece
@@ -54,7 +54,7 @@ def results_on(model: Forecaster, pieces: Sequence[Piece], path: Path) -> Result
         require_some(scores, str(path))
         scores |= {"long_run": long_run.result(), "coverage": coverage(model, cases(some))}
         floor = score_rollouts(persistence, cases(pieces), model) | {"parameters": 0}
-    errors, shown = scores["by_trajectory"], {}
+    errors, shown = steady_errors(scores), {}
     for kind, number in typical(errors).items():
         (case,) = cases_from(model, [pieces[number]], path)
         shown[kind] = Shown(model, case, errors[number], number, None, dates_of(pieces[number]))

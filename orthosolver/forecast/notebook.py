@@ -43,5 +43,5 @@ def _facts(model: "Forecaster") -> Iterator[tuple[str, str]]:
         yield "Shares of the variance", listed + ", ..." * (len(shares) > MOST_SHARES)
         yield "Validation error of a rebuilt frame", f"{ours:.3g}, where POD has {plain:.3g}"
     for split, scores in sorted(model.scores.items(), reverse=True):
-        error = "every rollout ran away" if scores["rel_l2"] is None else f"{scores['rel_l2']:.3g}"
+        error = "a rollout blew up" if scores["rel_l2"] is None else f"{scores['rel_l2']:.3g}"
         yield f"{split.capitalize()} error over {data.frames_out} frames", error

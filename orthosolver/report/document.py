@@ -1,5 +1,6 @@
 """What the report is made of. Every string is plain text, which each format escapes for itself."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 from orthosolver.report.panels import Panel
 from orthosolver.report.provenance import Provenance
 
-NOT_APPLICABLE = "n/a"
+NOT_APPLICABLE, INFINITE = "n/a", "infinite"
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,13 @@ def flattened(blocks: Iterable[Block]) -> Iterator[Plain]:
 def over_seeds(values: Sequence[Any]) -> float | Spread | None:
     if not values or None in values:
         return None
+    if math.inf in values:
+        return math.inf
     return Spread(fmean(values), stdev(values)) if len(values) > 1 else float(values[0])
 
 
 def number(value: float) -> str:
-    return f"{value:#.3g}".rstrip(".")
+    return INFINITE if value == math.inf else f"{value:#.3g}".rstrip(".")
 
 
 def cell_text(cell: Cell) -> str:

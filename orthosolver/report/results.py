@@ -1,7 +1,9 @@
 """Stored scores, gathered for the report and summed up over seeds."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from statistics import fmean
 from typing import Any, TypeAlias
 
@@ -9,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 from jaxtyping import Float
 
-from orthosolver.analysis.intervals import Errors
+from orthosolver.analysis.intervals import Errors, as_errors
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
 from orthosolver.description.dataset import Description
@@ -22,7 +24,8 @@ Fields: TypeAlias = Float[np.ndarray, "case time *space channel"]
 
 @dataclass(frozen=True)
 class Scores:
-    """One model's records, one for each seed. Figures are means over the seeds."""
+    """One model's records, one for each seed. Figures are means over the seeds, and an error is
+    infinite if a rollout blew up."""
 
     seeds: list[dict[str, Any]]
 
@@ -32,17 +35,19 @@ class Scores:
 
     @property
     def errors(self) -> list[float]:
-        return [fmean(each[~np.isnan(each)]) for each in self.by_trajectory]
+        return [fmean(each) for each in self.by_trajectory]
 
     @property
     def by_trajectory(self) -> Errors:
-        """NaN for one that ran away."""
-        return np.array(self.each("by_trajectory"), float)
+        return as_errors(self.each("by_trajectory"))
 
     @property
     def runaways(self) -> int:
-        """At all seeds together. Every other figure leaves them out."""
-        return int(np.isnan(self.by_trajectory).sum())
+        """At all seeds together."""
+        return sum(
+            max(len(seed.get("runaways", ())), seed["by_trajectory"].count(None))
+            for seed in self.seeds
+        )
 
     @property
     def rel_l2(self) -> float:
@@ -54,11 +59,13 @@ class Scores:
 
     @property
     def worst(self) -> float:
-        return float(np.nanmax(self.by_trajectory))
+        return float(self.by_trajectory.max())
 
     @property
     def by_frame(self) -> list[float]:
-        return [fmean(frame) for frame in zip(*self.each("by_frame"), strict=True)]
+        """Up to the first frame at which a rollout blew up."""
+        means = as_errors(self.each("by_frame")).mean(axis=0).tolist()
+        return [*takewhile(math.isfinite, means)]
 
     @property
     def by_channel(self) -> list[float | None]:

@@ -1,5 +1,6 @@
 """Each claim of the paper, judged from one dataset's numbers."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations, pairwise
@@ -93,7 +94,8 @@ def _against(own: Scores, whose: str, rivals: Mapping[str, Scores], missing: str
     for name, rival in rivals.items():
         group = worse if clearly_better(own, rival) else unclear
         group = better if clearly_better(rival, own) else group
-        facts = [f"{times(rival.rel_l2 / own.rel_l2)} times the error"] if own.rel_l2 else []
+        has_ratio = 0 < own.rel_l2 < math.inf and rival.rel_l2 < math.inf
+        facts = [f"{times(rival.rel_l2 / own.rel_l2)} times the error"] if has_ratio else []
         facts += [f"{counted(rival.runaways, 'rollout')} ran away"] * bool(rival.runaways)
         group.append(f"{name} ({', and '.join(facts)})" if facts else name)
     groups = {"Clearly better than": better, "Too close to": unclear, "Clearly worse than": worse}

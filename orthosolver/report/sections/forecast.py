@@ -19,10 +19,11 @@ MOST_COMPARED = 4  # models, as images
 def forecast(results: Results) -> Iterator[Block]:
     shown, data = results.showcase, results.data
     median, worst = (shown.cases[shown.case(name)] for name in ("median", "worst"))
+    steady = ", among the rollouts that did not run away" * bool(results.ours.runaways)
     yield Heading(3, "What does a forecast look like?", "Forecast")
     yield Conclusion(
         f"{title(results.own)} has an error of {number(median['error'])} on a typical trajectory, "
-        f"and of {number(worst['error'])} on its worst."
+        f"and of {number(worst['error'])} on its worst{steady}."
     )
     caption = (
         "Below are its best, median and worst rollouts. Each scale stays the same from frame to "

@@ -1,5 +1,6 @@
 """Who won, and by how much?"""
 
+import math
 from collections.abc import Iterator
 
 from orthosolver.config.architectures import title
@@ -52,7 +53,7 @@ def winner(results: Results) -> str:
     if next_best.runaways and not best.runaways:
         return f"{name} wins with an error of {error}, since every other model had runaways."
     sentence = f"{name} has the lowest error, {error}"
-    if best.rel_l2:
+    if best.rel_l2 and next_best.rel_l2 < math.inf:
         sentence += f", and {title(second)} has {_more(next_best.rel_l2 / best.rel_l2)}"
     if not clearly_better(best, next_best):
         sentence += ", which is too close to call" + " with one seed" * (

@@ -71,7 +71,7 @@ def _cautions(
             "orthosolver report MODEL FILE --steps N does that."
         )
     if results.ours.runaways:
-        yield "The rollouts that ran away are counted, and are left out of every error."
+        yield "The rollouts that ran away count in every error, which is infinite if one blew up."
     if not bars:
         yield "This model has no error bars. The function orthosolver.calibrate gives it some."
     elif bars["calibrated"] < frames:
