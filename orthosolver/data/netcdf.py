@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from orthosolver.data.predicted import Outline, Output
+from orthosolver.data.readers.cf import PREDICTED
 from orthosolver.data.writers import new_hdf5
 
 FORMAT_VERSION = 2
@@ -82,5 +83,5 @@ def netcdf_writer(
 ) -> Iterator[NetcdfWriter]:
     # With the order of creation kept, the channels read back in the model's order.
     with new_hdf5(path, track_order=True) as file:
-        file.attrs.update(source="predicted by OrthoSolver", format_version=FORMAT_VERSION)
+        file.attrs.update(source=PREDICTED, format_version=FORMAT_VERSION)
         yield NetcdfWriter(file, outline, dtype, batch)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from orthosolver.data.matching import Matched
+from orthosolver.data.readers.cf import PREDICTED
 from orthosolver.data.readers.trajectories import Form
 from orthosolver.description.coordinate import INDEX_NAME, Coordinate
 from orthosolver.description.dataset import Description
@@ -100,7 +101,7 @@ def with_ends(outline: Outline, channels: int, level: float) -> Outline:
             each,
             name=names.free(f"{each.name}_{end}"),
             columns=tuple(None if c is None else c + number * channels for c in each.columns),
-            attributes={k: v for k, v in each.attributes.items() if k == "units"}
+            attributes={k: v for k, v in each.attributes.items() if k in ("units", "source")}
             | {"long_name": f"{end} end of the {100 * level:g}% interval of {each.name}"},
         )
         for each in outline.fields
@@ -160,7 +161,7 @@ def _output(
         tuple(each.name for each in dimensions),
         shape,
         tuple(columns),
-        attributes,
+        {**attributes, "source": PREDICTED},
     )
 
 

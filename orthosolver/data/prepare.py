@@ -13,6 +13,7 @@ from orthosolver.data.pieces import rule_for, split_pieces
 from orthosolver.data.prepared import window_starts
 from orthosolver.data.readers import Piece, Trajectories, open_trajectories
 from orthosolver.data.readers.folders import files_at
+from orthosolver.data.readers.forecasts import require_truth
 from orthosolver.data.regridding import regridded
 from orthosolver.data.survey import Survey
 from orthosolver.data.values import dates_of
@@ -72,6 +73,7 @@ def prepare_source(
     """Stream `source`, which `path` names, into `folder`. `periodic` and `vectors` hold unless the
     entry or the file says otherwise."""
     entry, test_file = data.local.get(name, LocalFile(str(path))), data.test_files.get(name)
+    require_truth(source)
     with ExitStack() as stack:
         rule = rule_for(source, entry, name, data, size)
         wraps = describing.periodic_axes(source, entry, periodic, name)
@@ -90,6 +92,7 @@ def prepare_source(
         if test_file is not None:
             _require_apart(Path(test_file), path, entry)
             held_out = stack.enter_context(open_for(description, Path(test_file), entry))
+            require_truth(held_out.source)
             parts["test"] = pieces_to_score(held_out, description, test_file, rule.at_most)
             description = replace(
                 description,

@@ -9,6 +9,7 @@ from orthosolver.data.describing import cycles_of
 from orthosolver.data.lengths import seems_padded, without_padding
 from orthosolver.data.pieces import FEWEST_RUNS, rule_for, split_pieces
 from orthosolver.data.readers import Piece, Trajectories
+from orthosolver.data.readers.forecasts import require_truth
 from orthosolver.data.time_matching import common_clock
 from orthosolver.data.window import Window
 from orthosolver.support.errors import OrthoSolverError
@@ -22,6 +23,7 @@ def whole_use(
     Windows are shortened until the held-out part of a run, or most runs, hold one. `kept` is
     frames_in or frames_out, if that one is to stay as it is.
     """
+    require_truth(file)
     file = without_padding(file) if seems_padded(file) else file
     entry, window = replace(entry, windows="all"), Window.of(data, name, len(file.grid))
     length = int(np.median(np.repeat([batch.frames for batch in file.batches], file.counts)))

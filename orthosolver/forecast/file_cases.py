@@ -16,6 +16,7 @@ from orthosolver.config.schema import Reading
 from orthosolver.data import values
 from orthosolver.data.matching import open_for, pieces_to_score
 from orthosolver.data.readers import Piece
+from orthosolver.data.readers.forecasts import require_truth
 from orthosolver.data.readers.memory import Source, place_of
 from orthosolver.data.readers.trajectories import MOST_FRAMES, MOST_TRAJECTORIES
 from orthosolver.description.dataset import Description
@@ -43,6 +44,7 @@ def windows_to_score(
     size = BYTES_PER_VALUE * math.prod(data.shape("train")[1:])
     require_memory(size, f"{place}: a rollout of {data.frames_out:,} frames", "ask for fewer steps")
     with open_for(data, source, reading) as matched:
+        require_truth(matched.source)
         yield pieces_to_score(matched, data, place, MOST_TRAJECTORIES)
 
 

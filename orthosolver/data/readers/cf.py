@@ -17,7 +17,8 @@ LIMITS = ("valid_range", "valid_min", "valid_max")
 ENCODING = (*PACKING, *MARKS, *LIMITS, "_Unsigned")
 MEANING = ("units", "calendar", "standard_name", "long_name", "axis", "positive")
 REFERENCES = ("bounds", "climatology", "coordinates", "cell_measures", "ancillary_variables")
-ATTRIBUTES = frozenset((*ENCODING, *MEANING, *REFERENCES))
+ATTRIBUTES = frozenset((*ENCODING, *MEANING, *REFERENCES, "source"))
+PREDICTED = "predicted by OrthoSolver"  # the `source` of a forecast, and of each of its variables
 
 
 def meaning_of(array: Array) -> dict[str, str]:

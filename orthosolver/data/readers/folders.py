@@ -9,17 +9,21 @@ from pathlib import Path
 
 from orthosolver.config.schema import Reading
 from orthosolver.data.readers import families
+from orthosolver.data.readers.forecasts import is_forecast
 from orthosolver.data.readers.joining import Member, joined
 from orthosolver.data.readers.ordering import natural
 from orthosolver.data.readers.query import Expected, Query
 from orthosolver.data.readers.recognize import SUFFIXES, is_zarr, open_file
 from orthosolver.data.readers.trajectories import Trajectories
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import warn
+from orthosolver.support.notices import note, warn
 
 
 def files_at(path: Path, glob: str | None) -> list[Path]:
-    """The file itself, or a folder's in natural order. A Zarr store counts as a file."""
+    """The file itself, or a folder's in natural order. A Zarr store counts as a file.
+
+    Forecasts that lie among other files are left out.
+    """
     if path.is_file() or is_zarr(path):
         return [path]
     if not path.is_dir():
@@ -33,7 +37,13 @@ def files_at(path: Path, glob: str | None) -> list[Path]:
     if not found:
         wanted = f"matches {glob}" if glob else f"ends in {', '.join(SUFFIXES)}"
         raise OrthoSolverError(f"{path}: no file in this folder {wanted}")
-    return sorted(found, key=lambda file: natural(file.as_posix()))
+    found.sort(key=lambda file: natural(file.as_posix()))
+    forecasts = dict.fromkeys(filter(is_forecast, found))
+    if len(forecasts) in (0, len(found)):
+        return found
+    others = f", as are {len(forecasts) - 1:,} more" * (len(forecasts) > 1)
+    note(f"{next(iter(forecasts))}: is a forecast, so it is left out of the folder's data{others}")
+    return [file for file in found if file not in forecasts]
 
 
 def split_glob(path: Path) -> tuple[Path, str | None]:

@@ -96,6 +96,7 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
     directed = [pair for each in (fields, parameters, static, forcing) for pair in each.picked]
     names = [variable.channels[number] for variable, number in directed]
     standard = [variable.array.text("standard_name") for variable, _ in directed]
+    sources = [variable.array.text("source") for variable in fields.variables]
     _check_names(arrays.place, names)
     return Trajectories(
         layout=contents.layout,
@@ -121,6 +122,7 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
         read_forcing=forcing.read,
         name_of=lambda index: f"{arrays.place}: trajectory {index}",
         remarks=(*contents.remarks, *staggered),
+        forecast=arrays.place if cf.PREDICTED in sources else None,
     )
 
 

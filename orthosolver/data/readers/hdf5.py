@@ -23,6 +23,8 @@ _BUILT_IN_FILTERS = {*range(h5py.h5z.FILTER_RESERVED), h5py.h5z.FILTER_LZF}
 def hdf5_arrays(file: h5py.File, place: str) -> Arrays:
     """A numeric attribute counts as an array, since parameters are often stored so."""
     is_netcdf = bool(_NETCDF_MARKS & set(file.attrs))
+    # A forecast of an earlier release is marked only as a whole.
+    mark = {"source": cf.PREDICTED} if text(file.attrs.get("source")) == cf.PREDICTED else {}
 
     @functools.cache
     def names() -> list[str]:
@@ -31,7 +33,8 @@ def hdf5_arrays(file: h5py.File, place: str) -> Arrays:
 
     def get(name: str) -> Array | None:
         if isinstance(found := file.get(name), h5py.Dataset):
-            return None if _is_bare(found) else _dataset(found, place, name, is_netcdf)
+            array = None if _is_bare(found) else _dataset(found, place, name, is_netcdf)
+            return array and replace(array, attributes={**array.attributes, **mark})
         require_target(file, name, place)
         group, _, key = name.rpartition("/")
         attributes = getattr(file.get(group or "/"), "attrs", {})

@@ -37,6 +37,8 @@ def joined(
     first, batches = opened[0], []
     for number, member in enumerate(members):
         require_alike(each := opened[number], member.name, first, members[0].name)
+        if each.forecast:
+            first = replace(first, forecast=each.forecast)
         batches.append([replace(own, split=member.split or own.split) for own in each.batches])
     can_be_frames = all(len(own) == 1 for own in batches)
     can_be_frames &= len({(own[0].count, own[0].split) for own in batches}) == 1

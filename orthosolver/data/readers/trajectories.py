@@ -72,6 +72,7 @@ class Trajectories:
     read_forcing: Callable[[int, Selection], Float[np.ndarray, "time *space forcing"]]
     name_of: Callable[[int], str]  # a trajectory, in messages
     remarks: tuple[str, ...] = ()  # on what was made of the file, for its owner to check
+    forecast: str | None = None  # the place of any part that a model predicted
 
     @property
     def counts(self) -> tuple[int, ...]:

@@ -24,6 +24,8 @@ def xarray_arrays(dataset: xr.Dataset, place: str) -> Arrays:
 
         # Packing and fills are among the attributes only where xarray was told not to apply them.
         attributes = {key: variable.attrs[key] for key in cf.ATTRIBUTES & set(variable.attrs)}
+        if "source" in dataset.attrs:
+            attributes.setdefault("source", dataset.attrs["source"])
         if any(key in variable.encoding for key in cf.PACKING):
             attributes = {key: each for key, each in attributes.items() if key not in cf.LIMITS}
         if name not in dataset.coords:
