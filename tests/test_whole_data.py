@@ -42,6 +42,7 @@ def travelling(**sizes):
     ("mark", "entry"),
     [
         (np.nan, {}),
+        (-9999, {}),
         (-999.9, {"fill_value": -999.9}),
         (7, {"mask": "land"}),
         (7, {"mask": "not sea"}),
@@ -56,11 +57,6 @@ def test_masked_points_are_left_out_of_the_scales(project, mark, entry):
     assert_allclose([*data.statistics.mean, *data.statistics.std], [sea.mean(), sea.std()])
     assert data.mask == "fixed"
     assert_array_equal(maps().mask[:, 0], LAND)
-
-
-def test_an_undeclared_fill_value_is_warned_of(project):
-    with pytest.warns(OrthoSolverWarning, match="u reaches exactly -9999"):
-        prepare(project, runs(np.where(LAND, -9999, travelling())))
 
 
 @pytest.mark.parametrize(("gap", "frame"), [(np.s_[13], 13), (np.s_[32:], 32)])

@@ -15,10 +15,8 @@ from orthosolver.description.dataset import Description
 from orthosolver.description.ranges import Range, RangeWatch
 from orthosolver.description.statistics import measure, needs_doubles
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import warn
 
 VALUES_PER_BLOCK = 2**23  # of a whole run, which may be of any length
-USUAL_FILL_VALUES = (-99999, -32768, -32767, -9999, -999.9, -999, -99.99, 999.9, 9999, 99999)
 
 
 @dataclass(frozen=True)
@@ -63,12 +61,6 @@ class Survey:
 
         statistics = measure(trajectories(), 1 if data.whole_frames else data.frames_in)
         low, high = (tuple(end(ranges, axis=(0, 2)).tolist()) for end in (np.min, np.max))
-        for name, *ends in zip(data.channels, low, high, strict=True):
-            for end in (end for end in ends if np.isclose(end, USUAL_FILL_VALUES, 2e-7, 0).any()):
-                warn(
-                    f"{data.origin}: {name} reaches exactly {end:g}; if that marks missing points, "
-                    "state it as the `fill_value`"
-                )
         self.data = replace(
             data,
             statistics=statistics,

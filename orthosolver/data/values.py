@@ -55,7 +55,8 @@ def require_fixed_mask(piece: Piece, missing: Bool[np.ndarray, "time *space chan
         raise OrthoSolverError(
             f"{name}, frame {piece.frames[number]} has NaN or infinite values in "
             f"{source.channels[channel]}: {point_text(source, point)} is missing there, but not in "
-            f"frame {other}. Only points that are missing in every frame are a mask; fill the gaps"
+            f"frame {other}. Only points that are missing in every frame are a mask; fill the "
+            "gaps. A fill value, such as -999, counts as NaN"
         )
     if (empty := always.reshape(-1, always.shape[-1]).all(axis=0)).any():
         raise OrthoSolverError(

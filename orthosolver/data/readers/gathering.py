@@ -1,12 +1,14 @@
 """Make trajectories of a file's variables, with their coordinates, mask and inputs."""
 
+import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from orthosolver.config.schema import SPACE
-from orthosolver.data.readers import cf
+from orthosolver.data.readers import cf, fills
 from orthosolver.data.readers.arrays import Arrays
 from orthosolver.data.readers.coordinates import attached, space_coordinate, time_coordinates
 from orthosolver.data.readers.query import Query
@@ -27,6 +29,7 @@ from orthosolver.description.calendars import in_units_of
 from orthosolver.description.coordinate import Coordinate
 from orthosolver.description.vectors import Vectors, among, named_vectors
 from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.notices import note
 
 
 @dataclass(frozen=True)
@@ -73,13 +76,29 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
     mask = stack((), [marks.removeprefix("not ")] if marks else (), "sample", *space)
     areas = stack((), _weights_name(arrays, template, query), *space)
 
+    noted: set[tuple[int, float]] = set()
+
+    @functools.lru_cache(maxsize=64)
+    def is_frozen(index: int, channel: int, fill: float) -> bool:
+        some = slice(None, None, math.ceil(sizes["time"] / fills.FRAMES_COMPARED))
+        return fills.stays_while_others_move(fields.read(index, (some,))[..., channel], fill)
+
     def read(index: int, selection: Selection) -> Trajectory:
         values = fields.read(index, selection)
-        if query.fill_value is not None:  # as nearly as a float32 holds it
-            values[np.isclose(values, query.fill_value, rtol=2e-7, atol=0)] = np.nan
+        if query.fill_value is not None:
+            values[fills.marked(values, query.fill_value)] = np.nan
         if marks:
             flags = mask.once(index, selection)[..., 0]
             values[:, np.isnan(flags) | ((flags == 0) == marks.startswith("not "))] = np.nan
+        if query.fill_value is None:
+            for channel, fill in fills.fills_in(values, functools.partial(is_frozen, index)):
+                values[fills.marked(values[..., channel], fill), channel] = np.nan
+                if (channel, fill) not in noted:
+                    noted.add((channel, fill))
+                    note(
+                        f"{arrays.place}: {fill:g} in {fields.names[channel]} is taken to mark "
+                        "missing points; if it is data, state another `fill_value`"
+                    )
         return values
 
     def read_inputs(index: int, selection: Selection) -> np.ndarray:
