@@ -29,7 +29,8 @@ def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
     A model ties with the best of the group above it when the interval of their ratio holds 1. Those
     with runaways come after all that have none.
     """
-    runs = {n: own for n, r in records.items() if (own := [*filter(None, r.seeds.values())])}
+    seeds = {name: [*filter(None, record.seeds.values())] for name, record in records.items()}
+    runs = {name: outcomes for name, outcomes in seeds.items() if outcomes}
     errors: dict[str, Errors] = {n: as_errors([r.test for r in own]) for n, own in runs.items()}
     means = {name: float(each.mean()) for name, each in errors.items()}
     lost = {n: sum(max(r.runaways, r.test.count(None)) for r in own) for n, own in runs.items()}

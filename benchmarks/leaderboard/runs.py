@@ -161,7 +161,9 @@ def _run(entry: Entry, settings: Params, test: bool = False) -> Outcome | None:
         return None
     record = trained.record
     validation = min(record["validation_by_step"].values())
-    return Outcome(validation, _rounded(errors), record.get("cpu_seconds"), record["commit"], runaways)
+    return Outcome(
+        validation, _rounded(errors), record.get("cpu_seconds"), record["commit"], runaways
+    )
 
 
 def _persistence(entry: Entry) -> Outcome:

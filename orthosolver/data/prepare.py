@@ -1,9 +1,11 @@
 """Split a dataset, and normalize it with the statistics of its training trajectories."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from orthosolver.config.schema import Data, LocalFile, Reading, Size
 from orthosolver.data import describing, storing
@@ -15,6 +17,7 @@ from orthosolver.data.readers import Piece, Trajectories, open_trajectories
 from orthosolver.data.readers.folders import files_at
 from orthosolver.data.readers.forecasts import require_truth
 from orthosolver.data.regridding import regridded
+from orthosolver.data.repeats import TooFewRunsError, kept_apart
 from orthosolver.data.survey import Survey
 from orthosolver.data.values import dates_of
 from orthosolver.description.dataset import Description
@@ -28,6 +31,8 @@ from orthosolver.support.progress import progress
 
 MOST_VALUES_PER_TRAJECTORY = 2**28
 COPIES_IN_MEMORY = 3  # of a trajectory in float64, while it is checked and normalized
+
+Result = TypeVar("Result")
 
 
 def prepare(
@@ -45,17 +50,34 @@ def prepare(
     """`vectors` and `parameters` are those of a benchmark."""
     reading = Reading(parameters=parameters) if parameters else data.local.get(name)
     with open_trajectories(path, reading) as source:
-        prepare_source(
-            source,
-            path,
-            folder,
-            name=name,
-            origin=origin,
-            periodic=periodic,
-            data=data,
-            size=size,
-            vectors=vectors,
-        )
+
+        def prepare_with(entry: LocalFile) -> None:
+            prepare_source(
+                source,
+                path,
+                folder,
+                name=name,
+                origin=origin,
+                periodic=periodic,
+                data=replace(data, local={name: entry}),
+                size=size,
+                vectors=vectors,
+            )
+
+        in_time_if_need_be(data.local.get(name, LocalFile(str(path))), prepare_with)
+
+
+def in_time_if_need_be(entry: LocalFile, prepare_with: Callable[[LocalFile], Result]) -> Result:
+    """Runs that turn out to be too few, since they repeat each other, are split in time."""
+    try:
+        return prepare_with(entry)
+    except TooFewRunsError as error:
+        if entry.split is not None:
+            raise
+        try:
+            return prepare_with(replace(entry, split="time"))
+        except OrthoSolverError as second:
+            raise OrthoSolverError(f"{error}. A split in time fails too: {second}") from None
 
 
 def prepare_source(
@@ -98,7 +120,11 @@ def prepare_source(
                 description,
                 origin=f"{origin}; tested on the local {Path(test_file).absolute().name}",
             )
-        _store(folder, description, parts, name, path)
+        apart = kept_apart(parts, rule, path, may_split_in_time=entry.split is None)
+        if rule.is_whole:
+            frames = sum(len(each.frames) for each in apart["train"])
+            description = replace(description, whole_frames=frames)
+        _store(folder, description, apart, name, path)
 
 
 def _store(
@@ -123,7 +149,7 @@ def _store(
                 data = replace(data, mask="fixed" if (always == ever).all() else "varying")
             weights = describing.weights_of(file, data, always, path)
             mask = always if data.mask == "fixed" else None
-            maps = Maps(mask, weights, survey.climatology.coefficients())
+            maps = Maps(mask, weights, survey.climatology.coefficients(), survey.trained)
             dates = map(dates_of, parts.get("test", ())) if data.is_dated else ()
             storing.finish(draft, data, maps, lengths["train"], list(dates))
     if data.mask:

@@ -10,6 +10,8 @@ from jaxtyping import Bool
 from orthosolver.data import values
 from orthosolver.data.inputs import InputScales
 from orthosolver.data.readers import Piece, Trajectory
+from orthosolver.data.steps import Prints, prints_of
+from orthosolver.data.trained_on import remembered
 from orthosolver.description.climatology import ClimatologyFit
 from orthosolver.description.dataset import Description
 from orthosolver.description.ranges import Range, RangeWatch
@@ -43,13 +45,14 @@ class Survey:
         )
         self.ever_masked = ~self.always_masked
         self.climatology = ClimatologyFit(data.meaning.seasons, self.always_masked.shape)
+        self.trained: Prints | None = None
         self._first_masks: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
 
     def measure(self, pieces: Sequence[Piece]) -> None:
         """Give `data` the scales, the ranges and the inputs of these training pieces."""
         data = self.data
         constant, forcing = InputScales(data.constant_inputs), InputScales(data.forcings)
-        ranges = []
+        ranges, prints = [], []
 
         def trajectories() -> Iterator[Trajectory]:
             for block in self._blocks(pieces, is_whole=bool(data.whole_frames)):
@@ -57,10 +60,12 @@ class Survey:
                     constant.add(values.read_inputs(block.piece, block.masked))
                 forcing.add(values.read_forcing(block.piece, block.masked))
                 ranges.append(block.ranges)
+                prints.append(prints_of(block.frames))
                 yield block.frames
 
         statistics = measure(trajectories(), 1 if data.whole_frames else data.frames_in)
         low, high = (tuple(end(ranges, axis=(0, 2)).tolist()) for end in (np.min, np.max))
+        self.trained = remembered(prints, data)
         self.data = replace(
             data,
             statistics=statistics,

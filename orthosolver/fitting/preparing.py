@@ -7,7 +7,7 @@ from typing import Any
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Data, LocalFile, Size, Split
 from orthosolver.data.matching import reading_for
-from orthosolver.data.prepare import prepare_source
+from orthosolver.data.prepare import in_time_if_need_be, prepare_source
 from orthosolver.data.readers import Trajectories
 from orthosolver.data.readers.memory import Source, open_source, place_of
 from orthosolver.data.readers.trajectories import MOST_POINTS_PER_AXIS, MOST_TRAJECTORIES
@@ -38,26 +38,36 @@ def prepare_for_fit(
         if periodic is None and earlier and len(earlier.grid) == len(file.grid):
             periodic = list(earlier.periodic)
         entry = _with_periodic(entry, file, periodic)
-        kept = keywords.windows.keys() & {"frames_in", "frames_out"}
-        if len(kept) == 2 or data.frames_out == "rest" or entry.windows == "first":
-            is_in_time = entry.split == "time" or (entry.split is None and file.count < 3)
-            entry = replace(entry, gap=entry.gap or 0) if is_in_time else entry
-        else:
-            entry, data, _ = whole_use(file, entry, NAME, data, _SIZE, *kept)
         is_file = place != NAME
         origin = f"the local {'folder' if Path(place).is_dir() else 'file'} {Path(place).name}"
-        prepare_source(
-            file,
-            Path(place),
-            folder,
-            name=NAME,
-            origin=origin if is_file else "data in memory",
-            periodic=False,
-            data=replace(data, local={NAME: entry}),
-            size=_SIZE,
-        )
+
+        def prepare_with(entry: LocalFile) -> Data:
+            settled = _with_windows(data, entry, file, keywords)
+            prepare_source(
+                file,
+                Path(place),
+                folder,
+                name=NAME,
+                origin=origin if is_file else "data in memory",
+                periodic=False,
+                data=settled,
+                size=_SIZE,
+            )
+            return settled
+
+        settled = in_time_if_need_be(entry, prepare_with)
         axes = {} if is_file else {"axes": file.forms[0].axes}
-    return axes | {"frames_in": data.frames_in, "frames_out": data.frames_out}
+    return axes | {"frames_in": settled.frames_in, "frames_out": settled.frames_out}
+
+
+def _with_windows(data: Data, entry: LocalFile, file: Trajectories, keywords: Keywords) -> Data:
+    kept = keywords.windows.keys() & {"frames_in", "frames_out"}
+    if len(kept) == 2 or data.frames_out == "rest" or entry.windows == "first":
+        is_in_time = entry.split == "time" or (entry.split is None and file.count < 3)
+        entry = replace(entry, gap=entry.gap or 0) if is_in_time else entry
+    else:
+        entry, data, _ = whole_use(file, entry, NAME, data, _SIZE, *kept)
+    return replace(data, local={NAME: entry})
 
 
 def _data(keywords: Keywords) -> Data:
