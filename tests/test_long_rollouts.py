@@ -100,7 +100,9 @@ def test_a_blow_up_is_counted_and_never_becomes_a_score():
     assert (scores["by_trajectory"], scores["runaways"]) == ([0.5, None], {1: 3})
     assert scores["by_frame"] == pytest.approx([0.5, 0.5, None])
     skill = scores["skill"]
-    assert [skill["skill_climatology"], skill["anomaly_rel_l2"], *scores["by_channel"]] == [None] * 3
+    assert [skill["skill_climatology"], skill["anomaly_rel_l2"], *scores["by_channel"]] == [
+        None
+    ] * 3
     assert set(headline(scores["by_trajectory"]).values()) == {None}
     json.dumps(scores, allow_nan=False)
     lost = score_rollouts(lambda *_: blown[1:], [(frames[1:], frames[1:], {})], drifting())

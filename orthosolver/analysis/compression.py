@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orthosolver.analysis.modes import Decomposition, network_of
 from orthosolver.analysis.intervals import defined
+from orthosolver.analysis.modes import Decomposition, network_of
 from orthosolver.data.prepared import StoredSplit
 from orthosolver.forecast.activity import space_mean
 from orthosolver.forecast.forecaster import Forecaster

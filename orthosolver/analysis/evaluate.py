@@ -34,9 +34,9 @@ def evaluate(params: Params, dataset: str) -> None:
     for name in SLICED:
         for seed, scores in zip(params.seeds, runs.get(name, ()), strict=False):
             model = load_run(params, Run(dataset, "main", name, seed))
-            scores["slice_correlation"] = slice_correlation(
-                model, cases_of(model, test, MOST_ANALYSED)
-            )
+            if not model.reference:
+                some = cases_of(model, test, MOST_ANALYSED)
+                scores["slice_correlation"] = slice_correlation(model, some)
     models = {name: load_run(params, Run(dataset, "main", name, params.seeds[0])) for name in runs}
     ours = models["orthosolver"]
     floor = score_rollouts(persistence, cases_of(ours, test), ours)
@@ -61,7 +61,11 @@ def evaluate(params: Params, dataset: str) -> None:
 
 
 def _shown(
-    params: Params, dataset: str, first: Forecaster, test: StoredSplit, errors: Sequence[dict[int, float]]
+    params: Params,
+    dataset: str,
+    first: Forecaster,
+    test: StoredSplit,
+    errors: Sequence[dict[int, float]],
 ) -> dict[str, Shown]:
     """The first seed's best and median, and the worst of all seeds."""
     prepared, by_seed = (

@@ -7,8 +7,8 @@ from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional
 
-from orthosolver.analysis.modes import network_of
 from orthosolver.analysis.intervals import defined
+from orthosolver.analysis.modes import network_of
 from orthosolver.description.dataset import Description
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases, relative_l2

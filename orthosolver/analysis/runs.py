@@ -33,7 +33,8 @@ def score_runs(
         model = load_run(params, run)
         training.pop("identity", None)  # so that code that gives the same model gives the same file
         is_main = run.name == "orthosolver"
-        survey = ModeSurvey(model, test) if is_main and not model.is_compact else None
+        has_modes = is_main and not model.reference
+        survey = ModeSurvey(model, test) if has_modes and not model.is_compact else None
         is_shown = is_main and run.seed == params.seeds[0]
         long_run = LongRun(model.blueprint.data) if is_shown else None
         try:
@@ -49,7 +50,7 @@ def score_runs(
             | {"training": training}
             | ({"long_run": long_run.result()} if long_run else {})
             | (survey.result(scores["by_trajectory"]) if survey else {})
-            | (compression.by_rank(model, test) if is_main and model.is_compact else {})
+            | (compression.by_rank(model, test) if has_modes and model.is_compact else {})
         )
 
     return {name: [score(Run(dataset, group, name, s)) for s in params.seeds] for name in names}

@@ -111,15 +111,15 @@ def score_model(
     observe: Callable[[Decomposition], None] | None = None,
     long_run: LongRun | None = None,
 ) -> dict[str, Any]:
-    """`observe` sees the modes of each batch."""
-    correlations, grams, products = [], [], []
+    """`observe` sees the modes of each batch. A reference forecast has no modes and no weights."""
+    correlations, grams, products, reference = [], [], [], model.reference
 
     def rollout(history: Frames, steps: int, inputs: Inputs) -> Frames:
         try:
             predicted = model.unchecked_rollout(history, steps, inputs)
         except OrthoSolverError as error:
             raise OrthoSolverError(f"{label}: {error}") from None
-        if model.is_compact or not model.mode_count:
+        if model.is_compact or not model.mode_count or reference:
             return predicted
         found = decomposition_of(model, history, inputs)
         if model.mode_count > 1:
@@ -130,13 +130,15 @@ def score_model(
         return predicted
 
     def noting_the_modes(batch: Cases) -> Cases:
-        if model.is_compact:
+        if model.is_compact and not reference:
             frames = batch.truth[:, :: math.ceil(batch.truth.shape[1] / FRAMES_FOR_COSINES)]
             normalized = model.normalize(frames).flatten(0, 1)
             products.append(gram_of_modes(model.compact.codec, [normalized]))
         return batch
 
     scores = score_rollouts(rollout, map(noting_the_modes, cases), model, long_run)
+    if reference:
+        return scores | {"reference": reference, "parameters": None}
     scores["parameters"] = count_weights(model)
     if products and model.mode_count > 1:
         scores["mode_correlation"] = mean_cosine(torch.stack(products).sum(dim=0))

@@ -45,6 +45,7 @@ def showcase(
     count = truth.shape[1]
     steps = [int(n) for n in np.linspace(0, count - 1, min(count, MOST_FRAMES)).round()]
     arrays = _stack([_rollout(each.model, each.cases, steps) for each in shown.values()])
+    pod = pod if "bases" in arrays else None
     if pod is not None:
         arrays["pod"] = _thin(pod.modes[: arrays["bases"].shape[2]])[..., :MOST_CHANNELS]
     if pod is not None and model.maps.mask is not None:
@@ -74,7 +75,7 @@ def _rollout(model: Forecaster, cases: Cases, steps: Sequence[int]) -> dict[str,
     if model.calibration is not None:
         fields["low"], fields["high"] = bounds(model, cases)
     arrays = {name: _thin(each[0, steps])[..., :MOST_CHANNELS] for name, each in fields.items()}
-    if not model.mode_count:
+    if not model.mode_count or model.reference:
         return arrays
     whole, changing = torch.cat([history, predicted], dim=1), model.blueprint.data.inputs
     frames = []
@@ -125,4 +126,6 @@ def _thin(field: Field) -> Field:
 
 
 def _stack(items: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
-    return {name: torch.stack([item[name] for item in items]) for name in items[0]}
+    """The entries that all have, since one seed's model may be a reference forecast."""
+    common = (name for name in items[0] if all(name in item for item in items))
+    return {name: torch.stack([item[name] for item in items]) for name in common}

@@ -9,7 +9,7 @@ from orthosolver.analysis.long_run import LongRun
 from orthosolver.analysis.scores import mean_error, score_model
 from orthosolver.config.schema import Reading
 from orthosolver.data.readers.memory import Source, place_of
-from orthosolver.forecast.file_cases import cases_from, windows_to_score
+from orthosolver.forecast.file_cases import cases_from, trained_on, windows_to_score
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.runaways import runaway_text
 from orthosolver.forecast.scoring import Cases
@@ -27,7 +27,19 @@ def headline(errors: Sequence[float | None]) -> dict[str, Any]:
     }
 
 
-def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str, Any]:
+def by_training(errors: Sequence[float | None], trained: Sequence[bool] | None) -> dict[str, Any]:
+    """`trained` says of each window whether the model trained on it, if that is known."""
+    pairs = [*zip(errors, trained or (), strict=bool(trained))]
+    return {
+        "trained_on": None if trained is None else sum(trained),
+        "unseen_rel_l2": mean_error([error for error, is_trained in pairs if not is_trained]),
+        "trained_rel_l2": mean_error([error for error, is_trained in pairs if is_trained]),
+    }
+
+
+def summarize(
+    model: Forecaster, cases: Iterable[Cases], label: str, trained: Sequence[bool] | None = None
+) -> dict[str, Any]:
     """docs/reference/metrics.md lists the entries."""
     long_run = LongRun(model.blueprint.data)
     scores = score_model(model, cases, label, long_run=long_run)
@@ -40,7 +52,9 @@ def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str
             outcome = f"{errors.count(None):,} turned NaN or infinite, so there is no mean error"
         warn(f"{label}: {runaway_text(runaways, count)}. {outcome}")
     return {
+        "reference": model.reference,
         **headline(errors),
+        **by_training(errors, trained),
         **scores["skill"],
         **counts,
         "mode_correlation": scores.get("mode_correlation"),
@@ -67,4 +81,4 @@ def summarize_file(
                 yield batch
                 bar.update(len(batch.truth))
 
-        return summarize(model, cases(), str(path))
+        return summarize(model, cases(), str(path), trained_on(model, pieces))

@@ -9,13 +9,15 @@ from typing import Any
 from orthosolver.analysis.summary import summarize_file
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Reading
+from orthosolver.data.readers import Piece
 from orthosolver.data.readers.memory import Source, place_of
 from orthosolver.fitting.calibrating import calibration_on
 from orthosolver.fitting.keywords import plain
-from orthosolver.forecast.file_cases import cases_from, windows_to_score
+from orthosolver.forecast.file_cases import cases_from, trained_on, windows_to_score
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.loading import load
 from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.notices import note
 
 MOST_CALIBRATED_ON = 1000  # windows; more would not change the widths
 
@@ -46,8 +48,8 @@ def calibrate(
     steps: int | None = None,
     **reading: Any,
 ) -> None:
-    """Set the widths of `model`'s intervals, for `steps` frames, from its errors on `data`, which
-    it must not have trained on. The arguments are those of `evaluate`."""
+    """Set the widths of `model`'s intervals, for `steps` frames, from its errors on `data`. Frames
+    that it trained on are left out. The arguments are those of `evaluate`."""
     if not isinstance(model, Forecaster):
         raise OrthoSolverError("calibrate changes a model in place, so give it one that is loaded")
     calibrate_on_file(model, data, _reading(axes, reading), plain("steps", steps))
@@ -58,10 +60,21 @@ def calibrate_on_file(
 ) -> None:
     used = _for_use(model)
     with windows_to_score(used, source, reading, steps) as pieces:
+        pieces = _unseen(used, pieces, place_of(source))
         some = pieces[:: math.ceil(len(pieces) / MOST_CALIBRATED_ON)]
         model.calibration = calibration_on(
             used, cases_from(used, some, place_of(source)), len(some)
         )
+
+
+def _unseen(model: Forecaster, windows: list[Piece], place: str) -> list[Piece]:
+    """Errors on the training frames would give intervals that are too narrow."""
+    if not any(trained := trained_on(model, windows) or []):
+        return windows
+    if all(trained):
+        raise OrthoSolverError(f"{place}: the model trained on all of it; calibrate on other runs")
+    note(f"{place}: left out {sum(trained):,} of {len(windows):,} windows, which were trained on")
+    return [each for each, is_trained in zip(windows, trained, strict=True) if not is_trained]
 
 
 def _for_use(model: Forecaster) -> Forecaster:

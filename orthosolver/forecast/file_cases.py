@@ -19,6 +19,7 @@ from orthosolver.data.readers import Piece
 from orthosolver.data.readers.forecasts import require_truth
 from orthosolver.data.readers.memory import Source, place_of
 from orthosolver.data.readers.trajectories import MOST_FRAMES, MOST_TRAJECTORIES
+from orthosolver.data.trained_on import among_trained
 from orthosolver.description.dataset import Description
 from orthosolver.forecast.arguments import name_inputs
 from orthosolver.forecast.forecaster import Forecaster
@@ -46,6 +47,19 @@ def windows_to_score(
     with open_for(data, source, reading) as matched:
         require_truth(matched.source)
         yield pieces_to_score(matched, data, place, MOST_TRAJECTORIES)
+
+
+def trained_on(model: Forecaster, windows: Sequence[Piece]) -> list[bool] | None:
+    """Of each, for the model or any of its members. None if it does not remember."""
+    members = [each for each in model.modules() if isinstance(each, Forecaster)]
+    found = [
+        among_trained(
+            windows, each.maps.trained, each.blueprint.data, model.blueprint.data.frames_in
+        )
+        for each in members[1:] or members
+        if each.maps.trained is not None
+    ]
+    return [*map(any, zip(*found, strict=True))] if found else None
 
 
 def cases_from(model: Forecaster, pieces: Sequence[Piece], place: object) -> Iterator[Cases]:

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from orthosolver.forecast.arguments import Inputs
 from orthosolver.report.field_figures import draw_energy, draw_fields
+from orthosolver.report.style import WIDTH
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Frames
 
@@ -33,6 +34,8 @@ def plot_modes(
         raise OrthoSolverError(
             f"channel must be from 0 to {len(data.channels) - 1}, and modes at least 1"
         )
+    if model.reference:
+        return _without_modes(model.reference)
     if model.is_compact:
         codes = _typical(model) if history is None else model.encode(history)[0, -1]
         ranks = range(min(count, model.mode_count) + 1)
@@ -52,6 +55,8 @@ def plot_modes(
 def plot_energy(
     model: "Forecaster", history: Frames | np.ndarray | None, inputs: Inputs | None
 ) -> Figure:
+    if model.reference:
+        return _without_modes(model.reference)
     if model.is_compact:
         ours, plain = model.compact.errors.tolist()
         errors = {"this model": ours, "POD": plain}
@@ -59,6 +64,17 @@ def plot_energy(
     added = model.decompose(_given(history), inputs).contributions / model.std
     squares = added.square().transpose(0, 1).flatten(1).nansum(dim=1)
     return draw_energy(_new_figure(), (squares / squares.sum()).tolist(), "what the modes add", {})
+
+
+def _without_modes(reference: str) -> Figure:
+    figure = _new_figure()
+    figure.set_size_inches(WIDTH, 0.8)
+    figure.suptitle(
+        f"This model is only a reference forecast, {reference}.\n"
+        "Its network is switched off, so it has no modes to draw."
+    )
+    figure.add_subplot().set_axis_off()  # a notebook shows no figure that has no axes
+    return figure
 
 
 def _new_figure() -> Figure:

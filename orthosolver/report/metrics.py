@@ -8,14 +8,16 @@ import pandas as pd
 
 from orthosolver.analysis.intervals import defined
 from orthosolver.report.quoted import in_paper
-from orthosolver.report.results import Results
+from orthosolver.report.results import Results, Scores
 
 HEADLINE_SKILL = ("skill_persistence", "skill_climatology", "anomaly_correlation")
 
 
 def metrics(results: Results) -> dict[str, Any]:
     """Few enough to read in `dvc metrics diff`, and nothing that depends on the clock."""
-    summary: dict[str, Any] = {name: {"rel_l2": defined(s.rel_l2)} for name, s in results.models.items()}
+    summary: dict[str, Any] = {
+        name: {"rel_l2": defined(s.rel_l2)} for name, s in results.models.items()
+    }
     if not in_paper(results.dataset):  # a benchmark's mean hides nothing
         for name, scores in results.models.items():
             summary[name] |= {key: scores.skill[key] for key in HEADLINE_SKILL if scores.skill}
@@ -25,6 +27,7 @@ def metrics(results: Results) -> dict[str, Any]:
     summary |= {name: {"rel_l2": defined(s.rel_l2)} for name, s in results.ablations.items()}
     for name, scores in results.runs.items():
         summary[name] |= {"runaways": scores.runaways} if scores.runaways else {}
+        summary[name] |= _reference(scores)
     return summary
 
 
@@ -35,6 +38,7 @@ def detailed_metrics(results: Results) -> dict[str, Any]:
         name: {
             "rel_l2": defined(scores.rel_l2),
             "runaways": scores.runaways,
+            **_reference(scores),
             "rel_l2_by_channel": dict(zip(results.data.channels, scores.by_channel, strict=True)),
             "rel_l2_by_frame": dict(zip_longest(frames, scores.by_frame)),
             **scores.pdebench,
@@ -42,6 +46,11 @@ def detailed_metrics(results: Results) -> dict[str, Any]:
         }
         for name, scores in results.runs.items()
     }
+
+
+def _reference(scores: Scores) -> dict[str, Any]:
+    names = scores.references
+    return {"reference": names[0], "reference_seeds": len(names)} if names else {}
 
 
 def training_curves(every: Sequence[Results], curve: str) -> pd.DataFrame:

@@ -46,7 +46,9 @@ def outline(params: Params, every: Sequence[Results], command: str) -> list[Bloc
 def file_outline(results: Results, made: str) -> list[Block]:
     sections = (setting.of_file, ranking, forecast, trust, modes)
     part = Part(results.dataset, [block for section in sections for block in section(results)])
-    blocks: list[Block] = [Heading(1, TITLE), Conclusion(winner(results)), part]
+    heading = Heading(1, "Report on a reference forecast" if results.ours.references else TITLE)
+    lead = "On frames that the model trained on, " * results.is_on_training + winner(results)
+    blocks: list[Block] = [heading, Conclusion(lead), *setting.overlap(results), part]
     return [*blocks, *glossary(blocks), Heading(2, "Where is this from?"), made]
 
 

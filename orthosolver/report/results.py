@@ -12,6 +12,7 @@ import safetensors.numpy
 from jaxtyping import Float
 
 from orthosolver.analysis.intervals import Errors, as_errors
+from orthosolver.config.architectures import title
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
 from orthosolver.description.dataset import Description
@@ -92,8 +93,22 @@ class Scores:
         return _mean(self.each("mode_correlation"))
 
     @property
-    def parameters(self) -> int:
-        return int(self.seeds[0]["parameters"])
+    def parameters(self) -> int | None:
+        return next((each for each in self.each("parameters") if each is not None), None)
+
+    @property
+    def references(self) -> list[str]:
+        """The reference forecast, for each seed at which the model is only that."""
+        return [*filter(None, self.each("reference"))]
+
+    def labelled(self, network: str | None) -> str:
+        """A `network` gets no credit for the seeds at which it is switched off."""
+        if not (names := self.references):
+            return network or ""
+        if len(names) < len(self.seeds):
+            return f"{network} (a reference forecast at {len(names)} of {len(self.seeds)} seeds)"
+        instead = f", in place of {network}" if network else ""
+        return f"Reference forecast ({' or '.join(dict.fromkeys(names))}{instead})"
 
 
 def _mean(values: Sequence[Any]) -> float | None:
@@ -130,6 +145,15 @@ class Showcase:
 
 
 @dataclass(frozen=True)
+class Overlap:
+    """Of a file's windows with the training frames. Any others alone are in the scores."""
+
+    count: int
+    trained: int | None  # None for a model that does not remember
+    error: float | None = None  # on those that it trained on, if they were set aside
+
+
+@dataclass(frozen=True)
 class Results:
     dataset: str
     data: Description
@@ -141,6 +165,23 @@ class Results:
     ablations: dict[str, Scores] = field(default_factory=dict)
     analysed: int = 0  # how many test trajectories the analyses of the modes read
     pod: list[dict[str, Any]] = field(default_factory=list)
+    overlap: Overlap | None = None  # for a report on a file, which may have training frames
+
+    def title(self, name: str) -> str:
+        """Where a model stands alone, nothing needs the name of a network that is off."""
+        if name not in self.models:
+            return title(name)
+        scores = self.models[name]
+        return scores.labelled(None if self.overlap and scores.references else title(name))
+
+    @property
+    def is_on_training(self) -> bool:
+        return bool(self.overlap and self.overlap.trained == self.overlap.count)
+
+    @property
+    def split(self) -> str:
+        """What the scored frames are called."""
+        return "training" if self.is_on_training else "test"
 
     @property
     def own(self) -> str:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from orthosolver.config.architectures import title
 from orthosolver.config.schema import Params
-from orthosolver.report.document import Cell, Picture, Table, over_seeds
+from orthosolver.report.document import Cell, Picture, Table, listed, over_seeds
 from orthosolver.report.panels import Panel
 from orthosolver.report.provenance import joint
 from orthosolver.report.quoted import in_paper, quoted_error
@@ -69,7 +69,7 @@ def headline_table(every: Sequence[Results]) -> Table:
 
     rows: list[list[Cell]] = [
         [
-            title(name) + f" ({lost[name]:,} ran away)" * bool(lost[name]),
+            _joint_title(every, name) + f" ({lost[name]:,} ran away)" * bool(lost[name]),
             *(_error(results, name) for results in every),
         ]
         for name in sorted(names, key=lambda name: (lost[name] > 0, mean_place(name)))
@@ -97,14 +97,16 @@ def losses_table(params: Params, results: Results) -> Table:
 
 
 def channels_table(results: Results) -> Table:
-    rows: list[list[Cell]] = [[title(n), *results.models[n].by_channel] for n in results.ranked]
+    rows: list[list[Cell]] = [
+        [results.title(n), *results.models[n].by_channel] for n in results.ranked
+    ]
     header = ["Model", *results.data.channels]
-    return dataset_table(results, "channels", "test error by channel", header, rows)
+    return dataset_table(results, "channels", f"{results.split} error by channel", header, rows)
 
 
 def pdebench_table(results: Results) -> Table:
     rows: list[list[Cell]] = [
-        [title(name), *map(results.models[name].pdebench.get, PDEBENCH_TITLES)]
+        [results.title(name), *map(results.models[name].pdebench.get, PDEBENCH_TITLES)]
         for name in results.ranked
     ]
     header = ["Model", *PDEBENCH_TITLES.values()]
@@ -115,7 +117,7 @@ def skill_table(results: Results) -> Table:
     data, skills = results.data, {name: results.models[name].skill for name in results.ranked}
     titles = [f"RMSE of {channel_label(data, n)}" for n in range(len(data.channels))]
     rows: list[list[Cell]] = [
-        [title(name), *map(skill.get, SKILL_TITLES), *skill["physical_rmse"].values()]
+        [results.title(name), *map(skill.get, SKILL_TITLES), *skill["physical_rmse"].values()]
         for name, skill in skills.items()
     ]
     return dataset_table(
@@ -125,6 +127,13 @@ def skill_table(results: Results) -> Table:
 
 def ablation_title(dropped: str) -> str:
     return f"without {_DROPPED.get(dropped, dropped)}"
+
+
+def _joint_title(every: Sequence[Results], name: str) -> str:
+    if len(labels := {each.title(name) for each in every}) == 1:
+        return labels.pop()
+    where = [r.dataset for r in every if name in r.models and r.models[name].references]
+    return f"{title(name)} (a reference forecast on {listed(where)})"
 
 
 def _error(results: Results, name: str) -> Cell:
@@ -145,8 +154,11 @@ def _errors(results: Results, name: str, caption: str, labels: Mapping[str, str]
             if s
             else [None] * 5
         )
-        rows.append([labels[run], _error(results, run), *more, quoted_error(results.dataset, run)])
-    header = ["Model", "Test error", "Ran away", "Worst", "Validation", "Mode correlation"]
+        label = s.labelled(labels[run]) if s else labels[run]
+        label = results.title(run) if run in results.models else label
+        rows.append([label, _error(results, run), *more, quoted_error(results.dataset, run)])
+    error = f"{results.split.capitalize()} error"
+    header = ["Model", error, "Ran away", "Worst", "Validation", "Mode correlation"]
     columns = list(zip([*header, "Parameters", QUOTED], *rows, strict=True))
     # A column that no row has a figure for is left out.
     titles, *cells = zip(*(c for c in columns if c[1:].count(None) < len(rows)), strict=True)

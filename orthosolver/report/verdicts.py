@@ -32,7 +32,11 @@ class Claim:
 
 
 def best_model(params: Params, results: Results) -> Judgement:
-    rivals = {title(n): scores for n, scores in results.models.items() if n != "orthosolver"}
+    rivals = {
+        scores.labelled(title(n)): scores
+        for n, scores in results.models.items()
+        if n != "orthosolver"
+    }
     missing = "" if len(rivals) > 1 else "No other trained model has a result."
     return _against(results.ours, "OrthoSolver", rivals, missing)
 
@@ -60,6 +64,8 @@ def prevents_collapse(params: Params, results: Results) -> Judgement:
     dropped = results.ablations.get(without("orthogonality"))
     if dropped is None or params.model.K == 1 or "orthogonality" in params.loss.drop:
         return UNTESTED, "It needs two or more modes, trained with the loss and without it."
+    if dropped.references:
+        return UNTESTED, "Without the loss, the model is only a reference forecast."
     kept, free = (scores.each("mode_correlation") for scores in (results.ours, dropped))
     figures = (
         f"The modes' correlation is {number(fmean(kept))} with the orthogonality loss, and "

@@ -25,6 +25,7 @@ _COUNTED = {
 _STUDY = """\
 The command beside each of the open claims tests it. The last column is the verdict of the longer \
 study that comes with this package, which ran three seeds on simulated data at commit {commit}."""
+_NO_NETWORK = "The model is only a reference forecast, with its network switched off."
 _SIZES = {
     True: "Each K has the width that gives it about as many weights as the main model.",
     False: "Each mode also adds layers and weights, so this does not isolate their number.",
@@ -36,6 +37,8 @@ def judgements(params: Params, results: Results) -> list[Judgement]:
     wanted = in_paper(results.dataset) if params.ablate.claims is None else params.ablate.claims
     if not wanted or params.model.form == "compact":
         return []
+    if results.ours.references:
+        return [(UNTESTED, _NO_NETWORK)] * len(CLAIMS)
     judged, is_alone = (claim.judge(params, results) for claim in CLAIMS), len(params.seeds) == 1
     return [(ONE_SEED if is_alone and v == OPEN else v, why) for v, why in judged]
 

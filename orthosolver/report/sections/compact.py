@@ -22,6 +22,8 @@ _COLUMNS = {"energy": "Share of the variance", "by_rank": "Error", "by_rank_of_p
 
 
 def compact_modes(results: Results) -> Iterator[Block]:
+    if results.ours.references:
+        return
     by_rank = [list(zip(*results.ours.each(key), strict=True)) for key in _COLUMNS]
     shares, ours, plain = ([*map(fmean, each)] for each in by_rank)
     ranks = range(1, len(ours) + 1)

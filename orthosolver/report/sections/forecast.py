@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from orthosolver.config.architectures import title
 from orthosolver.report import space
 from orthosolver.report.document import Block, Conclusion, Detail, Heading, Viewer, number
 from orthosolver.report.page.viewer import viewer_content
@@ -22,8 +21,8 @@ def forecast(results: Results) -> Iterator[Block]:
     steady = ", among the rollouts that did not run away" * bool(results.ours.runaways)
     yield Heading(3, "What does a forecast look like?", "Forecast")
     yield Conclusion(
-        f"{title(results.own)} has an error of {number(median['error'])} on a typical trajectory, "
-        f"and of {number(worst['error'])} on its worst{steady}."
+        f"{results.title(results.own)} has an error of {number(median['error'])} on a typical "
+        f"trajectory, and of {number(worst['error'])} on its worst{steady}."
     )
     caption = (
         "Below are its best, median and worst rollouts. Each scale stays the same from frame to "
@@ -49,17 +48,24 @@ def _compared(results: Results, channel: int) -> list[Sequence[Panel]]:
     truth, frames = results.example["truth"][..., channel], results.example
     if truth.ndim > 1:
         names = [name for name in results.ranked if name != "persistence"][:MOST_COMPARED]
-        fields = {"Truth": truth, title(best): frames[best][..., channel]}
-        errors = {f"Error of {title(name)}": frames[name][..., channel] - truth for name in names}
+        fields = {"Truth": truth, results.title(best): frames[best][..., channel]}
+        errors = {
+            f"Error of {results.title(name)}": frames[name][..., channel] - truth for name in names
+        }
         return [
             space.field_panels(data, fields, label),
             space.field_panels(data, errors, label, signed=True),
         ]
     x, across = space.coordinates(data, 0), space.axis_label(data, 0)
-    winner = Line(title(best), x, frames[best][..., channel], look_of(results, best))
+    winner = Line(results.title(best), x, frames[best][..., channel], look_of(results, best))
     # The best is drawn last, so that no other hides it.
     misses = [
-        Line(title(name), x, np.abs(frames[name][..., channel] - truth), look_of(results, name))
+        Line(
+            results.title(name),
+            x,
+            np.abs(frames[name][..., channel] - truth),
+            look_of(results, name),
+        )
         for name in reversed(results.ranked)
     ]
     return [

@@ -15,7 +15,7 @@ def compared_for_collapse(results: Results) -> dict[str, tuple[str, Scores]]:
     """By run, with a title: OrthoSolver, and its ablations that lack the orthogonality loss."""
     runs = {"orthosolver": (title("orthosolver"), results.ours)}
     for dropped in ("orthogonality", "all_three"):
-        if scores := results.ablations.get(without(dropped)):
+        if (scores := results.ablations.get(without(dropped))) and not scores.references:
             runs[without(dropped)] = (ablation_title(dropped), scores)
     return runs
 

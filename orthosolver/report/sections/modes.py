@@ -46,7 +46,7 @@ frame, rebuilt from the modes, and says nothing about forecasts."""
 def modes(results: Results) -> Iterator[Block]:
     """The analyses after the first picture are there only where the pipeline made them."""
     shown, first = results.showcase, results.ours.seeds[0]
-    if shown.bases is None:
+    if shown.bases is None or results.ours.references:
         return
     yield HEADING
     yield Conclusion(_conclusion(results))

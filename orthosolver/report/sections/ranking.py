@@ -13,7 +13,7 @@ from orthosolver.report.results import Results
 
 _ERRORS = """\
 An error is the relative L2 error of a rollout, over all of its frames and channels, averaged \
-over the test trajectories. An error of 0.01 is a miss of 1% of the size of the true field. \
+over the {} trajectories. An error of 0.01 is a miss of 1% of the size of the true field. \
 "Worst" is the error of the worst trajectory."""
 _SEEDS = " The number after ± is the standard deviation over seeds."
 _QUOTED = """\
@@ -31,11 +31,11 @@ def ranking(results: Results) -> Iterator[Block]:
     yield Heading(3, "Who won, and by how much?", "Winner")
     yield Conclusion(winner(results))
     yield tables.results_table(results)
-    yield _ERRORS + _SEEDS * (len(results.ours.seeds) > 1)
+    yield _ERRORS.format(results.split) + _SEEDS * (len(results.ours.seeds) > 1)
     if has_paper:
         yield _QUOTED
     notes = [f"Diverged: {cause}." for each in results.diverged.values() for cause in each]
-    if notes := [*notes, *_floors_kept(results)]:
+    if notes := [*notes, *_references(results)]:
         yield Bullets(notes)
     yield tables.dataset_picture(results, "frames", "error by frame", [_by_frame(results)])
     if not has_paper:
@@ -49,18 +49,20 @@ def ranking(results: Results) -> Iterator[Block]:
 def winner(results: Results) -> str:
     first, second, *_ = results.ranked
     best, next_best = results.models[first], results.models[second]
-    name, error = title(first), number(best.rel_l2)
+    name, error = results.title(first), number(best.rel_l2)
     if next_best.runaways and not best.runaways:
         return f"{name} wins with an error of {error}, since every other model had runaways."
     sentence = f"{name} has the lowest error, {error}"
     if best.rel_l2 and next_best.rel_l2 < math.inf:
-        sentence += f", and {title(second)} has {_more(next_best.rel_l2 / best.rel_l2)}"
+        sentence += f", and {results.title(second)} has {_more(next_best.rel_l2 / best.rel_l2)}"
     if not clearly_better(best, next_best):
         sentence += ", which is too close to call" + " with one seed" * (
             len(results.ours.seeds) == 1
         )
     if results.own not in (first, second):
-        sentence += f"; {title(results.own)} is in place {results.ranked.index(results.own) + 1}"
+        sentence += (
+            f"; {results.title(results.own)} is in place {results.ranked.index(results.own) + 1}"
+        )
     if not in_paper(results.dataset) and (best.skill.get("skill_climatology") or 0) < 0:
         sentence += "; but climatology, which needs no model, forecasts better"
     return f"{sentence}."
@@ -80,19 +82,25 @@ def _more(ratio: float) -> str:
 def _by_frame(results: Results) -> Chart:
     errors = {name: results.models[name].by_frame for name in reversed(results.ranked)}
     lines = [
-        Line(title(name), range(1, len(each) + 1), each, look_of(results, name), len(each) == 1)
+        Line(
+            results.title(name),
+            range(1, len(each) + 1),
+            each,
+            look_of(results, name),
+            len(each) == 1,
+        )
         for name, each in errors.items()
     ]
     labels = ("How the error grows", "predicted frame", "relative L2 error")
     return log_chart(*labels, lines, 8)
 
 
-def _floors_kept(results: Results) -> Iterator[str]:
+def _references(results: Results) -> Iterator[str]:
     for name, scores in results.models.items():
-        floors = [(each or {}).get("floor", {}) for each in scores.each("training")]
-        if kept := [each["name"] for each in floors if each.get("kept")]:
-            seeds = f" at {len(kept)} of {len(floors)} seeds" * (len(floors) > 1)
+        if kept := scores.references:
+            seeds = f" at {len(kept)} of {len(scores.seeds)} seeds" * (len(scores.seeds) > 1)
+            network = "The network" if results.overlap else title(name)
             yield (
-                f"{title(name)} did not clearly beat {kept[0]} on validation data{seeds}, so its "
-                "figures are those of that forecast."
+                f"{network} did not clearly beat {kept[0]} on validation data{seeds}, so it is "
+                "switched off, and the figures are those of that reference forecast."
             )

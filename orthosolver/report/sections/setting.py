@@ -1,10 +1,11 @@
 """What was run?"""
 
+import math
 from collections.abc import Iterator
 
 from orthosolver.config.architectures import title
 from orthosolver.description.dataset import Description
-from orthosolver.report.document import Block, Bullets, Conclusion, Heading, counted, listed
+from orthosolver.report.document import Block, Bullets, Conclusion, Heading, counted, listed, number
 from orthosolver.report.results import Results
 from orthosolver.report.space import axis_label, channel_label, coordinates
 
@@ -40,14 +41,34 @@ def of_file(results: Results) -> Iterator[Block]:
     count, frames = len(results.ours.by_trajectory[0]), results.showcase.frames[-1]
     yield HEADING
     yield Conclusion(
-        f"{title(results.own)} forecast {counted(frames, 'frame')} of {trajectories(count)} from "
-        f"{results.dataset}."
+        f"{results.title(results.own)} forecast {counted(frames, 'frame')} of "
+        f"{trajectories(count)} from {results.dataset}."
     )
-    trained_on = (
-        f"The model's training data was {results.data.origin}. If it trained on these same "
-        "trajectories, the scores here are better than it would get on new ones."
-    )
-    yield Bullets([trained_on, *facts_of(results.data)])
+    facts = [f"The model's training data was {results.data.origin}."]
+    if results.overlap and results.overlap.trained is None:
+        facts.append(
+            "Its file does not record the frames that it trained on. If they are among these, the "
+            "scores here are better than it would get on new ones."
+        )
+    yield Bullets([*facts, *facts_of(results.data)])
+
+
+def overlap(results: Results) -> Iterator[Block]:
+    """What the reader of a report on a file must know beside its first figure."""
+    if not (found := results.overlap) or not found.trained:
+        return
+    if results.is_on_training:
+        yield (
+            "The model trained on every one of these trajectories, so all scores here are training "
+            "scores. Expect larger errors on new data."
+        )
+    else:
+        error = number(math.inf if found.error is None else found.error)
+        yield (
+            f"The scores here are for the {trajectories(found.count - found.trained)} whose "
+            f"predicted frames are unseen. The model trained on frames of the other "
+            f"{found.trained:,}, where its training error is {error}."
+        )
 
 
 def trajectories(count: int) -> str:

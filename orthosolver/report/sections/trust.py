@@ -8,7 +8,6 @@ import numpy as np
 
 from orthosolver.analysis.coverage import LEVEL
 from orthosolver.analysis.long_run import CORRELATED
-from orthosolver.config.architectures import title
 from orthosolver.report.document import Block, Bullets, Cell, Conclusion, Detail, Heading, counted
 from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_chart
 from orthosolver.report.results import Results
@@ -32,10 +31,10 @@ _COLUMNS = {
 def trust(results: Results) -> Iterator[Block]:
     ours, frames = results.ours, results.showcase.frames[-1]
     long_run, bars = ours.seeds[0]["long_run"], ours.seeds[0].get("coverage")
-    sentence = (
-        f"{ours.runaways or 'None'} of {title(results.own)}'s "
-        f"{counted(ours.by_trajectory.size, 'test rollout')} ran away"
-    )
+    rollouts = counted(ours.by_trajectory.size, f"{results.split} rollout")
+    sentence = f"{ours.runaways or 'None'} of {results.title(results.own)}'s {rollouts} ran away"
+    if ours.references:
+        sentence = f"{ours.runaways or 'None'} of the model's {rollouts} ran away"
     if bars:
         held = fmean(bars["by_frame"])
         sentence += f", and its {LEVEL:.0%} error bars held {held:.0%} of the true values"
@@ -98,7 +97,7 @@ def _by_frame(long_run: dict[str, Any], bars: dict[str, Any] | None) -> Sequence
 def _statistics(results: Results, long_run: dict[str, Any], channel: int) -> Sequence[Panel]:
     name, label = results.channels[channel], channel_label(results.data, channel)
     spectra, shares = long_run["spectrum"][name], long_run["distribution"][name]
-    looks = {"truth": ("Truth", TRUTH), "predicted": (title(results.own), 0)}
+    looks = {"truth": ("Truth", TRUTH), "predicted": (results.title(results.own), 0)}
     edges = np.array(shares["edges"])
     centres = np.append(edges, 2 * edges[-1] - edges[-2]) - (edges[1] - edges[0]) / 2
     powers = [
