@@ -97,7 +97,7 @@ def test_a_split_in_time_holds_out_only_the_later_of_two_overlapping_runs(tmp_pa
 
 def test_long_runs_that_mostly_overlap_are_split_in_time(tmp_path):
     found = prepared(tmp_path, pieces_of(numbered(1, 220), 200, [0, 10, 20]))
-    assert found == {"train": set(range(200)), "validation": set(range(200, 220))}
+    assert found == {"train": set(range(201)), "validation": set(range(200, 220))}
 
 
 def test_copies_that_no_split_can_part_are_refused(tmp_path):

@@ -105,7 +105,7 @@ def test_a_constant_channel_normalizes_to_zero(project, constant):
 
 @pytest.mark.parametrize(
     ("value", "message"),
-    [(np.nan, "has NaN"), (-np.inf, "has NaN or infinite"), (1e20, "reaches 1e"), (0, "is zero")],
+    [(np.nan, "has NaN"), (-np.inf, "has NaN or infinite"), (1e18, "reaches 1e"), (0, "is zero")],
 )
 def test_a_bad_frame_is_named_and_earlier_output_stays(project, value, message):
     params, values = project(), waves()

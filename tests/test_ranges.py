@@ -57,7 +57,7 @@ def test_ranges_prepare_the_same_data_from_a_fraction_of_the_bytes(project, serv
     publish(layout)
     arrays = prepared(project(SETTINGS))
     assert "no MD5 check" in read_description(prepared_folder(NAME)).origin
-    assert len(arrays) == 4  # the splits and the climatology
+    assert len(arrays) == 5  # the splits, the climatology and the fingerprints
     axes = read_description(prepared_folder(NAME)).meaning.axes
     assert arrays == from_the_whole_file(project)
     assert axes == read_description(prepared_folder(NAME)).meaning.axes

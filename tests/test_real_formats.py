@@ -80,7 +80,8 @@ def test_only_netcdf_has_default_fills(kind):
     stored = np.array([[1, netCDF4.default_fillvals[kind]]], kind)
     for write in NETCDF:
         assert_array_equal(read_all(write(stored, {})).ravel(), [1, NAN])
-    assert_array_equal(read_all(write_hdf5(stored, {}), axes=["time", "x"]).ravel(), stored[0])
+    plain = read_all(write_hdf5(stored, {}), axes=["time", "x"], fill_value=-1)
+    assert_array_equal(plain.ravel(), stored[0])
 
 
 @pytest.mark.parametrize("form", ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"])

@@ -13,10 +13,10 @@ from orthosolver.description.dataset import Description
 MOST_REMEMBERED = 2**15  # steps, at 8 bytes each
 
 
-def remembered(prints: Iterable[Prints], data: Description) -> Prints:
-    """Of the training steps in their order: all, or evenly spaced ones."""
+def remembered(prints: Iterable[Prints], data: Description) -> Prints | None:
+    """Of the training steps in their order: all, or evenly spaced ones. None if no step tells."""
     kept = together(prints)[:: _spacing(data)]
-    return np.unique(kept[kept != 0])
+    return np.unique(kept[kept != 0]) if kept.any() else None
 
 
 def among_trained(
