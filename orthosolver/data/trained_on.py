@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from orthosolver.data.readers import Piece
 from orthosolver.data.steps import Prints, read_prints, together
 from orthosolver.description.dataset import Description
+from orthosolver.description.maps import Maps
 
 MOST_REMEMBERED = 2**15  # steps, at 8 bytes each
 
@@ -17,6 +19,14 @@ def remembered(prints: Iterable[Prints], data: Description) -> Prints | None:
     """Of the training steps in their order: all, or evenly spaced ones. None if no step tells."""
     kept = together(prints)[:: _spacing(data)]
     return np.unique(kept[kept != 0]) if kept.any() else None
+
+
+def with_earlier(maps: Maps, earlier: Maps) -> Maps:
+    """For a fine-tuned model, which also trained on the frames of the one that it came from."""
+    if maps.trained is None or earlier.trained is None:
+        return maps
+    spacing = math.ceil(len(earlier.trained) / MOST_REMEMBERED)
+    return replace(maps, trained=np.union1d(maps.trained, earlier.trained[::spacing]))
 
 
 def among_trained(

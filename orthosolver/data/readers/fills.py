@@ -42,6 +42,18 @@ def fills_in(
                 yield channel, float(fill)
 
 
+def missing_in(
+    values: Float[np.ndarray, "*points channel"], stated: float | None
+) -> Bool[np.ndarray, "*points channel"]:
+    """Where an array that no reader has seen has the `stated` fill, or else a usual one."""
+    if stated is not None:
+        return marked(values, stated)
+    missing = np.zeros(values.shape, bool)
+    for channel, fill in fills_in(values):
+        missing[..., channel] |= marked(values[..., channel], fill)
+    return missing
+
+
 def stays_while_others_move(frames: Float[np.ndarray, "time *space"], fill: float) -> bool:
     """Whether the same points have `fill` in all frames, in a field that changes elsewhere."""
     found = marked(frames, fill)
