@@ -110,3 +110,21 @@ def test_the_pipeline_gives_a_network_that_is_off_no_credit(project):
     assert details["waves"]["fno"]["reference_seeds"] == 1
     mixed = Scores([{"reference": "persistence"}, {}])
     assert mixed.labelled("FNO") == "FNO (a reference forecast at 1 of 2 seeds)"
+
+
+def test_a_history_loses_its_fills_as_the_training_data_did():
+    runs = RUNS.copy()
+    runs[::2, :, :2], runs[1::2, :, 5] = -999, -999
+    model = orthosolver.fit(runs[:10], model="linear_filter", periodic=False, verbose=False)
+    assert model.blueprint.data.mask == "varying"
+    found, wanted = (
+        model.rollout(e, 2).detach() for e in (runs, np.where(runs < -9, np.nan, runs))
+    )
+    np.testing.assert_array_equal(found, wanted)
+    with pytest.raises(OrthoSolverError, match="the model has no mask"):
+        forecaster(channels=1).rollout(runs[:, :, :8], 1)
+
+
+def test_a_fine_tuned_model_remembers_both_trainings(saved):
+    tuned = orthosolver.fit(RUNS[10:], start_from=saved, steps=1, verbose=False)
+    assert orthosolver.evaluate(tuned, RUNS)["trained_on"] == 9 + 3

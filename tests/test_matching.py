@@ -125,10 +125,10 @@ def test_channels_go_by_name_and_else_by_position_with_a_warning(capsys):
 def test_a_test_file_is_held_against_the_training_data(project):
     along = {"time": [0, 0.5, 1, 1.5], "x": np.arange(6) / 6}
     dataset = xr.Dataset({n: (("run", "time", "x"), noise(4, 4, 6) + ord(n)) for n in "pq"}, along)
-    dataset[["q", "p"]].isel(x=slice(None, None, -1)).to_netcdf("b.nc")
+    (dataset[["q", "p"]] + 0.5).isel(x=slice(None, None, -1)).to_netcdf("b.nc")
     with pytest.warns(OrthoSolverWarning, match="reversed x"):
-        prepare(project, dataset, overrides={"data.test_files": {"mine": "b.nc"}})
-    assert_array_equal(split("test")[:3], split("train")[:])
+        _, data = prepare(project, dataset, overrides={"data.test_files": {"mine": "b.nc"}})
+    assert_allclose((split("test")[:3] - split("train")[:]) * data.statistics.std, 0.5, atol=1e-5)
     (dataset + 273).to_netcdf("b.nc")
     with pytest.warns(OrthoSolverWarning, match="test split: p reaches 3.*far outside"):
         prepare(project, dataset, overrides={"data.test_files": {"mine": "b.nc"}})

@@ -20,6 +20,7 @@ from orthosolver.config.defaults import EVEN_NOISE, RECIPE
 from orthosolver.config.parse import parse
 from orthosolver.data.prepared import read_description, read_split
 from orthosolver.data.readers.memory import Source
+from orthosolver.data.trained_on import with_earlier
 from orthosolver.fitting import fine_tuning
 from orthosolver.fitting.calibrating import calibrated
 from orthosolver.fitting.keywords import Keywords, named_as_keywords, plain
@@ -128,13 +129,15 @@ def fit_as_told(
         trained = train(
             request, prepared, f"train {name}", kind=own, start=start, checkpoint=checkpoint
         )
-        return _forecaster(trained, own, prepared, chosen)
+        fitted = _forecaster(trained, own, prepared, chosen)
+        fitted.maps = with_earlier(fitted.maps, start.maps) if start else fitted.maps
+        return fitted
 
 
 def outcome(model: Forecaster) -> str:
     scores = model.scores["validation"]
     if scores["rel_l2"] is None:
-        return "Every validation rollout ran away."
+        return "A validation rollout turned NaN or infinite."
     return (
         f"Validation error: {scores['rel_l2']:.3g} over {model.blueprint.data.frames_out} frames, "
         f"where persistence has {scores['persistence_rel_l2']:.3g}."

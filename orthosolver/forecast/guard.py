@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Bool
 from torch import Tensor
 
+from orthosolver.data.readers.fills import missing_in
 from orthosolver.description.dataset import Description
 from orthosolver.description.ranges import RangeWatch
 from orthosolver.forecast.arguments import Inputs, checked_inputs, require_positive
@@ -91,7 +92,7 @@ def guard_array(
     if data.doubles and recent.dtype != torch.float64:
         warn(f"history is {recent.dtype}, too coarse for this model's small changes; use float64")
     guard = Guard(data, mask, "history")
-    recent = guard.frames(recent if recent.is_floating_point() else recent.double())
+    recent = guard.frames(_without_fills(recent, data))
     guard.inputs(inputs, recent, steps)
     return recent
 
@@ -104,9 +105,14 @@ def guard_frames(
         return frames
     for channel in logarithmic:
         require_positive(frames[..., channel], "frames", data.channels[channel])
-    return Guard(data, mask, "frames").frames(
-        frames if frames.is_floating_point() else frames.double()
-    )
+    return Guard(data, mask, "frames").frames(_without_fills(frames, data))
+
+
+def _without_fills(frames: Frames, data: Description) -> Frames:
+    """With NaN where a file's reader would put it."""
+    missing = missing_in(frames.detach().cpu().double().numpy(), data.meaning.fill_value)
+    frames = frames if frames.is_floating_point() else frames.double()
+    return frames.masked_fill(torch.from_numpy(missing).to(frames.device), torch.nan)
 
 
 def has_values(tensor: Tensor) -> bool:
