@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ import orthosolver
 from orthosolver import OrthoSolverError, OrthoSolverWarning
 from orthosolver.cli import main
 from orthosolver.data import trained_on
+from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.report.results import Scores
-from tests.helpers import forecaster, write_groups
+from tests.helpers import forecaster, waves, write_groups
 from tests.meaningful import noise
 from tests.pipeline import run_stages
 
@@ -128,3 +130,22 @@ def test_a_history_loses_its_fills_as_the_training_data_did():
 def test_a_fine_tuned_model_remembers_both_trainings(saved):
     tuned = orthosolver.fit(RUNS[10:], start_from=saved, steps=1, verbose=False)
     assert orthosolver.evaluate(tuned, RUNS)["trained_on"] == 9 + 3
+
+
+def test_one_blow_up_leaves_the_pipeline_no_finite_error(project, monkeypatch):
+    values, rollout = waves(), Forecaster.unchecked_rollout
+
+    def blowing_up(model, history, *others):
+        is_last = (history[:, 0, :, 0] - history.new_tensor(values[-1, 0, :, 0])).abs().amax(
+            1
+        ) < 1e-4
+        return rollout(model, history, *others).masked_fill(is_last.view(-1, 1, 1, 1), np.nan)
+
+    monkeypatch.setattr(Forecaster, "unchecked_rollout", blowing_up)
+    write_groups("waves.h5", values)
+    settings = {"baselines": [], "ablate": {"K": [], "drop": []}, "seeds": [0, 1]}
+    metrics, text = run_stages(project(settings))
+    ours = metrics["waves"]["orthosolver"]
+    assert (ours["rel_l2"], ours["skill_persistence"], ours["runaways"]) == (None, None, 2)
+    assert re.search(r"\| OrthoSolver \(2 ran away\) +\| +infinite \|", text)
+    assert not re.search(r"\b(nan|inf)\b", text)

@@ -132,13 +132,15 @@ def sea():
 @pytest.mark.parametrize("network", ["orthosolver", "compact", "fno"])
 def test_a_report_on_a_users_file_has_their_coordinates_and_the_scores(project, opened, network):
     array = sea()
-    model = orthosolver.fit("sea.nc", model=network, steps=6, frames_in=2, frames_out=2)
+    floor = {} if network == "compact" else {"floor": "none"}
+    model = orthosolver.fit("sea.nc", model=network, steps=6, frames_in=2, frames_out=2, **floor)
     model.save("sea.safetensors")
     main(["report", "sea.safetensors", "sea.nc", "--steps", "4", "--out", "page.html"])
     page = opened("page.html")
 
     text = page.locator("main").text_content()
-    assert f"{orthosolver.evaluate(model, 'sea.nc', steps=4)['rel_l2']:#.3g}" in text
+    scores = orthosolver.evaluate(model, "sea.nc", steps=4)
+    assert f"{scores['unseen_rel_l2'] or scores['rel_l2']:#.3g}" in text
     assert "RMSE of sst (K)" in text
     assert "paper" not in text.lower()
     assert ("What do the modes show?" in text) == (network != "fno")
