@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from orthosolver.analysis.intervals import interval_95
 from orthosolver.analysis.long_run import LongRun
-from orthosolver.analysis.scores import of_the_rest, score_model
+from orthosolver.analysis.scores import mean_error, score_model
 from orthosolver.config.schema import Reading
 from orthosolver.data.readers.memory import Source, place_of
-from orthosolver.forecast.file_cases import cases_from, windows_to_score
+from orthosolver.forecast.file_cases import cases_from, trained_on, windows_to_score
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.runaways import runaway_text
 from orthosolver.forecast.scoring import Cases
@@ -18,27 +17,44 @@ from orthosolver.support.notices import warn
 from orthosolver.support.progress import progress
 
 
-def headline(errors: Sequence[float]) -> dict[str, Any]:
+def headline(errors: Sequence[float | None]) -> dict[str, Any]:
+    mean = mean_error(errors)
+    finite = [] if mean is None else [each for each in errors if each is not None]
     return {
-        "rel_l2": fmean(errors) if errors else None,
-        "rel_l2_interval": interval_95(errors),
-        "rel_l2_worst": max(errors, default=None),
+        "rel_l2": mean,
+        "rel_l2_interval": interval_95(finite),
+        "rel_l2_worst": max(finite, default=None),
     }
 
 
-def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str, Any]:
+def by_training(errors: Sequence[float | None], trained: Sequence[bool] | None) -> dict[str, Any]:
+    """`trained` says of each window whether the model trained on it, if that is known."""
+    pairs = [*zip(errors, trained or (), strict=bool(trained))]
+    return {
+        "trained_on": None if trained is None else sum(trained),
+        "unseen_rel_l2": mean_error([error for error, is_trained in pairs if not is_trained]),
+        "trained_rel_l2": mean_error([error for error, is_trained in pairs if is_trained]),
+    }
+
+
+def summarize(
+    model: Forecaster, cases: Iterable[Cases], label: str, trained: Sequence[bool] | None = None
+) -> dict[str, Any]:
     """docs/reference/metrics.md lists the entries."""
     long_run = LongRun(model.blueprint.data)
     scores = score_model(model, cases, label, long_run=long_run)
-    errors, runaways = of_the_rest(scores["by_trajectory"]), scores["runaways"]
-    count = len(scores["by_trajectory"])
+    errors, runaways = scores["by_trajectory"], scores["runaways"]
+    count = len(errors)
     counts = {"trajectories": count, "runaways": len(runaways), "runaway_frames": runaways}
     if runaways:
-        warn(f"{label}: {runaway_text(runaways, count)}. The scores leave them out")
-    if not errors:
-        return headline(errors) | counts
+        outcome = "The scores count them"
+        if None in errors:
+            outcome = f"{errors.count(None):,} turned NaN or infinite, so there is no mean error"
+        warn(f"{label}: {runaway_text(runaways, count)}. {outcome}")
     return {
+        "reference": model.reference,
         **headline(errors),
+        **by_training(errors, trained),
         **scores["skill"],
         **counts,
         "mode_correlation": scores.get("mode_correlation"),
@@ -47,7 +63,7 @@ def summarize(model: Forecaster, cases: Iterable[Cases], label: str) -> dict[str
             zip(model.blueprint.data.channels, scores["by_channel"], strict=True)
         ),
         "rel_l2_by_frame": dict(enumerate(scores["by_frame"], start=1)),
-        **long_run.result(),
+        **(long_run.result() if errors.count(None) < count else {}),
     }
 
 
@@ -65,4 +81,4 @@ def summarize_file(
                 yield batch
                 bar.update(len(batch.truth))
 
-        return summarize(model, cases(), str(path))
+        return summarize(model, cases(), str(path), trained_on(model, pieces))

@@ -10,15 +10,15 @@ from jaxtyping import Bool
 from orthosolver.data import values
 from orthosolver.data.inputs import InputScales
 from orthosolver.data.readers import Piece, Trajectory
+from orthosolver.data.steps import Prints, prints_of
+from orthosolver.data.trained_on import remembered
 from orthosolver.description.climatology import ClimatologyFit
 from orthosolver.description.dataset import Description
 from orthosolver.description.ranges import Range, RangeWatch
 from orthosolver.description.statistics import measure, needs_doubles
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import warn
 
 VALUES_PER_BLOCK = 2**23  # of a whole run, which may be of any length
-USUAL_FILL_VALUES = (-99999, -32768, -32767, -9999, -999.9, -999, -99.99, 999.9, 9999, 99999)
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,14 @@ class Survey:
         )
         self.ever_masked = ~self.always_masked
         self.climatology = ClimatologyFit(data.meaning.seasons, self.always_masked.shape)
+        self.trained: Prints | None = None
         self._first_masks: dict[tuple[int, int], tuple[int, np.ndarray]] = {}
 
     def measure(self, pieces: Sequence[Piece]) -> None:
         """Give `data` the scales, the ranges and the inputs of these training pieces."""
         data = self.data
         constant, forcing = InputScales(data.constant_inputs), InputScales(data.forcings)
-        ranges = []
+        ranges, prints = [], []
 
         def trajectories() -> Iterator[Trajectory]:
             for block in self._blocks(pieces, is_whole=bool(data.whole_frames)):
@@ -59,16 +60,12 @@ class Survey:
                     constant.add(values.read_inputs(block.piece, block.masked))
                 forcing.add(values.read_forcing(block.piece, block.masked))
                 ranges.append(block.ranges)
+                prints.append(prints_of(block.frames))
                 yield block.frames
 
         statistics = measure(trajectories(), 1 if data.whole_frames else data.frames_in)
         low, high = (tuple(end(ranges, axis=(0, 2)).tolist()) for end in (np.min, np.max))
-        for name, *ends in zip(data.channels, low, high, strict=True):
-            for end in (end for end in ends if np.isclose(end, USUAL_FILL_VALUES, 2e-7, 0).any()):
-                warn(
-                    f"{data.origin}: {name} reaches exactly {end:g}; if that marks missing points, "
-                    "state it as the `fill_value`"
-                )
+        self.trained = remembered(prints, data)
         self.data = replace(
             data,
             statistics=statistics,

@@ -21,6 +21,7 @@ from orthosolver.config.defaults import EVEN_NOISE, RECIPE
 from orthosolver.config.parse import parse
 from orthosolver.data.prepared import read_description, read_split
 from orthosolver.data.readers.memory import Source
+from orthosolver.data.trained_on import with_earlier
 from orthosolver.fitting import fine_tuning
 from orthosolver.fitting.calibrating import calibrated
 from orthosolver.fitting.keywords import Keywords, named_as_keywords, plain
@@ -138,13 +139,15 @@ def fit_as_told(
         for_request = partial(checkpoint_for, prepared) if checkpoint_for else None
         best = Selection(wishes, traits, f"train {name}", start, for_request).best(announce_sizes)
         chosen = _chosen(given, settled | best.changes, best.request, wishes)
-        return _forecaster(best.trained, own, prepared, chosen)
+        fitted = _forecaster(best.trained, own, prepared, chosen)
+        fitted.maps = with_earlier(fitted.maps, start.maps) if start else fitted.maps
+        return fitted
 
 
 def outcome(model: Forecaster) -> str:
     scores = model.scores["validation"]
     if scores["rel_l2"] is None:
-        return "Every validation rollout ran away."
+        return "A validation rollout turned NaN or infinite."
     return (
         f"Validation error: {scores['rel_l2']:.3g} over {model.blueprint.data.frames_out} frames, "
         f"where persistence has {scores['persistence_rel_l2']:.3g}."

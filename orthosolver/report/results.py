@@ -1,7 +1,9 @@
 """Stored scores, gathered for the report and summed up over seeds."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from statistics import fmean
 from typing import Any, TypeAlias
 
@@ -9,7 +11,8 @@ import numpy as np
 import safetensors.numpy
 from jaxtyping import Float
 
-from orthosolver.analysis.intervals import Errors
+from orthosolver.analysis.intervals import Errors, as_errors
+from orthosolver.config.architectures import title
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Params
 from orthosolver.description.dataset import Description
@@ -22,7 +25,8 @@ Fields: TypeAlias = Float[np.ndarray, "case time *space channel"]
 
 @dataclass(frozen=True)
 class Scores:
-    """One model's records, one for each seed. Figures are means over the seeds."""
+    """One model's records, one for each seed. Figures are means over the seeds, and an error is
+    infinite if a rollout blew up."""
 
     seeds: list[dict[str, Any]]
 
@@ -32,17 +36,19 @@ class Scores:
 
     @property
     def errors(self) -> list[float]:
-        return [fmean(each[~np.isnan(each)]) for each in self.by_trajectory]
+        return [fmean(each) for each in self.by_trajectory]
 
     @property
     def by_trajectory(self) -> Errors:
-        """NaN for one that ran away."""
-        return np.array(self.each("by_trajectory"), float)
+        return as_errors(self.each("by_trajectory"))
 
     @property
     def runaways(self) -> int:
-        """At all seeds together. Every other figure leaves them out."""
-        return int(np.isnan(self.by_trajectory).sum())
+        """At all seeds together."""
+        return sum(
+            max(len(seed.get("runaways", ())), seed["by_trajectory"].count(None))
+            for seed in self.seeds
+        )
 
     @property
     def rel_l2(self) -> float:
@@ -54,11 +60,13 @@ class Scores:
 
     @property
     def worst(self) -> float:
-        return float(np.nanmax(self.by_trajectory))
+        return float(self.by_trajectory.max())
 
     @property
     def by_frame(self) -> list[float]:
-        return [fmean(frame) for frame in zip(*self.each("by_frame"), strict=True)]
+        """Up to the first frame at which a rollout blew up."""
+        means = as_errors(self.each("by_frame")).mean(axis=0).tolist()
+        return [*takewhile(math.isfinite, means)]
 
     @property
     def by_channel(self) -> list[float | None]:
@@ -85,8 +93,22 @@ class Scores:
         return _mean(self.each("mode_correlation"))
 
     @property
-    def parameters(self) -> int:
-        return int(self.seeds[0]["parameters"])
+    def parameters(self) -> int | None:
+        return next((each for each in self.each("parameters") if each is not None), None)
+
+    @property
+    def references(self) -> list[str]:
+        """The reference forecast, for each seed at which the model is only that."""
+        return [*filter(None, self.each("reference"))]
+
+    def labelled(self, network: str | None) -> str:
+        """A `network` gets no credit for the seeds at which it is switched off."""
+        if not (names := self.references):
+            return network or ""
+        if len(names) < len(self.seeds):
+            return f"{network} (a reference forecast at {len(names)} of {len(self.seeds)} seeds)"
+        instead = f", in place of {network}" if network else ""
+        return f"Reference forecast ({' or '.join(dict.fromkeys(names))}{instead})"
 
 
 def _mean(values: Sequence[Any]) -> float | None:
@@ -123,6 +145,15 @@ class Showcase:
 
 
 @dataclass(frozen=True)
+class Overlap:
+    """Of a file's windows with the training frames. Any others alone are in the scores."""
+
+    count: int
+    trained: int | None  # None for a model that does not remember
+    error: float | None = None  # on those that it trained on, if they were set aside
+
+
+@dataclass(frozen=True)
 class Results:
     dataset: str
     data: Description
@@ -134,6 +165,23 @@ class Results:
     ablations: dict[str, Scores] = field(default_factory=dict)
     analysed: int = 0  # how many test trajectories the analyses of the modes read
     pod: list[dict[str, Any]] = field(default_factory=list)
+    overlap: Overlap | None = None  # for a report on a file, which may have training frames
+
+    def title(self, name: str) -> str:
+        """Where a model stands alone, nothing needs the name of a network that is off."""
+        if name not in self.models:
+            return title(name)
+        scores = self.models[name]
+        return scores.labelled(None if self.overlap and scores.references else title(name))
+
+    @property
+    def is_on_training(self) -> bool:
+        return bool(self.overlap and self.overlap.trained == self.overlap.count)
+
+    @property
+    def split(self) -> str:
+        """What the scored frames are called."""
+        return "training" if self.is_on_training else "test"
 
     @property
     def own(self) -> str:

@@ -1,5 +1,6 @@
 """Each claim of the paper, judged from one dataset's numbers."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import combinations, pairwise
@@ -31,7 +32,11 @@ class Claim:
 
 
 def best_model(params: Params, results: Results) -> Judgement:
-    rivals = {title(n): scores for n, scores in results.models.items() if n != "orthosolver"}
+    rivals = {
+        scores.labelled(title(n)): scores
+        for n, scores in results.models.items()
+        if n != "orthosolver"
+    }
     missing = "" if len(rivals) > 1 else "No other trained model has a result."
     return _against(results.ours, "OrthoSolver", rivals, missing)
 
@@ -59,6 +64,8 @@ def prevents_collapse(params: Params, results: Results) -> Judgement:
     dropped = results.ablations.get(without("orthogonality"))
     if dropped is None or params.model.K == 1 or "orthogonality" in params.loss.drop:
         return UNTESTED, "It needs two or more modes, trained with the loss and without it."
+    if dropped.references:
+        return UNTESTED, "Without the loss, the model is only a reference forecast."
     kept, free = (scores.each("mode_correlation") for scores in (results.ours, dropped))
     figures = (
         f"The modes' correlation is {number(fmean(kept))} with the orthogonality loss, and "
@@ -93,7 +100,8 @@ def _against(own: Scores, whose: str, rivals: Mapping[str, Scores], missing: str
     for name, rival in rivals.items():
         group = worse if clearly_better(own, rival) else unclear
         group = better if clearly_better(rival, own) else group
-        facts = [f"{times(rival.rel_l2 / own.rel_l2)} times the error"] if own.rel_l2 else []
+        has_ratio = 0 < own.rel_l2 < math.inf and rival.rel_l2 < math.inf
+        facts = [f"{times(rival.rel_l2 / own.rel_l2)} times the error"] if has_ratio else []
         facts += [f"{counted(rival.runaways, 'rollout')} ran away"] * bool(rival.runaways)
         group.append(f"{name} ({', and '.join(facts)})" if facts else name)
     groups = {"Clearly better than": better, "Too close to": unclear, "Clearly worse than": worse}
