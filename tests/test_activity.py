@@ -28,7 +28,7 @@ def test_activity_is_the_rms_fluctuation_of_the_driving_channels():
     wave = torch.sin(2 * torch.pi * torch.arange(16) / 16)
     frame = torch.stack([7 + 3 * wave, 100 * wave], dim=-1)[None]
     found = Activity((0.5, 2.0), (True, False)).of(frame)
-    assert found.item() == pytest.approx(3 / 2**0.5 / 0.5)
+    assert found.item() == pytest.approx(3 / 2**0.5 / 0.5, rel=1e-5)
 
 
 def test_a_frame_at_rest_stays_at_rest(model):

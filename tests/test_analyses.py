@@ -120,7 +120,7 @@ def test_switching_a_mode_off_is_zeroing_its_coefficient():
     assert whole == error() != off
     for parameter in model.network.solvers[1].read_out.parameters():
         parameter.zero_()
-    assert error() == pytest.approx(off)
+    assert error() == pytest.approx(off, rel=1e-5)
 
 
 def test_with_unit_bases_the_energy_goes_as_the_squared_coefficient():

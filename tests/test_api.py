@@ -8,6 +8,7 @@ from torch.nn.functional import mse_loss
 from orthosolver import OrthoLoss, OrthoSolver, OrthoSolverError
 from orthosolver.analysis.modes import mode_correlation
 from tests.helpers import INPUTS, TUNED, forecaster
+from tests.rounding import assert_same
 
 
 def small(**settings):
@@ -86,9 +87,7 @@ def test_a_wrong_argument_is_named(call, message):
 def test_the_modes_add_up_to_the_next_frame_in_physical_units(form):
     model, history = forecaster(periodic=(True, False), **form), torch.rand(2, 3, 8, 6, 2) + 1
     parts, side = model.decompose(history), form.get("patch", 1)
-    torch.testing.assert_close(
-        parts.base + parts.contributions.sum(1), model.rollout(history, 1)[:, 0]
-    )
+    assert_same(parts.base + parts.contributions.sum(1), model.rollout(history, 1)[:, 0])
     assert parts.coefficients.shape == (2, 3, 8 // side, 6 // side)
     assert parts.bases.shape == (*parts.coefficients.shape, 6)
 

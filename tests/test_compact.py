@@ -17,6 +17,7 @@ from orthosolver.compact.ranks import gram_of_modes, mean_cosine
 from orthosolver.project.check import check_params
 from tests.helpers import ROOT, forecaster, read_all, waves, write_groups
 from tests.pipeline import run_stages
+from tests.rounding import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
 
@@ -83,15 +84,15 @@ def test_it_forecasts_at_a_parameter_that_it_never_saw(model):
 def test_a_rollout_is_encode_evolve_and_decode(model):
     first, speed = fronts([0.6, 0.9])[:, 3:4], {"speed": 0.7}
     codes = model.evolve(model.encode(first), 6, speed)
-    torch.testing.assert_close(model.rollout(first, 6, speed), model.decode(codes))
+    assert_same(model.rollout(first, 6, speed), model.decode(codes))
     fewer = model.rollout(first, 6, speed, modes=2, every=3)
-    torch.testing.assert_close(fewer, model.decode(codes[:, 2::3, :2]))
+    assert_same(fewer, model.decode(codes[:, 2::3, :2]))
     found = model.decompose(first, speed)
-    torch.testing.assert_close(found.base + found.contributions.sum(1), model.decode(codes[:, 0]))
-    torch.testing.assert_close(found.coefficients, model.encode(first)[:, 0])
+    assert_same(found.base + found.contributions.sum(1), model.decode(codes[:, 0]))
+    assert_same(found.coefficients, model.encode(first)[:, 0])
     for k in range(5):
         rebuilt = model.decode(found.coefficients[:, :k])
-        torch.testing.assert_close(found.base + found.bases[:, :k].sum(1), rebuilt)
+        assert_same(found.base + found.bases[:, :k].sum(1), rebuilt)
 
 
 def test_only_the_frames_asked_for_are_decoded(model):
@@ -208,7 +209,7 @@ def test_a_leap_gives_the_same_frames_however_many_are_kept():
     model = fit(values, K=2, leap=4, steps=150, depth=0, local_depth=0, solver_width=24)
     whole = model.rollout(values[:, :1], 11)
     assert relative(whole.detach(), values[:, 1:]) < 0.03
-    torch.testing.assert_close(model.rollout(values[:, :1], 11, every=5), whole[:, 4::5])
+    assert_same(model.rollout(values[:, :1], 11, every=5), whole[:, 4::5])
 
 
 def test_the_commands_train_resume_predict_and_export(tmp_path, monkeypatch):
@@ -236,10 +237,10 @@ def test_the_commands_train_resume_predict_and_export(tmp_path, monkeypatch):
 
     model, history = orthosolver.load("m.safetensors"), torch.from_numpy(fronts(SPEEDS[:6]))
     main(["predict", "m.safetensors", "runs.h5", "--steps", "2", "--modes", "2", "--out", "p.nc"])
-    np.testing.assert_allclose(read_all("p.nc"), model.rollout(history, 2, modes=2).detach(), 1e-5)
+    assert_same(torch.tensor(read_all("p.nc")).float(), model.rollout(history, 2, modes=2))
     main(["export", "m.safetensors", "--steps", "2", "--out", "m.pt2"])
     read = history[:, -model.blueprint.framing.frames_read :]
-    torch.testing.assert_close(torch.export.load("m.pt2").module()(read), model.rollout(history, 2))
+    assert_same(torch.export.load("m.pt2").module()(read), model.rollout(history, 2))
 
 
 def test_the_switch_in_params_gives_a_report(project):

@@ -15,6 +15,7 @@ from orthosolver.cli import main
 from orthosolver.forecast.scoring import Cases
 from orthosolver.simulate.run import simulate
 from tests.helpers import forecaster, read_all, waves
+from tests.rounding import assert_same
 
 SMALL = {"width": 8, "steps": 2, "verbose": False, "frames_in": 1, "frames_out": 4}
 
@@ -40,7 +41,7 @@ def test_fit_gives_a_random_walk_its_true_interval(walker, level):
         frames, low, high = walker.rollout(walks(1)[:, :1], 16, interval=level)
     true = norm.ppf((1 + level) / 2) * np.sqrt(np.arange(1, 17))
     np.testing.assert_allclose((high - low).detach().mean(dim=(0, 2, 3)) / 2, true, rtol=0.15)
-    torch.testing.assert_close(frames, walker.rollout(walks(1)[:, :1], 16))
+    assert_same(frames, walker.rollout(walks(1)[:, :1], 16))
 
 
 def test_the_intervals_of_a_trained_model_cover_and_rank_its_errors(tmp_path):
@@ -95,7 +96,7 @@ def test_an_ensemble_is_the_mean_of_its_members_with_an_interval_of_its_own(proj
     members, runs = [forecaster(channels=1).eval() for _ in range(3)], torch.randn(40, 5, 8, 1)
     ensemble, history = Ensemble(members), runs[:, :3]
     mean = torch.stack([each.rollout(history, 2) for each in members]).mean(dim=0)
-    torch.testing.assert_close(ensemble.rollout(history, 2), mean)
+    assert_same(ensemble.rollout(history, 2), mean)
     orthosolver.calibrate(ensemble, runs.numpy())
     _, low, high = ensemble.rollout(history, 2, interval=0.8)
     inside = (low <= runs[:, 3:]) & (runs[:, 3:] <= high)

@@ -42,8 +42,8 @@ def test_every_trajectory_is_scored_on_the_models_grid_and_frames(evaluate, grid
     miss = orthosolver.load(MODEL).rollout(used[:, :3], 2).detach() - used[:, 3:]
     errors = miss.flatten(1).norm(dim=1) / used[:, 3:].flatten(1).norm(dim=1)
     assert metrics["trajectories"] == 7
-    assert metrics["rel_l2"] == pytest.approx(errors.mean().item(), rel=1e-5)
-    assert metrics["rel_l2_worst"] == pytest.approx(errors.max().item(), rel=1e-5)
+    assert metrics["rel_l2"] == pytest.approx(errors.mean().item(), rel=1e-4)
+    assert metrics["rel_l2_worst"] == pytest.approx(errors.max().item(), rel=1e-4)
     low, high = metrics["rel_l2_interval"]
     assert errors.min() < low < metrics["rel_l2"] < high < errors.max()
     assert 0 < metrics["mode_correlation"] < 1

@@ -9,6 +9,7 @@ from orthosolver.model import solver
 from orthosolver.model.network import OrthoSolver
 from orthosolver.objective import total
 from tests.helpers import TUNED, forecaster, waves
+from tests.rounding import assert_same
 
 
 @pytest.mark.parametrize("grid", [(12,), (6, 5), (3, 4, 5)])
@@ -32,7 +33,7 @@ def test_solvers_abreast_give_what_they_give_in_turn(monkeypatch, grid, K, fouri
 def test_leaving_a_mode_out_takes_away_its_term_and_nothing_else():
     network, features = OrthoSolver(2, 2, (True,), K=3, width=6), torch.randn(2, 12, 2)
     whole = network(features)
-    torch.testing.assert_close(network.without(2)(features), network.first(2)(features))
+    assert_same(network.without(2)(features), network.first(2)(features))
     assert torch.equal(network(features), whole)
 
 

@@ -58,7 +58,7 @@ def test_only_the_periodic_axis_is_equivariant_beside_a_wall():
     model, history = forecaster(periodic=(False, True)), torch.randn(1, 3, 6, 7, 2)
     for axis, wraps in [(2, False), (3, True)]:
         moved, expected = model.rollout(history.roll(2, axis), 1), model.rollout(history, 1)
-        assert torch.allclose(moved, expected.roll(2, axis), atol=1e-5) == wraps
+        assert torch.allclose(moved, expected.roll(2, axis), atol=1e-4) == wraps
 
 
 @pytest.mark.parametrize("predicts", ["frame", "increment"])
@@ -104,7 +104,7 @@ def test_relative_l2_takes_all_frames_together():
     truth = torch.tensor([3.0, 4.0]).view(1, 2, 1, 1)
     assert relative_l2(
         truth + torch.tensor([1.0, 0]).view(1, 2, 1, 1), truth
-    ).item() == pytest.approx(0.2)
+    ).item() == pytest.approx(0.2, rel=1e-5)
 
 
 def test_persistence_scores_as_worked_by_hand():

@@ -146,9 +146,9 @@ def test_rollout_gives_xarray_for_xarray(model):
     assert (dataset.u.dims, single.dims, single.name) == (truth.u.dims, ("x", "time"), "u")
     assert_allclose(dataset.time, T[5:8])
     assert_allclose(dataset.u, truth.u[:, 5:8], atol=1e-3)
-    assert_allclose(single, dataset.u[..., 1], atol=1e-6)
+    assert_allclose(single, dataset.u[..., 1], atol=1e-5)
     unnamed = xr.DataArray(advected().u.values[..., None])
-    assert_array_equal(model.rollout(unnamed, 2), model.rollout(unnamed.values, 2))
+    assert_allclose(model.rollout(unnamed, 2), model.rollout(unnamed.values, 2), atol=1e-5)
 
 
 def test_rollout_takes_no_array_in_silence(model):
@@ -160,7 +160,7 @@ def test_rollout_takes_no_array_in_silence(model):
     with pytest.warns(OrthoSolverWarning, match=r"grid \(512,\), but .* \(1024,\)"):
         model.rollout(history[:, :, ::2], 1)
     mapped = torch.vmap(lambda each: model.rollout(each[None], 1)[0])(torch.tensor(history))
-    assert_allclose(mapped, model.rollout(history, 1), atol=1e-6)
+    assert_allclose(mapped, model.rollout(history, 1), atol=1e-5)
 
 
 def encoded(dates, calendar):

@@ -7,6 +7,7 @@ import torch
 from orthosolver.analysis.modes import mode_correlation
 from orthosolver.model.network import OrthoSolver, synthesize
 from tests.helpers import TUNED
+from tests.rounding import assert_same
 
 GRIDS = [(16,), (6, 9), (4, 5, 6)]
 PAPER = {"stencil": "depthwise", "bounded": "basis", "solver_width": None, "solver_depth": None}
@@ -52,7 +53,7 @@ def test_the_same_weights_run_on_another_grid(network, grid):
 
 def test_samples_of_a_batch_do_not_affect_each_other(network):
     model, features = network((6, 9)), torch.randn(3, 6, 9, 2)
-    torch.testing.assert_close(model(features)[1:2], model(features[1:2]))
+    assert_same(model(features)[1:2], model(features[1:2]))
 
 
 def test_the_prediction_comes_only_through_the_evolved_coefficients(network):

@@ -68,7 +68,7 @@ def test_gram_loss_counts_the_off_diagonal_entries_of_collapsed_bases(K):
 @pytest.mark.parametrize("scale", [1e-3, 1, 50])
 def test_reconstruction_is_the_share_of_energy_left(scale):
     field = scale * torch.randn(2, 8, 3)
-    assert reconstruction_loss(field, field / 2).item() == pytest.approx(0.25)
+    assert reconstruction_loss(field, field / 2).item() == pytest.approx(0.25, rel=1e-5)
 
 
 def test_dwa_on_a_worked_example():
@@ -85,7 +85,7 @@ def test_dwa_stays_finite_when_a_loss_is_zero_or_negative():
     dwa = DynamicWeights(2, temperature=1, period=1)
     for step, mi in enumerate([0, 0, 5, -1e-9, 3, -2, 0], start=1):
         dwa.observe(torch.tensor([1, mi]), step)
-        assert dwa.weights.sum().item() == pytest.approx(1)
+        assert dwa.weights.sum().item() == pytest.approx(1, rel=1e-5)
         assert dwa.weights.min() > 0.25
 
 

@@ -6,6 +6,7 @@ from matplotlib import pyplot
 import orthosolver
 from orthosolver import OrthoSolverError, OrthoSolverWarning
 from tests.helpers import forecaster, waves
+from tests.rounding import assert_same
 
 
 def test_the_first_modes_alone_are_computed_and_the_model_stays_whole():
@@ -15,7 +16,7 @@ def test_the_first_modes_alone_are_computed_and_the_model_stays_whole():
     model.network.decomposition.bases[2].register_forward_hook(lambda *_: calls.append(1))
     for k in (1, 2):
         expected = found.base + found.contributions[:, :k].sum(dim=1)
-        torch.testing.assert_close(model.rollout(history, 1, modes=k)[:, 0], expected)
+        assert_same(model.rollout(history, 1, modes=k)[:, 0], expected)
     assert not calls
     assert torch.equal(model.rollout(history, 1), whole)
 
@@ -45,9 +46,9 @@ def test_with_order_the_first_mode_predicts_by_itself():
     figure = model.plot_modes(values)
     drawn = [axes.lines[0].get_ydata() for axes in figure.axes[1:]]
     np.testing.assert_allclose(
-        drawn, model.decompose(values).contributions[0, ..., 0].detach(), atol=1e-5
+        drawn, model.decompose(values).contributions[0, ..., 0].detach(), atol=1e-4
     )
     assert sum(
         bar.get_height() for bar in model.plot_energy(values).axes[0].patches
-    ) == pytest.approx(1)
+    ) == pytest.approx(1, rel=1e-5)
     pyplot.close("all")

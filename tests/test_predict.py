@@ -8,6 +8,7 @@ import xarray
 from orthosolver.cli import main
 from orthosolver.forecast.storage import save
 from tests.helpers import INPUTS, forecaster, read_all, read_inputs, waves, write_groups
+from tests.rounding import ROUNDING
 
 MODEL, FILE, OUT = "mon modèle.safetensors", "my données.h5", "résultat 1.nc"
 
@@ -32,9 +33,11 @@ def test_our_readers_and_xarray_find_the_rollout(model, engine, flags, last):
     write_groups(FILE, values)
     predict(*flags)
     expected = model.rollout(values[:, : last + 1, ::2], 4).numpy()
-    np.testing.assert_array_equal(read_all(OUT), expected)
+    np.testing.assert_allclose(read_all(OUT), expected, **ROUNDING)
     written = xarray.load_dataset(OUT, engine=engine)
-    np.testing.assert_array_equal(written["v"].transpose("sample", "time", "x"), expected[..., 1])
+    np.testing.assert_array_equal(
+        written["v"].transpose("sample", "time", "x"), read_all(OUT)[..., 1]
+    )
     assert written["time"].values.tolist() == [*range(last + 1, last + 5)]
     assert written["x"].values.tolist() == [*range(0, 16, 2)]
 

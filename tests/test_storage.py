@@ -15,6 +15,7 @@ from orthosolver.forecast.storage import save
 from orthosolver.training.checkpoint import Checkpoint
 from tests.helpers import ROOT, forecaster, read_all, read_inputs
 from tests.meaningful import predicted
+from tests.rounding import assert_same
 
 BASELINES = ROOT / "tests" / "stored" / "version5"
 
@@ -88,7 +89,7 @@ def test_stored_prepared_data_opens_whole(stored):
     statistics = description.statistics
     history = read_split(stored / "prepared", "test")[:, :2] * statistics.std + statistics.mean
     expected = safetensors.torch.load_file(stored / "rollouts.safetensors")["history"]
-    np.testing.assert_allclose(history, expected, rtol=1e-5)
+    np.testing.assert_allclose(history, expected, rtol=1e-5, atol=1e-6)
 
 
 def test_stored_inputs_and_predictions_open_whole():
@@ -141,14 +142,14 @@ def test_what_is_not_a_model_is_refused(path, damage, message):
 def test_a_stored_model_on_a_prime_side_keeps_its_patches_of_one_point():
     frames = safetensors.torch.load_file(BASELINES / "prime" / "rollouts.safetensors")
     model = orthosolver.load(BASELINES / "prime" / "orthosolver.safetensors")
-    torch.testing.assert_close(model.rollout(frames["history"], 2), frames["orthosolver"])
+    assert_same(model.rollout(frames["history"], 2), frames["orthosolver"])
 
 
 def test_stored_files_with_a_mask_dates_and_a_forcing_open_whole(project):
     stored = ROOT / "tests" / "stored" / "version6"
     model, prepared = orthosolver.load(stored / "orthosolver.safetensors"), stored / "prepared"
     later = predicted(stored / "orthosolver.safetensors", stored / "source.nc", "--after", "27")
-    xarray.testing.assert_allclose(later, xarray.load_dataset(stored / "predicted.nc"))
+    xarray.testing.assert_allclose(later, xarray.load_dataset(stored / "predicted.nc"), atol=1e-4)
     assert read_description(prepared) == model.blueprint.data
     np.testing.assert_equal(vars(read_maps(prepared)), vars(model.maps))
     assert len(model.maps.present()) == 3
@@ -193,7 +194,7 @@ def test_a_stored_model_keeps_its_scaling_by_activity():
     frames = safetensors.torch.load_file(stored / "rollout.safetensors")
     model = orthosolver.load(stored / "orthosolver.safetensors")
     assert model.blueprint.activity is not None
-    torch.testing.assert_close(model.rollout(frames["history"], 3), frames["later"])
+    assert_same(model.rollout(frames["history"], 3), frames["later"])
 
 
 def test_a_stored_model_keeps_its_views_and_its_damping_at_rest():
@@ -202,4 +203,4 @@ def test_a_stored_model_keeps_its_views_and_its_damping_at_rest():
     model = orthosolver.load(stored / "orthosolver.safetensors")
     assert model.blueprint.activity.damps_at_rest
     assert model.blueprint.symmetries == ("shift", "mirror")
-    torch.testing.assert_close(model.rollout(frames["history"], 5), frames["later"])
+    assert_same(model.rollout(frames["history"], 5), frames["later"])

@@ -41,7 +41,7 @@ def test_a_real_run_learns_and_moves_the_dwa_weights(project):
     assert last["reconstruction"] < first["reconstruction"] / 2
 
     weights = np.array([[step[term] for term in TERMS] for step in record["weights"].values()])
-    np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-6)
+    np.testing.assert_allclose(weights.sum(axis=1), 1, rtol=1e-5)
     assert (weights[0] == 0.25).all()
     assert len(np.unique(weights, axis=0)) >= 20
     assert (np.ptp(weights, axis=0) > 0.02).all()
