@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -34,6 +33,7 @@ from orthosolver.forecast.scoring import cases_of
 from orthosolver.support.device import torch_left_as_found, use_device
 from orthosolver.support.errors import OrthoSolverError, SettingError, suggest
 from orthosolver.support.progress import without_progress
+from orthosolver.support.scratch import temporary_folder
 from orthosolver.training.checkpoint import Checkpoint
 from orthosolver.training.request import Request
 from orthosolver.training.run import Trained, train
@@ -102,7 +102,7 @@ def fit_as_told(
 ) -> Forecaster:
     """`announce` gets the settings before the training starts."""
     began = time.monotonic()
-    with torch_left_as_found(), named_as_keywords(), tempfile.TemporaryDirectory() as temporary:
+    with torch_left_as_found(), named_as_keywords(), temporary_folder() as temporary:
         start = _start(start_from, model)
         name, own = (start.blueprint.architecture, start.own_class) if start else _network(model)
         keywords = Keywords.of(given, own or shipped_class(name))
