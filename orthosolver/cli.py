@@ -57,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     each = command("train", handlers.run_train, "train a model on a file, with no project")
     add = each.add_argument
     add("file", type=Path, metavar="FILE", help=_DATA)
-    add("--out", type=Path, required=True, metavar="MODEL", help="the file to write or replace")
+    _add_out(each, "MODEL", "the model file to write")
     add(
         "--model",
         default="orthosolver",
@@ -105,7 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_model_and_file(each)
     add = each.add_argument
     add("--steps", type=_at_least(1), required=True, metavar="N", help="how many frames to predict")
-    add("--out", type=Path, required=True, help="the NetCDF-4 file to write or replace")
+    _add_out(each, "FILE", "the NetCDF-4 file to write")
     add(
         "--after",
         type=_at_least(0),
@@ -138,15 +138,13 @@ def _parser() -> argparse.ArgumentParser:
 
     each = command("report", handlers.run_report, "write a web page on how a model does on a file")
     _add_model_and_file(each)
-    add = each.add_argument
-    add("--out", type=Path, required=True, metavar="PAGE", help="the HTML file to write or replace")
+    _add_out(each, "PAGE", "the HTML file to write")
     _add_frames_to_score(each)
 
     each = command("export", handlers.run_export, "write a model that runs without this package")
     _add_model(each)
-    add = each.add_argument
-    add("--out", type=Path, required=True, help="a .pt2 (torch.export) or .onnx file")
-    add(
+    _add_out(each, "FILE", "a .pt2 (torch.export) or .onnx file")
+    each.add_argument(
         "--steps",
         type=_at_least(1),
         default=1,
@@ -157,7 +155,7 @@ def _parser() -> argparse.ArgumentParser:
     each = command("simulate", handlers.run_simulate, "simulate one of the benchmarks into a file")
     add = each.add_argument
     add("name", choices=BENCHMARKS, metavar="NAME", help=", ".join(BENCHMARKS))
-    add("--out", type=Path, required=True, metavar="FILE", help="the file to write or replace")
+    _add_out(each, "FILE", "the HDF5 file to write")
     add(
         "--trajectories",
         type=_at_least(1),
@@ -176,6 +174,12 @@ def _parser() -> argparse.ArgumentParser:
     start("--start-from", type=Path, metavar="FILE", help="take each first frame from this file")
     _add_device(each)
     return parser
+
+
+def _add_out(command: argparse.ArgumentParser, metavar: str, what: str) -> None:
+    add = command.add_argument
+    add("--out", type=Path, required=True, metavar=metavar, help=what)
+    add("--force", action="store_true", help="let --out replace a file of another kind")
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:

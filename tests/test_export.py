@@ -8,9 +8,10 @@ import pytest
 import torch
 
 from orthosolver.cli import main
-from orthosolver.commands import exporting
+from orthosolver.commands import exporting, outputs
 from orthosolver.forecast.storage import save
 from tests.helpers import INPUTS, TUNED, forecaster
+from tests.rounding import ROUNDING
 
 MODEL = "model.safetensors"
 ALONE = """
@@ -34,7 +35,8 @@ def test_a_pt2_file_runs_without_this_package(project, architecture):
     torch.save((history, nu, mask), "arguments.pt")
     subprocess.run([sys.executable, "-c", ALONE], check=True)
     expected = model.rollout(history, 2, {"nu": nu, "mask": mask})
-    torch.testing.assert_close(torch.load("frames.pt"), expected)
+    torch.testing.assert_close(torch.load("frames.pt"), expected, **ROUNDING)
+    assert outputs.EXPORT.matches(Path("mon modèle.pt2"))
 
 
 @pytest.mark.parametrize(
@@ -45,6 +47,7 @@ def test_onnxruntime_gives_the_rollout_at_any_batch_size(project, architecture, 
     settings = {"inputs": INPUTS, "log_channels": ("v",), "depth": 1}
     model = forecaster(architecture, (True, False), **settings, **form).requires_grad_(False)
     export(model, "mon modèle.onnx")
+    assert outputs.EXPORT.matches(Path("mon modèle.onnx"))
     session = onnxruntime.InferenceSession("mon modèle.onnx")
     for batch in (1, 5):
         history = torch.rand(batch, 2, 8, 8, 2) + 1

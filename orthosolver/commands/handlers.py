@@ -3,6 +3,7 @@
 import argparse
 import json
 import shlex
+from collections.abc import Sequence
 from dataclasses import fields
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import LocalFile, Name, Reading
 from orthosolver.support.errors import OrthoSolverError, SettingError
-from orthosolver.support.files import require_output
 
 if TYPE_CHECKING:
+    from orthosolver.commands.outputs import Kind
     from orthosolver.forecast.forecaster import Forecaster
 
 _READING = (*(each.name for each in fields(Reading) if each.name != "glob"), "cycles")
@@ -45,11 +46,11 @@ def run_init(flags: argparse.Namespace) -> None:
 
 
 def run_train(flags: argparse.Namespace) -> None:
+    from orthosolver.commands.outputs import MODEL
     from orthosolver.config.load import parse_value
-    from orthosolver.data.readers.folders import files_at
 
-    entry = _entry(flags)
-    require_output(flags.out, files_at(Path(entry.path), entry.glob))
+    _entry(flags)  # a wrong flag is said before torch is imported
+    _require_out(flags, MODEL, data=[flags.file])
     given = _reading(flags) | {key: getattr(flags, key) for key in ("periodic", "K", "steps")}
     given = {key: value for key, value in given.items() if value is not None}
     for text in flags.set:
@@ -64,20 +65,20 @@ def run_train(flags: argparse.Namespace) -> None:
 
 
 def run_predict(flags: argparse.Namespace) -> None:
-    require_output(flags.out, [flags.model, *(flags.ensemble or ())])
-    entry = _entry(flags)
+    from orthosolver.commands.outputs import PREDICTION
+
+    entry, models = _entry(flags), [flags.model, *(flags.ensemble or ())]
     if flags.calibrate and flags.interval is None:
         raise OrthoSolverError("--calibrate needs --interval, such as --interval 0.9")
+    _require_out(flags, PREDICTION, models=models, data=[flags.file, flags.calibrate])
 
     from orthosolver.commands.prediction import predict
-    from orthosolver.data.readers.folders import files_at
     from orthosolver.fitting.evaluate import calibrate_on_file
 
     model = _model(flags)
     model = model.with_first(flags.modes, "--modes") if flags.modes else model
     if flags.calibrate:
         held_out = _entry(argparse.Namespace(**vars(flags) | {"file": flags.calibrate}))
-        require_output(flags.out, files_at(Path(held_out.path), held_out.glob))
         calibrate_on_file(model, Path(held_out.path), held_out, flags.steps)
     predict(
         model,
@@ -102,10 +103,10 @@ def run_evaluate(flags: argparse.Namespace) -> None:
 
 
 def run_report(flags: argparse.Namespace) -> None:
-    from orthosolver.data.readers.folders import files_at
+    from orthosolver.commands.outputs import PAGE
 
     entry, models = _entry(flags), [flags.model, *(flags.ensemble or ())]
-    require_output(flags.out, [*models, *files_at(Path(entry.path), entry.glob)])
+    _require_out(flags, PAGE, models=models, data=[flags.file])
 
     from orthosolver.commands.reporting import report
 
@@ -115,7 +116,9 @@ def run_report(flags: argparse.Namespace) -> None:
 
 
 def run_export(flags: argparse.Namespace) -> None:
-    require_output(flags.out, [flags.model])
+    from orthosolver.commands.outputs import EXPORT
+
+    _require_out(flags, EXPORT, models=[flags.model])
 
     from orthosolver.commands.exporting import export
     from orthosolver.forecast.loading import load
@@ -124,9 +127,11 @@ def run_export(flags: argparse.Namespace) -> None:
 
 
 def run_simulate(flags: argparse.Namespace) -> None:
+    from orthosolver.commands.outputs import SIMULATION
+
     if not (flags.trajectories or flags.start_from):
         raise OrthoSolverError("give --trajectories, or --start-from")
-    require_output(flags.out, [])
+    _require_out(flags, SIMULATION, data=[flags.start_from])
 
     from orthosolver.simulate.run import simulate, simulate_from
     from orthosolver.support.device import use_device
@@ -137,6 +142,20 @@ def run_simulate(flags: argparse.Namespace) -> None:
         simulate_from(flags.name, flags.out, flags.start_from, **size, device=device)
     else:
         simulate(flags.name, flags.out, **size, seed=flags.seed or 0, device=device)
+
+
+def _require_out(
+    flags: argparse.Namespace,
+    kind: "Kind",
+    *,
+    models: Sequence[Path] = (),
+    data: Sequence[Path | None] = (),
+) -> None:
+    from orthosolver.commands.outputs import require_free
+    from orthosolver.data.readers.folders import files_at, split_glob
+
+    files = [file for each in data if each for file in files_at(*split_glob(each))]
+    require_free(flags.out, kind, [*models, *files], force=flags.force)
 
 
 def _entry(flags: argparse.Namespace, absolute: bool = False) -> LocalFile:

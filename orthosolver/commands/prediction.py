@@ -10,13 +10,12 @@ from orthosolver.config.schema import Reading
 from orthosolver.data.matching import open_for
 from orthosolver.data.netcdf import netcdf_writer
 from orthosolver.data.predicted import outline_of, with_ends
-from orthosolver.data.readers.folders import files_at
 from orthosolver.data.readers.trajectories import MOST_FRAMES
 from orthosolver.forecast.continuation import Continuation
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import rollout_batch_size
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import require_output, require_space
+from orthosolver.support.files import require_space
 from orthosolver.support.progress import progress
 
 
@@ -34,7 +33,6 @@ def predict(
 ) -> None:
     """`after` is the last frame that the model is given, and None is each trajectory's last."""
     data, size = model.blueprint.data, rollout_batch_size(model)
-    require_output(out, files_at(path, reading.glob))
     if steps > MOST_FRAMES:
         raise OrthoSolverError(f"--steps: {steps:,} is past the limit of {MOST_FRAMES:,}")
     with open_for(data, path, reading) as matched:
