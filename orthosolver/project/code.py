@@ -3,28 +3,38 @@
 from importlib.resources import files
 from pathlib import Path
 
-from orthosolver.config.architectures import SHIPPED, home_of, own_trainer
+from orthosolver.config.architectures import COMPACT, SHIPPED, home_of, own_trainer
 from orthosolver.config.schema import Params
 from orthosolver.sources.request import Simulated, request_for
 from orthosolver.support.files import atomic_folder, write_json
 from orthosolver.support.identity import code_digest, digest, explicit, file_digest, foreign_digest
 from orthosolver.support.layout import NETWORKS, REQUESTS, STUDY_VERDICTS
 
-TRAINER = ("orthosolver.training.run", "train")
+TRAINER = ("orthosolver.project.training", "run_job")
+# It names these too, but they decide nothing that it stores. A request has a digest of its own, and
+# the rest are what only users call of a trained model.
+_BESIDE_TRAINING = (
+    "orthosolver.project.requests",
+    *(f"orthosolver.forecast.{name}" for name in ("labelled", "notebook", "plots")),
+    "orthosolver.compact.sensors",
+)
+_BESIDE_FIELDS = (*_BESIDE_TRAINING, "orthosolver.compact.")
 # Training and `download` have their code in their own requests.
 WATCHED = ("checksum", "checksum_test", "preprocess", "plan", "evaluate", "ablate", "report")
 
 
 def model_code(params: Params, name: str) -> str:
-    """Of the network's class, and of the trainer."""
+    """Of the network's class, and of all that trains and calibrates it."""
     if name in params.own_models:
         entry = params.own_models[name]
-        return digest([code_digest(TRAINER), foreign_digest(Path(entry.source)), entry.network])
+        ours = code_digest(TRAINER, without=_BESIDE_FIELDS)
+        return digest([ours, foreign_digest(Path(entry.source)), entry.network])
     return shipped_code(params.network_of(name))
 
 
 def shipped_code(name: str) -> str:
-    return code_digest(own_trainer(name) or TRAINER, home_of(name))
+    roots = filter(None, (TRAINER, own_trainer(name), home_of(name)))
+    return code_digest(*roots, without=_BESIDE_TRAINING if name == COMPACT else _BESIDE_FIELDS)
 
 
 def source_code(equation: str | None) -> str:

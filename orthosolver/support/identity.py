@@ -41,9 +41,11 @@ def explicit(value: Any) -> Any:
 
 
 @functools.cache
-def code_digest(*roots: Name) -> str:
-    """Of these definitions, and of every one in the package that they lead to by name."""
-    return _digest_from([each for module, name in roots for each in _module(module).named(name)])
+def code_digest(*roots: Name, without: tuple[str, ...] = ()) -> str:
+    """Of these definitions, and of every one in the package that they lead to by name. No way
+    leads into a module whose name starts with one of `without`."""
+    found = [each for module, name in roots for each in _module(module).named(name)]
+    return _digest_from(found, without)
 
 
 def file_digest(path: Path) -> str:
@@ -149,12 +151,12 @@ class _Module:
         return self._made[statement]
 
 
-def _digest_from(roots: Iterable[_Definition]) -> str:
+def _digest_from(roots: Iterable[_Definition], without: tuple[str, ...] = ()) -> str:
     found, waiting = set[_Definition](), list(roots)
     while waiting:
         if (each := waiting.pop()) not in found:
             found.add(each)
-            waiting += each.leads_to
+            waiting += [to for to in each.leads_to if not to.module.name.startswith(without)]
     mentioned = {word for each in found for word in each.mentions}
     return digest(sorted(each.text(mentioned) for each in found))
 
