@@ -126,7 +126,7 @@ stages:
     outs:
       - reports/detailed_metrics.json: {cache: false}
       - reports/report.md: {cache: false}
-      - reports/index.html: {cache: false}
+      - reports/index.html # too large for git, so DVC keeps each experiment's
       - reports/figures: {cache: false}
       - reports/tables: {cache: false}
       - reports/curves: {cache: false}

@@ -51,8 +51,7 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
     assert (clone / "data/models/burgers/main/orthosolver-0/model.safetensors").exists()
     with (clone / "orthosolver/config/schema.py").open("a") as file:
         file.write("# A comment.\n")
-    # Git does not hold the report's page, so that alone is made again.
-    assert stages_run(run(clone, "dvc", "repro")) == {"check", "report"}
+    assert stages_run(run(clone, "dvc", "repro")) == {"check"}
 
     assert stages_run(dvc("exp", "run", "--name", "six", "-S", "model.K=6")) == {
         "check",
@@ -85,6 +84,12 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
         "persistence",
     ]:
         assert text in page
+
+    ours = md5(repository / "reports" / "index.html")
+    shutil.copy(clone / "reports" / "index.html", repository / "reports")
+    assert md5(repository / "reports" / "index.html") != ours
+    dvc("exp", "apply", "six")
+    assert md5(repository / "reports" / "index.html") == ours
 
     # No stage tracks a misspelt key, so only the check can notice it.
     before = metrics.read_text()
