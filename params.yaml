@@ -1,41 +1,44 @@
 # docs/reference/parameters.md explains every key. Try a change with: dvc exp run -S model.K=6
-# Put no comment on the line of a list: `dvc exp run` corrupts this file when it empties that list.
+#
+# profile            quick, full or paper; each is defined below
+# device             auto is CUDA when there is one, else CPU
+# model.form         paper, or compact, in which a frame is K numbers
+# data.source        simulate, or pdebench, which `download` is for
+# data.local         your own data, such as {mine: {path: /data/mine.h5}}
+# data.test_files    files to test on, such as {mine: /data/test.h5}
+# data.space_stride  null leaves it to the profile's size.points
+# networks           each reads and predicts frames as OrthoSolver does, unless it says otherwise
 
-profile: quick # or full, or paper; each is defined below
+profile: quick
 datasets: [burgers]
 baselines: [fno, ffno]
 own_models: {}
 seeds: [0]
-device: auto # CUDA when there is one, else CPU
-
+device: auto
 model:
   K: 4
-  form: paper # or compact, in which a frame is K numbers
-
+  form: paper
 loss:
   drop: []
-
 ablate:
   K: [1, 2, 3, 4, 5, 6]
-  equal_weights: false # true gives each K the width that matches the main model's weights
+  equal_weights: false
   drop: [mi, reconstruction, orthogonality, all_three, dwa]
-  claims: null # whether the report judges the paper's claims; null does so on its benchmarks alone
-
+  claims: null
 data:
-  source: simulate # or pdebench
-  download: # for pdebench
-    mode: whole # or ranges, for just the frames and trajectories in use
+  source: simulate
+  download:
+    mode: whole
     mirror: null
-    folder: null # where you keep files that you already have
-  # Your own data, such as local: {mine: {path: /data/mine.h5}} and test_files: {mine: /data/test.h5}
+    folder: null
   local: {}
   test_files: {}
   seed: 0
   frames_in: 10
-  frames_out: 10 # or rest
+  frames_out: 10
   first_frame: 0
   time_stride: 1
-  space_stride: null # null leaves it to the profile's size.points
+  space_stride: null
   split: {validation: 0.1, test: 0.2}
 
 profiles:
@@ -89,7 +92,6 @@ profiles:
         local_taps: 3
         dilations: [4, 2, 1, 1]
         stencil: dense
-      # These read and predict frames as OrthoSolver does.
       mwt:
         width: 36
         depth: {1d: 4, 2d: 4, 3d: 4, reaction2d: 1}
@@ -254,7 +256,6 @@ profiles:
           ns2d: [1, 1, 2, 2, 2, 2, 1, 1]
           reaction2d: [1]
         stencil: dense
-      # These read and predict frames as OrthoSolver does.
       mwt: {width: 36, depth: 4, fourier_modes: {1d: 33, 2d: 4, 3d: 2}}
       gnot: {width: 40, depth: 3, heads: 4}
       factformer: {width: 40, depth: 4, heads: 4}
@@ -372,7 +373,6 @@ profiles:
         width: 64
         depth: 8
         fourier_modes: 12
-      # These read and predict frames as OrthoSolver does.
       mwt: {width: 64, depth: 8, fourier_modes: {1d: 12, 2d: 4, 3d: 2}}
       gnot: {width: 64, depth: 8, heads: 8}
       factformer: {width: 64, depth: 8, heads: 8}

@@ -13,7 +13,6 @@ from orthosolver.sources.benchmarks import BENCHMARKS
 _HEADER = """\
 # Try a change with: dvc exp run -S model.K=6
 # `auto` comes from the data, and data/plans/ shows what it became.
-# Put no comment on the line of a list: `dvc exp run` corrupts this file when it empties that list.
 
 """
 
