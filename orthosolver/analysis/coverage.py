@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from orthosolver.forecast.arguments import checked_inputs
+from orthosolver.forecast.calibration import with_bounds
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import Cases
 from orthosolver.support.shapes import Frames
@@ -16,7 +17,8 @@ LEVEL = 0.9
 def bounds(model: Forecaster, cases: Cases) -> tuple[Frames, Frames]:
     steps, recent = cases.truth.shape[1], model.recent(cases.history)
     inputs = checked_inputs(cases.inputs, model.blueprint.data, recent, steps)
-    stacked = torch.stack([*model.forecasts_after(recent, inputs, steps, 1, LEVEL)], dim=1)
+    # Not `forecasts_after`, which refuses what lies far out: here the truth is at hand.
+    stacked = torch.stack([*with_bounds(model, model.calibration, recent, inputs, steps, LEVEL)], 1)
     _, low, high = stacked.chunk(3, dim=-1)
     return low, high
 

@@ -115,6 +115,8 @@ class Reading:
     fill_value: float | None = None
     mask: str | None = None
     weights: str | None = None
+    rename: dict[str, str] | None = None
+    same_domain: bool = False
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ def describe(
             variables=tuple(form.name for form in file.forms),
             fill_value=entry.fill_value,
             mask_name=entry.mask,
+            input_units=file.input_units,
         ),
     )
 

@@ -180,7 +180,12 @@ def _as_ours(
         for column, name in enumerate(data.channels)
     ]
     inputs = [
-        output(each.name, ["sample", *matched.source.axes * (not each.is_parameter)], column)
+        output(
+            each.name,
+            ["sample", *matched.source.axes * (not each.is_parameter)],
+            column,
+            data.meaning.units_of_input(each.name),
+        )
         for column, each in enumerate(data.constant_inputs)
     ]
     return tuple(fields), tuple(inputs)

@@ -25,6 +25,10 @@ class Meaning:
     variables: tuple[str, ...] = ()
     fill_value: float | None = None
     mask_name: str | None = None
+    input_units: tuple[tuple[str, ...], ...] = ()  # the name and units of each input that has any
+
+    def units_of_input(self, name: str) -> str:
+        return next((pair[-1] for pair in self.input_units if pair[:1] == (name,)), "")
 
 
 UNKNOWN = Meaning()

@@ -14,6 +14,7 @@ from orthosolver.data.readers.trajectories import MOST_POINTS_PER_AXIS, MOST_TRA
 from orthosolver.data.whole_use import whole_use
 from orthosolver.data.wrapping import with_periodic
 from orthosolver.description.dataset import Description
+from orthosolver.fitting.fine_tuning import in_terms_of
 from orthosolver.fitting.keywords import Keywords
 from orthosolver.support.errors import SettingError
 
@@ -35,6 +36,7 @@ def prepare_for_fit(
         stated, expected = reading_for(earlier, entry)
         entry = parse(LocalFile, vars(stated) | {"cycles": [each.name for each in earlier.cycles]})
     with open_source(source, entry, expected, len(earlier.grid) if earlier else 0) as file:
+        file = in_terms_of(earlier, file, place) if earlier else file
         if periodic is None and earlier and len(earlier.grid) == len(file.grid):
             periodic = list(earlier.periodic)
         entry = _with_periodic(entry, file, periodic)

@@ -121,6 +121,11 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
         read_forcing=forcing.read,
         name_of=lambda index: f"{arrays.place}: trajectory {index}",
         remarks=(*contents.remarks, *staggered),
+        input_units=tuple(
+            (variable.channels[number], units)
+            for variable, number in directed[len(fields.picked) :]
+            if (units := variable.array.text("units"))
+        ),
     )
 
 

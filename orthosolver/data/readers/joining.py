@@ -67,7 +67,12 @@ def require_alike(one: Trajectories, place: object, other: Trajectories, its_pla
                 f"{place}: has {own}, but {its_place} has {expected}; if the spacing does not "
                 "matter, state one `spacing` for all"
             )
-    for channel, own, expected in zip(one.channels, one.units, other.units, strict=True):
+    theirs = dict(other.input_units)
+    inputs = [(name, units, theirs.get(name, "")) for name, units in one.input_units]
+    for channel, own, expected in (
+        *zip(one.channels, one.units, other.units, strict=True),
+        *inputs,
+    ):
         if factor(own, expected) != 1:
             raise OrthoSolverError(
                 f"{place}: has {channel} in {own}, but {its_place} has it in {expected}; if they "

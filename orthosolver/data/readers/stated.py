@@ -14,11 +14,14 @@ from orthosolver.support.errors import OrthoSolverError, suggest
 
 
 def as_stated(file: Trajectories, reading: Reading, place: object) -> Trajectories:
+    file = _renamed(file, reading.rename or {}, place)
     units, spacing = reading.units or {}, reading.spacing or {}
     spacings = spacing if isinstance(spacing, dict) else dict.fromkeys(file.axes, spacing)
     names = [each.name for each in file.coordinates]
     variables = {channel: form.name for form in file.forms for channel in form.channels}
-    known = ("time", *file.axes, *names, *file.channels, *variables.values())
+    inputs = (*file.parameters, *file.static, *file.forcing)
+    known = ("time", *file.axes, *names, *file.channels, *variables.values(), *inputs)
+    input_units = dict(file.input_units) | {name: units[name] for name in inputs if name in units}
     _require_known(list(units), known, "units", place)
     _require_known(list(spacings), file.axes, "spacing", place)
     steps = {str(axis): step for axis, step in spacings.items()}
@@ -48,7 +51,24 @@ def as_stated(file: Trajectories, reading: Reading, place: object) -> Trajectori
             units.get(channel, units.get(variables[channel], own))
             for channel, own in zip(file.channels, file.units, strict=True)
         ),
+        input_units=tuple(input_units.items()),
         vectors=file.vectors if reading.vectors is None else _vectors(file, reading.vectors, place),
+    )
+
+
+def _renamed(file: Trajectories, rename: dict[str, str], place: object) -> Trajectories:
+    def new(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(rename.get(name, name) for name in names)
+
+    lacking = [old for old, name in rename.items() if name not in file.channels]
+    _require_known(lacking, file.channels, "rename", place)
+    if len(set(new(file.channels))) < len(file.channels):
+        raise OrthoSolverError(f"{place}: `rename` gives two channels one name")
+    return replace(
+        file,
+        channels=new(file.channels),
+        vectors=file.vectors and tuple(map(new, file.vectors)),
+        forms=tuple(replace(form, channels=new(form.channels)) for form in file.forms),
     )
 
 

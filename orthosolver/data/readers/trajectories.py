@@ -72,6 +72,7 @@ class Trajectories:
     read_forcing: Callable[[int, Selection], Float[np.ndarray, "time *space forcing"]]
     name_of: Callable[[int], str]  # a trajectory, in messages
     remarks: tuple[str, ...] = ()  # on what was made of the file, for its owner to check
+    input_units: tuple[tuple[str, str], ...] = ()  # the name and units of each input that has any
 
     @property
     def counts(self) -> tuple[int, ...]:
