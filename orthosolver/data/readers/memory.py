@@ -1,5 +1,6 @@
 """Trajectories from whatever a caller holds: a path, an array, xarray's objects, or a list."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -26,6 +27,8 @@ from orthosolver.support.notices import warn
 Source: TypeAlias = Any
 
 MOST_CHANNELS_UNNAMED = 8  # a longer last axis is taken for space
+MOST_COMPARED, SHUFFLES = 64, 2000  # entries of the first axis, and other orders of them
+ALIKE_BELOW = 0.7  # the squared distance between neighbours, over that between any two
 
 
 def place_of(source: Source) -> str:
@@ -95,10 +98,12 @@ def _read(
             raise
         first, names = error.candidates[0], tuple(each.name for each in error.candidates)
     axes = _usual_axes(first, dimensions, is_one_run=is_one_run)
-    if axes[0] == "sample" and _runs_on(first):
-        warn(
-            f"{place}: read its axes as {', '.join(axes)}, but the values run on along the first, "
-            "as they would in time or space; if that is so, state `axes`"
+    # A model's number of dimensions leaves no doubt.
+    if not dimensions and axes[0] == "sample" and (movie := _as_one_run(first)) and _runs_on(first):
+        raise OrthoSolverError(
+            f"{place}: has shape {first.shape}, and its values run on along the first axis, as "
+            f'they would in time. If it is one run, state axes="{",".join(movie)}"; if it is many, '
+            f'axes="{",".join(axes)}"'
         )
     return read_arrays(arrays, replace(query, axes=axes, variables=names))
 
@@ -136,12 +141,28 @@ def _usual_axes(array: Array, dimensions: int, *, is_one_run: bool) -> Any:
     return (*first, *SPACE[:space], "channel")[:rank]
 
 
+def _as_one_run(array: Array) -> tuple[str, ...]:
+    """The axes that it would then have, if it can be one."""
+    has_channels = array.shape[-1] <= MOST_CHANNELS_UNNAMED
+    space = len(array.shape) - 1 - has_channels
+    return ("time", *SPACE[:space], *["channel"] * has_channels) if space <= len(SPACE) else ()
+
+
 def _runs_on(array: Array) -> bool:
-    """Whether neighbours along the first axis are far more alike than others."""
-    count = array.shape[0]
-    if count < 8:
-        return False
-    rest = (slice(0, 1), *(slice(0, 64) for _ in array.shape[2:]))
-    values = np.nan_to_num(array.load((slice(0, min(count, 64)), *rest)) * 1.0)
-    near, far = (np.abs(values[gap:] - values[:-gap]).mean() for gap in (1, len(values) // 2))
-    return bool(near < 0.3 * far)
+    """Whether neighbours along the first axis are more alike than others, and than any shuffle
+    makes them, which separate runs are not. Noise can hide a slow change, so it also looks across
+    the whole axis."""
+    count, *others = array.shape
+    rest = [slice(None, None, math.ceil(n / 4096 ** (1 / len(others)))) for n in others]
+    for step in {1, math.ceil(count / MOST_COMPARED)} if count > 4 and all(others) else ():
+        rows = np.nan_to_num(
+            array.load((slice(0, step * MOST_COMPARED, step), *rest)), posinf=0, neginf=0
+        )
+        rows = rows.reshape(len(rows), -1).astype(np.result_type(rows, np.float64))
+        gaps = np.stack([np.square(np.abs(rows - row)).sum(axis=1) for row in rows])
+        orders = np.tile(np.arange(len(rows)), (SHUFFLES, 1))
+        orders[1:] = np.random.default_rng(0).permuted(orders[1:], axis=1)
+        near = gaps[orders[:, 1:], orders[:, :-1]].mean(axis=1)
+        if near[0] < ALIKE_BELOW * near.mean() and near[0] <= near.min() * (1 + 1e-9):
+            return True
+    return False
