@@ -17,6 +17,7 @@ from orthosolver.fitting.preparing import VALIDATION
 from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.sources.benchmarks import PUBLISHED
+from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Frames
 
 FRAMES = (1, 10, 50)
@@ -74,7 +75,11 @@ def unseen_viscosities() -> dict[str, Any]:
     model = orthosolver.load(viscosity.train("orthosolver", 0).path)
 
     def at(nu: float) -> dict[str, Any]:
-        return checked(model, *history_and_truth(model, viscosity.test_file(nu), 10), {"Nu": nu})
+        history, truth = history_and_truth(model, viscosity.test_file(nu), 10)
+        try:
+            return checked(model, history, truth, {"Nu": nu})
+        except OrthoSolverError as error:
+            return {"refused": str(error)}
 
     return {kind: {nu: at(nu) for nu in values} for kind, values in viscosity.TESTED.items()}
 

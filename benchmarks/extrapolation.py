@@ -60,7 +60,7 @@ def other_grid(model: Forecaster, name: str, points: int) -> dict[str, Any]:
     history, truth = frames.tensor_split([data.frames_in], dim=1)
     on_own_grid = model.rollout(resample(history, data.grid[0]), data.frames_out)
     return {
-        "as_it_is": errors(model.rollout(history, data.frames_out), truth),
+        "as_it_is": errors(model.rollout(history, data.frames_out, same_spacing=True), truth),
         "resampled": errors(resample(on_own_grid, points), truth),
     }
 

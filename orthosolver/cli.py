@@ -213,6 +213,13 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
         metavar="A=B",
         help="the units, as in 'time=days since 2000-01-01,u=m/s'",
     )
+    add("--rename", type=_pairs, metavar="A=B", help="other names for channels, as in temp=sst")
+    add(
+        "--same-domain",
+        action="store_true",
+        default=None,
+        help="it covers the model's domain, though no coordinates show that",
+    )
     add("--calendar", metavar="NAME", help="the calendar of the dates, such as noleap")
     add("--fill-value", type=float, metavar="X", help="the value that marks missing points")
     add("--mask", metavar="NAME", help="an array that is not 0 at missing points, or 'not NAME'")

@@ -85,10 +85,10 @@ def test_a_wrong_argument_is_named(call, message):
 
 @pytest.mark.parametrize("form", [{}, {**TUNED, "patch": 2, "log_channels": ("v",)}])
 def test_the_modes_add_up_to_the_next_frame_in_physical_units(form):
-    model, history = forecaster(periodic=(True, False), **form), torch.rand(2, 3, 8, 6, 2) + 1
+    model, history = forecaster(periodic=(True, False), **form), torch.rand(2, 3, 8, 8, 2) + 1
     parts, side = model.decompose(history), form.get("patch", 1)
     assert_same(parts.base + parts.contributions.sum(1), model.rollout(history, 1)[:, 0])
-    assert parts.coefficients.shape == (2, 3, 8 // side, 6 // side)
+    assert parts.coefficients.shape == (2, 3, 8 // side, 8 // side)
     assert parts.bases.shape == (*parts.coefficients.shape, 6)
 
 

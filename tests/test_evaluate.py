@@ -26,7 +26,7 @@ def evaluate(project, capsys):
         model = Forecaster(replace(blueprint, data=replace(blueprint.data, **data)))
         save(model, Path(MODEL))
         write_groups("my données.h5", values)
-        main(["evaluate", MODEL, "my données.h5", *flags])
+        main(["evaluate", MODEL, "my données.h5", *flags, "--same-domain"])
         return capsys.readouterr().out
 
     return command

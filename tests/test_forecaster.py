@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -14,9 +16,10 @@ from tests.helpers import TUNED, forecaster
 def test_a_rollout_is_shift_equivariant_on_a_periodic_grid(architecture, grid):
     model = forecaster(architecture, (True,) * len(grid)).double()
     history = torch.randn(2, 3, *grid, 2, dtype=torch.float64)
+    rollout = partial(model.rollout, same_spacing=True)
     shifts, axes = (3, 1, 2)[: len(grid)], (2, 3, 4)[: len(grid)]
     torch.testing.assert_close(
-        model.rollout(history.roll(shifts, axes), 3), model.rollout(history, 3).roll(shifts, axes)
+        rollout(history.roll(shifts, axes), 3), rollout(history, 3).roll(shifts, axes)
     )
 
 
@@ -26,14 +29,15 @@ def test_with_patches_it_commutes_with_shifts_by_a_whole_patch(architecture, gri
     form = {"orthosolver": TUNED, "ffno": {"stencil": "dense"}, "fno": {}}[architecture]
     model = forecaster(architecture, (True,) * len(grid), patch=2, **form).double()
     history = torch.randn(2, 3, *grid, 2, dtype=torch.float64)
+    rollout = partial(model.rollout, same_spacing=True)
     for shift, commutes in [(2, True), (1, False)]:
-        moved, expected = model.rollout(history.roll(shift, -2), 2), model.rollout(history, 2)
+        moved, expected = rollout(history.roll(shift, -2), 2), rollout(history, 2)
         assert torch.allclose(moved, expected.roll(shift, -2)) == commutes
 
 
 def test_a_grid_that_the_patches_do_not_divide_is_refused():
     with pytest.raises(OrthoSolverError, match=r"grid \(10,\), which .* patches of \(4,\)"):
-        forecaster(patch=4).rollout(torch.ones(1, 3, 10, 2), 1)
+        forecaster(patch=4).rollout(torch.ones(1, 3, 10, 2), 1, same_spacing=True)
 
 
 def test_an_increment_of_a_logarithmic_channel_is_a_factor():
@@ -51,11 +55,11 @@ def test_an_increment_of_a_logarithmic_channel_is_a_factor():
 def test_a_rollout_leaves_no_tensor_on_the_cpu(architecture):
     # The meta device stands in for a GPU: it too refuses to mix with CPU tensors.
     model = forecaster(architecture, (True, False)).to("meta")
-    assert model.rollout(torch.randn(1, 3, 6, 7, 2), 2).device.type == "meta"
+    assert model.rollout(torch.randn(1, 3, 8, 8, 2), 2).device.type == "meta"
 
 
 def test_only_the_periodic_axis_is_equivariant_beside_a_wall():
-    model, history = forecaster(periodic=(False, True)), torch.randn(1, 3, 6, 7, 2)
+    model, history = forecaster(periodic=(False, True)), torch.randn(1, 3, 8, 8, 2)
     for axis, wraps in [(2, False), (3, True)]:
         moved, expected = model.rollout(history.roll(2, axis), 1), model.rollout(history, 1)
         assert torch.allclose(moved, expected.roll(2, axis), atol=1e-4) == wraps

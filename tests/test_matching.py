@@ -108,7 +108,7 @@ def test_one_frame_is_enough_whatever_the_time_step_of_its_file(capsys):
     assert "time step of 0.03, but the model has 0.01" in capsys.readouterr().err
 
 
-def test_channels_go_by_name_and_else_by_position_with_a_warning(capsys):
+def test_channels_go_by_name_and_never_by_position(capsys):
     gas, wave = ADVECTION.with_stem("ns1d"), advected(x=2 * X - 1).u
     fields = xr.Dataset({"density": 5 + wave, "pressure": 50 + wave, "Vx": wave})
     fields.to_netcdf("a.nc")
@@ -118,8 +118,9 @@ def test_channels_go_by_name_and_else_by_position_with_a_warning(capsys):
     assert predicted(gas, "b.nc").equals(expected)
     assert not capsys.readouterr().err
     fields[["pressure", "Vx", "density"]].rename(Vx="u", density="Density").to_netcdf("c.nc")
-    assert predicted(gas, "c.nc").equals(expected)
-    assert "by position it read u as Vx" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match=r"has the channels u, but the model takes Vx.*`rename`"):
+        predicted(gas, "c.nc")
+    assert predicted(gas, "c.nc", "--rename", "u=Vx").equals(expected)
 
 
 def test_a_test_file_is_held_against_the_training_data(project):
@@ -157,7 +158,7 @@ def test_rollout_takes_no_array_in_silence(model):
         model.rollout(np.ma.masked_greater(history, 0.5), 1)
     with pytest.warns(OrthoSolverWarning, match="u reaches 273.*, far outside its usual range"):
         model.rollout(history + 273, 1)
-    with pytest.warns(OrthoSolverWarning, match=r"grid \(512,\), but .* \(1024,\)"):
+    with pytest.raises(OrthoSolverError, match=r"grid \(512,\), but .* \(1024,\)"):
         model.rollout(history[:, :, ::2], 1)
     mapped = torch.vmap(lambda each: model.rollout(each[None], 1)[0])(torch.tensor(history))
     assert_allclose(mapped, model.rollout(history, 1), atol=1e-5)

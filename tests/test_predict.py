@@ -31,7 +31,7 @@ def predict(*flags, file=FILE, out=OUT):
 def test_our_readers_and_xarray_find_the_rollout(model, engine, flags, last):
     values = waves(3, grid=(16,), channels=2)
     write_groups(FILE, values)
-    predict(*flags)
+    predict(*flags, "--same-domain")
     expected = model.rollout(values[:, : last + 1, ::2], 4).numpy()
     np.testing.assert_allclose(read_all(OUT), expected, **ROUNDING)
     written = xarray.load_dataset(OUT, engine=engine)
@@ -72,7 +72,7 @@ def test_a_misfit_is_one_line_and_the_earlier_result_stays(model, capsys, values
     before, _ = Path(OUT).read_bytes(), capsys.readouterr()
     write_groups(FILE, values)
     with pytest.raises(SystemExit, match=rf"^error: .*{message}.*\Z"):
-        predict(*flags)
+        predict(*flags, "--same-domain")
     assert capsys.readouterr().err == ""
     assert Path(OUT).read_bytes() == before
     assert {path.name for path in Path().iterdir()} == {MODEL, FILE, OUT}

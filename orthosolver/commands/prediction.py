@@ -36,7 +36,9 @@ def predict(
     if steps > MOST_FRAMES:
         raise OrthoSolverError(f"--steps: {steps:,} is past the limit of {MOST_FRAMES:,}")
     with open_for(data, path, reading) as matched:
-        file, dtype = matched.file, np.float64 if data.doubles else np.float32
+        # Beside an offset such as 273.15, float32 would lose small changes.
+        doubles = data.doubles or any(each.offset for each in matched.conversions)
+        file, dtype = matched.file, np.float64 if doubles else np.float32
         values = steps * len(data.channels) * (3 if interval else 1) + len(data.constant_inputs)
         require_space(out, dtype().itemsize * file.count * math.prod(data.grid) * values)
         continuation = Continuation(model, data, matched, path, steps, after)
@@ -49,9 +51,8 @@ def predict(
             for first in range(0, file.count, size):
                 runs = slice(first, first + size)
                 for step, frame in enumerate(continuation.frames(runs, interval=interval)):
-                    writer.write_frame(
-                        first, step, matched.as_source_has_it(frame.cpu().numpy(), 1)
-                    )
+                    own = matched.in_source_units(frame.cpu().numpy())
+                    writer.write_frame(first, step, matched.as_source_has_it(own, 1))
                     bar.update(len(frame))
                 if outline.inputs:
                     inputs = [file.read_inputs(i, (slice(1),)) for i in range(file.count)[runs]]

@@ -20,6 +20,7 @@ class Wanted:
     points: int
     stride: int  # at which the training data was read
     wraps: bool
+    same_domain: bool  # on the user's word, whatever the coordinates say or lack
 
 
 def match_axis(
@@ -32,6 +33,13 @@ def match_axis(
         if own.coordinates:
             warn(f"{place}: {name} is stretched, with a spacing of {own.steps}")
         stride = _stride_by_count(points, wanted)
+        if stride not in (None, 1, wanted.stride) and not wanted.same_domain:
+            raise OrthoSolverError(
+                f"{place}: has {points:,} points along {name}, and the model {wanted.points:,}. "
+                "With no spacing to compare, that may be a finer grid or a larger domain. For a "
+                f"finer grid, state `same_domain`, or take one point in {stride}; for a larger "
+                "domain, give `rollout` a plain array and same_spacing=True"
+            )
         along = Along(range(0, points, stride), drops_end=drops_end) if stride else None
     else:
         # Of the two ends, the one that goes is the last in the model's direction.
@@ -100,7 +108,10 @@ def _by_coordinates(
         raise mismatch
     shift = (model_values[0] - values[0]) / math.copysign(spacing, model.spacing)
     is_placed = None not in (own.first, model.first)
-    if not (is_placed and (model.circles_the_globe(wanted.points) or abs(shift) <= max(1, ratio))):
+    is_globe = model.circles_the_globe(wanted.points)
+    if is_placed and wanted.wraps and not is_globe:
+        shift = (shift + points / 2) % points - points / 2
+    elif not (is_placed and (is_globe or abs(shift) <= max(1, ratio))):
         _roll(own, values[0], wanted, place)
         shift = ((points - 1) - (wanted.points - 1) * ratio) / 2 * (not wanted.wraps)
     note(
@@ -112,17 +123,21 @@ def _by_coordinates(
 
 
 def _roll(own: Axis, first: float, wanted: Wanted, place: object) -> int:
-    """The rotation that starts a circle of longitudes where the model's starts."""
+    """The rotation that starts a ring where the model's starts, since it may have learned what is
+    fixed in space."""
     model = wanted.axis
     if own.first is None or model.first is None or model.spacing is None:
         return 0
     distance = first - model.first
     cells = ((distance + 180) % 360 - 180 if model.is_longitude else distance) / model.spacing
     start = f"{place}: {own.name} starts at {quantity(first, model.units)}"
-    if model.circles_the_globe(wanted.points):
-        if round(cells):
+    if model.circles_the_globe(wanted.points) or (wanted.wraps and abs(cells) > 1):
+        if round(cells) % wanted.points:
             note(f"{start}, so it was rotated to start at {model.first:.6g}, as the model's does")
         return round(cells)
-    if abs(cells) > 1 and not wanted.wraps:
-        warn(f"{start}, but the model's at {model.first:.6g}; it is taken as the same domain")
+    if abs(cells) > 1 and not wanted.same_domain:
+        raise OrthoSolverError(
+            f"{start}, but the model's at {model.first:.6g}; if it is the same domain, state "
+            "`same_domain`, or give it the model's coordinates"
+        )
     return 0

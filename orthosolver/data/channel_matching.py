@@ -4,36 +4,34 @@ import re
 
 from orthosolver.data.readers import Trajectories
 from orthosolver.description.dataset import Description
-from orthosolver.description.units import factor
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import note, warn
+from orthosolver.support.notices import note
+
+# What readers and people call an array that has no name of its own.
+_NO_NAMES = {"u", "arr_0", "array", "data", "field", "fields", "tensor", "values", "solution"}
+_NO_NAMES |= {"__xarray_dataarray_variable__"}
 
 
 def match_channels(data: Description, file: Trajectories, place: object) -> list[int]:
-    """By name, and those that are left by position. Returns where the file has each."""
+    """By name, or in order if either side has no names. Returns where the file has each."""
     order = [_find(name, file) for name in data.channels]
     order = [None if order.count(each) > 1 else each for each in order]
-    rest = [number for number in range(len(file.channels)) if number not in order]
-    if None in order and len(rest) != order.count(None):
-        raise unlike(data, file, place)
-    by_position = iter(rest)
-    found = [next(by_position) if each is None else each for each in order]
-    taken = [
-        f"{file.channels[number]} as {name}"
-        for name, number, named in zip(data.channels, found, order, strict=True)
-        if named is None
-    ]
-    # Numbers say nothing that could disagree, and nor does the one name of a lone channel.
-    is_unnamed = _are_numbers(file.channels) or _are_numbers(data.channels)
-    if taken and not is_unnamed and (len(found) > 1 or _are_two_quantities(data, file)):
-        warn(
-            f"{place}: the names differ from the model's, so by position it read {', '.join(taken)}"
-        )
-    elif found != sorted(found):
+    found = [each for each in order if each is not None]
+    if len(found) < len(order):
+        if len(file.channels) != len(order):
+            raise unlike(data, file, place)
+        only_counts = file.channels == data.meaning.aliases  # the same variable, unlabelled
+        if not (only_counts or _say_nothing(file.channels) or _say_nothing(data.channels)):
+            own = [name for number, name in enumerate(file.channels) if number not in found]
+            lacking = [name for name, at in zip(data.channels, order, strict=True) if at is None]
+            raise OrthoSolverError(
+                f"{place}: has the channels {', '.join(own)}, but the model takes "
+                f"{', '.join(lacking)}; say which is which with `rename`, from the data's names "
+                "to the model's"
+            )
+        found = [*range(len(order))]
+    if found != sorted(found):
         note(f"{place}: put the channels in the model's order, {', '.join(data.channels)}")
-    for name, units, number in zip(data.channels, data.meaning.units, found, strict=False):
-        if factor(file.units[number], units) != 1:
-            warn(f"{place}: has {name} in {file.units[number]}, but the model has it in {units}")
     return found
 
 
@@ -57,11 +55,12 @@ def _plain(name: str) -> str:
     return re.sub(r"\W", "_", name).rstrip("_").lower()
 
 
-def _are_numbers(channels: tuple[str, ...]) -> bool:
-    stem = channels[0].removesuffix("0")
-    return channels == tuple(f"{stem}{number}" for number in range(len(channels)))
-
-
-def _are_two_quantities(data: Description, file: Trajectories) -> bool:
-    """u is what a field is called when its file gives it no name."""
-    return "u" not in (*data.channels, *file.channels)
+def _say_nothing(channels: tuple[str, ...]) -> bool:
+    """As u does by itself, and u_0 and u_1 together."""
+    names = [name.rpartition("/")[2].lower() for name in channels]
+    numbered = (
+        [f"{stem}{joint}{number}" for number in range(len(names))]
+        for stem in (*_NO_NAMES, "arr", "channel")
+        for joint in ("_", "")
+    )
+    return (len(names) == 1 and names[0] in _NO_NAMES) or names in numbered

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
+from jaxtyping import Float
 
 from orthosolver.config.schema import Reading
 from orthosolver.data.axis_matching import Wanted, match_axis
@@ -18,9 +19,11 @@ from orthosolver.data.readers.query import Expected
 from orthosolver.data.readers.trajectories import Selection
 from orthosolver.data.regridding import Along, regridded
 from orthosolver.data.time_matching import common_clock, frame_stride
+from orthosolver.data.unit_matching import in_units_of
 from orthosolver.data.window import Window, joining_advice
 from orthosolver.description.axes import Axis
 from orthosolver.description.dataset import Description
+from orthosolver.description.units import SAME, Conversion
 from orthosolver.support.errors import OrthoSolverError
 
 
@@ -31,6 +34,7 @@ class Matched:
     alongs: tuple[Along, ...]
     order: list[int]  # where the source has each of the model's channels
     frame_stride: int
+    conversions: list[Conversion]  # of each of the model's channels, from the source's units
 
     def as_source_has_it(self, values: np.ndarray, first_axis: int) -> np.ndarray:
         """With each space axis in the source's direction."""
@@ -38,11 +42,20 @@ class Matched:
             values = along.backward(values, axis)
         return values
 
+    def in_source_units(self, frames: Float[np.ndarray, "... channel"]) -> np.ndarray:
+        """The ends of an interval may follow the channels."""
+        if set(self.conversions) == {SAME}:
+            return frames
+        scales, offsets = np.tile(
+            np.transpose(self.conversions), frames.shape[-1] // len(self.order)
+        )
+        return np.asarray((frames - offsets) / scales)
+
 
 @contextmanager
 def open_for(data: Description, source: Source, reading: Reading) -> Iterator[Matched]:
     with open_source(source, *reading_for(data, reading), len(data.grid)) as file:
-        yield match(data, file, place_of(source))
+        yield match(data, file, place_of(source), same_domain=reading.same_domain)
 
 
 def reading_for(data: Description, reading: Reading) -> tuple[Reading, Expected]:
@@ -61,7 +74,9 @@ def reading_for(data: Description, reading: Reading) -> tuple[Reading, Expected]
     )
 
 
-def match(data: Description, file: Trajectories, place: object) -> Matched:
+def match(
+    data: Description, file: Trajectories, place: object, *, same_domain: bool = False
+) -> Matched:
     if len(file.grid) != len(data.grid):
         raise unlike(data, file, place)
     order = match_channels(data, file, place)
@@ -76,14 +91,16 @@ def match(data: Description, file: Trajectories, place: object) -> Matched:
                 f"{place}: has {each.name} as a field; the model takes one number"
             )
     _require_same_order(data, file, place)
-    alongs = tuple(_along(data, file, axis, place) for axis in range(len(data.grid)))
+    alongs = tuple(_along(data, file, axis, place, same_domain) for axis in range(len(data.grid)))
     on_grid = regridded(file, alongs)
 
     def read(index: int, selection: Selection) -> np.ndarray:
         return on_grid.read(index, selection)[..., order]
 
-    seen = replace(on_grid, channels=data.channels, read=read)
-    return Matched(seen, file, alongs, order, frame_stride(data, file, place))
+    units = tuple(file.units[number] for number in order)
+    named = replace(on_grid, channels=data.channels, units=units, read=read)
+    seen, conversions = in_units_of(data, named, place)
+    return Matched(seen, file, alongs, order, frame_stride(data, file, place), conversions)
 
 
 def pieces_to_score(
@@ -126,10 +143,12 @@ def _require_same_order(data: Description, file: Trajectories, place: object) ->
         )
 
 
-def _along(data: Description, file: Trajectories, axis: int, place: object) -> Along:
+def _along(
+    data: Description, file: Trajectories, axis: int, place: object, same_domain: bool
+) -> Along:
     role, points, coordinate = file.axes[axis], file.grid[axis], file.coordinates[axis]
     known = data.meaning.axes[axis] if data.meaning.axes else Axis(role, role)
-    wanted = Wanted(known, data.grid[axis], data.strides[axis], data.periodic[axis])
+    wanted = Wanted(known, data.grid[axis], data.strides[axis], data.periodic[axis], same_domain)
     # A model that was trained with the repeated point keeps it.
     is_as_trained = points == wanted.points or (
         not data.meaning.axes and -(-points // wanted.stride) == wanted.points

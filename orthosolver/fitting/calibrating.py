@@ -11,8 +11,10 @@ from jaxtyping import Float
 from torch import Tensor
 
 from orthosolver.data.prepared import StoredSplit, read_split
+from orthosolver.forecast import extent
 from orthosolver.forecast.arguments import checked_inputs
 from orthosolver.forecast.calibration import LEVELS, Calibration, size_of
+from orthosolver.forecast.extent import Extent
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.networks import NetworkClass
 from orthosolver.forecast.scoring import Cases, rollout_batch_size, stored_cases
@@ -34,16 +36,25 @@ def calibrated(stepper: Stepper, kind: NetworkClass | None, prepared: Path) -> F
     model.load_state_dict(stepper.state_dict())
     model.maps, split = stepper.maps, read_split(prepared, "validation")
     starts, length = _longest_runs(split, model.blueprint.data.frames_in)
-    model.calibration = calibration_on(model, _joined(model, split, starts, length), len(starts))
+    cases, trained = _joined(model, split, starts, length), _extent_of_training(model, prepared)
+    model.calibration = calibration_on(model, cases, len(starts), trained)
     return model
 
 
 @torch.no_grad()
-def calibration_on(model: Forecaster, cases: Iterable[Cases], count: int) -> Calibration:
+def calibration_on(
+    model: Forecaster, cases: Iterable[Cases], count: int, trained: Extent | None = None
+) -> Calibration:
     """With the kind of spread that gives the `count` runs of `cases` the best intervals."""
     generator, kinds = torch.Generator().manual_seed(0), kinds_for(model)
-    sampled = torch.cat([_sampled(model, each, count, generator) for each in cases], dim=-1)
-    errors, *spreads = sampled.double()
+    if trained is None:  # an ensemble has the scales of its first member
+        earlier = getattr(model, "members", [model])[0].calibration
+        trained = earlier.trained if earlier else extent.as_described(model)
+    sampled, seen = [], trained
+    for each in cases:
+        sampled.append(_sampled(model, each, count, generator))
+        seen = extent.around([seen, _extent_of(model, each)])
+    errors, *spreads = torch.cat(sampled, dim=-1).double()
     usual, weights, found = LEVELS.index(USUAL_LEVEL), size_of(model), []
     for (kind, plain), power in product(zip(kinds, spreads, strict=True), POWERS):
         if kind == "constant" and power != 1:
@@ -54,9 +65,29 @@ def calibration_on(model: Forecaster, cases: Iterable[Cases], count: int) -> Cal
         excess = errors - factors[usual, ..., None] * spread
         pinball = torch.maximum(USUAL_LEVEL * excess, (USUAL_LEVEL - 1) * excess).nanmean(dim=-1)
         loss = (pinball + 1e-30).log().nanmean().nan_to_num(torch.inf).item()
-        calibration = Calibration(kind, factors.movedim(0, -1).float(), weights, power)
+        calibration = Calibration(
+            kind, factors.movedim(0, -1).float(), weights, power, trained, seen
+        )
         found.append((loss + AGAINST_CONSTANT * (kind == "constant"), calibration))
     return min(found, key=lambda each: each[0])[1]
+
+
+def _extent_of(model: Stepper, cases: Cases) -> Extent:
+    history, truth, inputs = cases
+    data, steps = model.blueprint.data, truth.shape[1]
+    frames = model.normalize(torch.cat([history, truth], dim=1))
+    return extent.of_runs(data, frames, checked_inputs(inputs, data, frames, steps), steps)
+
+
+def _extent_of_training(model: Stepper, prepared: Path) -> Extent:
+    """Its description has the exact ranges, and some of its windows give the other traits."""
+    split, channels = read_split(prepared, "train"), len(model.blueprint.data.channels)
+    windows = np.sort(np.random.default_rng(0).permutation(len(split))[:MOST_WINDOWS])
+    batches = np.array_split(windows, math.ceil(len(windows) / rollout_batch_size(model)))
+    measured = extent.around(_extent_of(model, stored_cases(model, split, e)) for e in batches)
+    known, others = extent.as_described(model), slice(channels, len(extent.TRAITS) * channels)
+    known[others] = measured[others]
+    return known
 
 
 def _sampled(

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from orthosolver.data.channel_matching import match_channels
+from orthosolver.data.readers import Trajectories
+from orthosolver.data.unit_matching import in_units_of
 from orthosolver.description.dataset import Description
 from orthosolver.fitting.keywords import Keywords, plain
 from orthosolver.forecast.blueprint import Blueprint
@@ -19,6 +22,19 @@ def require_same_network(keywords: Keywords, earlier: Blueprint) -> None:
             raise SettingError(key, f"is {fixed.get(key)} in start_from, and cannot change")
 
 
+def in_terms_of(earlier: Description, file: Trajectories, place: object) -> Trajectories:
+    """In the units that the weights read. `continued` refuses another number of channels."""
+    if len(file.channels) != len(earlier.channels):
+        return file
+    if (order := match_channels(earlier, file, place)) != sorted(order):
+        raise SettingError(
+            "start_from",
+            f"has the channels {', '.join(earlier.channels)}; list them in that order in "
+            "`variables`",
+        )
+    return in_units_of(earlier, file, place)[0]
+
+
 def continued(earlier: Blueprint, data: Description) -> Blueprint:
     """The weights go on reading each input as they did. Grid and time step may differ."""
     was, now = earlier.data, _shape(earlier, data)
@@ -27,12 +43,6 @@ def continued(earlier: Blueprint, data: Description) -> Blueprint:
             raise SettingError(
                 "start_from", f"has {before} for {what}, and the data has {now[what]}"
             )
-    places = {name: number for number, name in enumerate(was.channels)}
-    if any(places.get(name, number) != number for number, name in enumerate(data.channels)):
-        raise SettingError(
-            "start_from",
-            f"has the channels {', '.join(was.channels)}; list them in that order in `variables`",
-        )
     if earlier.framing.frames_read > data.frames_in:
         raise SettingError(
             "start_from", f"reads {earlier.framing.frames_read} frames; raise frames_in"

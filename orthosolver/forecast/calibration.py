@@ -9,6 +9,9 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.forecast import extent
+from orthosolver.forecast.extent import Extent
+from orthosolver.forecast.guard import has_values
 from orthosolver.forecast.spread import KINDS, Kind, kinds_for, with_spreads
 from orthosolver.forecast.stepper import Stepper
 from orthosolver.support.errors import OrthoSolverError
@@ -17,6 +20,8 @@ from orthosolver.support.shapes import Field, Frames
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99)
 STORED_AS = "calibration."  # starts the names of its tensors in a model's file
+# Outside what was seen, in widths of its range: where an interval is twice as wide, and is refused.
+DOUBLED_AT, REFUSED_AT = 0.1, 1
 
 
 @dataclass(frozen=True)
@@ -24,11 +29,14 @@ class Calibration:
     kind: Kind
     factors: Float[Tensor, "frame channel level"]  # quantiles of the error over the spread
     weights: float  # `size_of` the model, by which a later change to it shows
-    power: float = 1  # of the spread
+    power: float  # of the spread
+    trained: Extent  # of the training data
+    seen: Extent  # of that and the runs that were calibrated on
 
     def tensors(self) -> dict[str, Tensor]:
         weights, power = (torch.tensor(x, dtype=torch.float64) for x in (self.weights, self.power))
         named = {self.kind: self.factors.contiguous(), "weights": weights, "power": power}
+        named |= {"trained": self.trained.clone(), "seen": self.seen.clone()}
         return {STORED_AS + name: each for name, each in named.items()}
 
     @classmethod
@@ -39,9 +47,12 @@ class Calibration:
         factors, weights = tensors[STORED_AS + kind], tensors.get(STORED_AS + "weights")
         shape = (len(model.blueprint.data.channels), len(LEVELS))
         fits = kind in kinds_for(model) and factors.shape[1:] == shape and len(factors)
-        if weights is None or not fits:
+        described = extent.as_described(model)  # all that the earlier formats have
+        trained, seen = (tensors.get(STORED_AS + name, described) for name in ("trained", "seen"))
+        if weights is None or not (fits and trained.shape == seen.shape == described.shape):
             raise ValueError("its calibration is not for this model")
-        return cls(kind, factors, weights.item(), float(tensors.get(STORED_AS + "power", 1)))
+        power = float(tensors.get(STORED_AS + "power", 1))
+        return cls(kind, factors, weights.item(), power, trained, seen)
 
     def for_steps(self, steps: int, level: float) -> Float[Tensor, "frame channel"]:
         """Past the calibrated frames, they go on by the power law of the later half of those."""
@@ -83,11 +94,49 @@ def with_bounds(
             f"interval: this model {cause}; give runs that it did not train on to "
             "orthosolver.calibrate, or to --calibrate"
         )
-    factors, kind = calibration.for_steps(steps, level).to(recent), calibration.kind
-    forecast = islice(with_spreads(model, recent, inputs, [kind]), steps)
-    for factor, (frame, spreads) in zip(factors, forecast, strict=True):
-        # A factor is infinite where too many rollouts blew up in the calibration.
-        half = (factor * spreads[kind] ** calibration.power).nan_to_num(torch.inf, torch.inf)
+    return _bounded(model, calibration, recent, inputs, calibration.for_steps(steps, level))
+
+
+def require_near(
+    model: Stepper,
+    calibration: Calibration | None,
+    recent: Frames,
+    inputs: Sequence[Tensor],
+    steps: int,
+) -> None:
+    if calibration is None or not has_values(recent):
+        return
+    data = model.blueprint.data
+    runs = extent.of_runs(data, recent, inputs, steps)
+    far, trait = extent.distances(runs, calibration.seen, len(data.channels)).amax(0).max(dim=0)
+    if far > REFUSED_AT:
+        raise OrthoSolverError(
+            f"interval: {extent.names_of(data)[trait]} is far outside all that this model was "
+            "trained and calibrated on, so its errors there are unknown; give runs like these to "
+            "orthosolver.calibrate, or to --calibrate"
+        )
+
+
+def _bounded(
+    model: Stepper,
+    calibration: Calibration,
+    recent: Frames,
+    inputs: Sequence[Tensor],
+    factors: Float[Tensor, "frame channel"],
+) -> Iterator[Field]:
+    data, kind = model.blueprint.data, calibration.kind
+
+    def farthest(runs: Extent) -> Tensor:
+        found = extent.distances(runs, calibration.seen, len(data.channels))
+        return found.amax(dim=1).view(-1, *[1] * (recent.ndim - 2))
+
+    far = farthest(extent.of_runs(data, recent, inputs, len(factors)))
+    forecast = islice(with_spreads(model, recent, inputs, [kind]), len(factors))
+    for factor, (frame, spreads) in zip(factors.to(recent), forecast, strict=True):
         centre = model.normalize(frame)
+        far = far.maximum(farthest(extent.of_states(centre[:, None])))
+        half = factor * spreads[kind] ** calibration.power * (1 + (far / DOUBLED_AT) ** 2)
+        # A factor is infinite where too many rollouts blew up in the calibration.
+        half = half.nan_to_num(torch.inf, torch.inf)
         low, high = (model.to_physical(centre + sign * half) for sign in (-1, 1))
         yield torch.cat([frame, low.minimum(frame), high.maximum(frame)], dim=-1)

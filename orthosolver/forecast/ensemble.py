@@ -57,7 +57,7 @@ def _require_alike(first: Forecaster, other: Forecaster, number: int) -> None:
             "the channels": (data.channels, data.meaning.units),
             "the grid": (data.grid, data.periodic, [axis.spacing for axis in data.meaning.axes]),
             "the time step": (str(data.meaning.clock), data.time_stride),
-            "the inputs": [each.name for each in data.inputs],
+            "the inputs": [(e.name, data.meaning.units_of_input(e.name)) for e in data.inputs],
             "the mask": data.mask,
             "frames_read": framing.frames_read,
             "log_channels": framing.log_channels,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,8 +19,14 @@ from orthosolver.config.architectures import COMPACT
 from orthosolver.forecast import storage
 from orthosolver.forecast.arguments import Inputs, as_tensor, checked_inputs, repeated_ends
 from orthosolver.forecast.blueprint import Blueprint
-from orthosolver.forecast.calibration import Calibration, with_bounds
-from orthosolver.forecast.guard import guard_array, has_values
+from orthosolver.forecast.calibration import Calibration, require_near, with_bounds
+from orthosolver.forecast.guard import (
+    guard_array,
+    has_values,
+    in_units,
+    require_as_trained,
+    require_grid,
+)
 from orthosolver.forecast.networks import NetworkClass
 from orthosolver.forecast.notebook import summary_html
 from orthosolver.forecast.runaways import Limits, runaways_in, warn_of_runaways
@@ -93,6 +100,7 @@ class Forecaster(Stepper):
         modes: int | None = None,
         every: int = 1,
         interval: None = None,
+        same_spacing: bool = False,
     ) -> Frames: ...
 
     @overload
@@ -117,6 +125,7 @@ class Forecaster(Stepper):
         modes: int | None = None,
         every: int = 1,
         interval: float,
+        same_spacing: bool = False,
     ) -> Forecast: ...
 
     def rollout(
@@ -128,12 +137,14 @@ class Forecaster(Stepper):
         modes: int | None = None,
         every: int = 1,
         interval: float | None = None,
+        same_spacing: bool = False,
     ) -> Any:
         """The `steps` frames after `history`, each predicted from the predictions before it.
 
-        `history` is (batch, time, *space, channel), at the grid spacing and the time step of the
-        training data. It may also be an xarray object, which is checked against the model as a
-        file is, and gives one back with the times that follow.
+        `history` is (batch, time, *space, channel), on the grid and at the time step of the
+        training data. With `same_spacing`, it may be a larger or a smaller domain. It may also be
+        an xarray object, which is checked against the model as a file is, and gives one back in
+        its own units, with the times that follow.
 
         `inputs` maps each input's name to its values, as `{"nu": 0.01}`. A parameter is a number
         or (batch,), and a static field is (*space) or (batch, *space). A forcing, and a cycle as a
@@ -143,40 +154,59 @@ class Forecaster(Stepper):
         `interval`, such as 0.9, the result is the `frames` and their `low` and `high` ends. A
         rollout that leaves the training data's range warns, and names the frame.
 
-        For a tensor or an array, the result is differentiable in the history, the inputs and the
-        weights. Use `torch.no_grad()` if you do not need that, or every step stays in memory.
+        If `history` is a tensor, or an input requires a gradient, the result is differentiable in
+        the history, the inputs and the weights. Every step then stays in memory, unless you use
+        `torch.no_grad()`.
         """
         _require_steps(steps, every)
         model = self if modes is None else self.with_first(modes, "modes")
         if hasattr(history, "coords"):
             from orthosolver.forecast.labelled import rollout  # only this needs xarray
 
+            if same_spacing:
+                raise OrthoSolverError("same_spacing is for a plain array; give history's `values`")
             results: list[Any] = rollout(model, history, steps, inputs, every, interval)
         else:
-            results = model._arrays_after(as_tensor(history), steps, inputs, every, interval)
+            with _graph_for(history, inputs):
+                given = as_tensor(history), steps, self._in_units(inputs)
+                results = model._arrays_after(*given, every, interval, same_spacing)
         return results[0] if interval is None else Forecast(*results)
 
-    def decompose(self, history: Frames | np.ndarray, inputs: Inputs | None = None) -> Decomposed:
+    def decompose(
+        self,
+        history: Frames | np.ndarray,
+        inputs: Inputs | None = None,
+        *,
+        same_spacing: bool = False,
+    ) -> Decomposed:
         """The modes of the latest state in `history`. A baseline has none."""
         self._require_modes()
-        return self.unchecked_decompose(self._accepted(as_tensor(history), inputs, 1), inputs)
+        with _graph_for(history, inputs):
+            frames, inputs = self._frames_in_units(history, "history"), self._in_units(inputs)
+            return self.unchecked_decompose(self._accepted(frames, inputs, 1, same_spacing), inputs)
 
     def encode(self, frames: Frames | np.ndarray) -> CodeFrames:
         """The compact form's K numbers for each frame, as (batch, time, K)."""
-        return use.encode(self, frames)
+        with _graph_for(frames):
+            return use.encode(self, self._frames_in_units(frames, "frames"))
 
     def decode(
         self, coefficients: Tensor | np.ndarray
     ) -> Float[Tensor, "*batch_and_space channel"]:
         """The frames of (..., k) numbers, which are the first k of the K."""
-        return use.decode(self, coefficients)
+        with _graph_for(coefficients):
+            return use.decode(self, coefficients)
 
     def evolve(
         self, coefficients: CodeFrames | np.ndarray, steps: int, inputs: Inputs | None = None
     ) -> CodeFrames:
         """The numbers of the next frames, as (batch, steps, K). No frame is decoded."""
         _require_steps(steps, 1)
-        return use.evolve(self, coefficients, steps, inputs or {})
+        with _graph_for(coefficients, inputs):
+            inputs, data = self._in_units(inputs), self.blueprint.data
+            later = use.evolve(self, coefficients, steps, inputs)
+        require_as_trained([as_tensor(inputs[each.name]) for each in data.inputs], data)
+        return later
 
     def sensors(self, n: int) -> Int[np.ndarray, "sensor axis"]:
         """The grid indices at which to put `n` sensors, the most useful first."""
@@ -276,9 +306,11 @@ class Forecaster(Stepper):
         interval: float | None,
     ) -> Iterator[Field]:
         """With an `interval`, its low ends follow the channels, and then its high ones."""
+        require_as_trained(inputs, self.blueprint.data)
         if interval is None:
             return islice(self.frames_after(recent, inputs, every), steps // every)
         bounded = with_bounds(self, self.calibration, recent, inputs, steps, interval)
+        require_near(self, self.calibration, recent, inputs, steps)
         return islice(bounded, every - 1, None, every)
 
     def unchecked_decompose(self, history: Frames, inputs: Inputs | None = None) -> Decomposed:
@@ -306,11 +338,17 @@ class Forecaster(Stepper):
         )
 
     def _arrays_after(
-        self, history: Frames, steps: int, inputs: Inputs | None, every: int, interval: float | None
+        self,
+        history: Frames,
+        steps: int,
+        inputs: Inputs,
+        every: int,
+        interval: float | None,
+        same_spacing: bool,
     ) -> list[Frames]:
-        data, accepted = self.blueprint.data, self._accepted(history, inputs, steps)
+        data, accepted = self.blueprint.data, self._accepted(history, inputs, steps, same_spacing)
         recent = self.recent(accepted)
-        checked = checked_inputs(inputs or {}, data, recent, steps)
+        checked = checked_inputs(inputs, data, recent, steps)
         frames = torch.stack(
             [*self.forecasts_after(recent, checked, steps, every, interval)], dim=1
         )
@@ -323,11 +361,24 @@ class Forecaster(Stepper):
             frames = torch.cat([frames, frames.narrow(axis, 0, 1)], axis)
         return [frames] if interval is None else [*frames.chunk(3, dim=-1)]
 
-    def _accepted(self, history: Frames, inputs: Inputs | None, steps: int) -> Frames:
+    def _accepted(self, history: Frames, inputs: Inputs, steps: int, same_spacing: bool) -> Frames:
         data = self.blueprint.data
         for axis in repeated_ends(history, data):
             history = history.narrow(axis, 0, history.shape[axis] - 1)
-        return guard_array(self._latest(history), inputs or {}, steps, data, self.maps.mask)
+        if not same_spacing and history.ndim == len(data.grid) + 3:
+            require_grid(history, data)
+        return guard_array(self._latest(history), inputs, steps, data, self.maps.mask)
+
+    def _frames_in_units(self, frames: Frames | np.ndarray, place: str) -> Frames:
+        data = self.blueprint.data
+        return as_tensor(in_units(frames, data.channels, data.meaning.units, place))
+
+    def _in_units(self, inputs: Inputs | None) -> Inputs:
+        meaning = self.blueprint.data.meaning
+        return {
+            name: in_units(values, [name], [meaning.units_of_input(name)], "inputs")
+            for name, values in (inputs or {}).items()
+        }
 
     def _require_modes(self) -> None:
         if not self.mode_count:
@@ -335,6 +386,12 @@ class Forecaster(Stepper):
 
     def _repr_html_(self) -> str:
         return summary_html(self)
+
+
+def _graph_for(values: object, inputs: Inputs | None = None) -> AbstractContextManager[object]:
+    """A graph holds every layer of every step, so it is kept only for a call that can use it."""
+    asks = any(getattr(each, "requires_grad", False) for each in (inputs or {}).values())
+    return nullcontext() if asks or isinstance(values, Tensor) else torch.no_grad()
 
 
 def _require_steps(steps: int, every: int) -> None:

@@ -1,14 +1,16 @@
 """Hold the values that a model is given against those that it was trained on."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from jaxtyping import Bool
 from torch import Tensor
 
+from orthosolver.data.unit_matching import conversion_for
 from orthosolver.description.dataset import Description
-from orthosolver.description.ranges import RangeWatch
+from orthosolver.description.ranges import RangeWatch, limits_around
 from orthosolver.forecast.arguments import Inputs, checked_inputs, require_positive
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.notices import note, warn
@@ -77,17 +79,45 @@ class Guard:
         return ", ".join(f"{a.name} = {np.asarray(a.values(n))[at]:.6g}" for a, n, at in places)
 
 
+def require_grid(history: Frames, data: Description) -> None:
+    if (grid := tuple(history.shape[2:-1])) != data.grid:
+        has_spacing = data.meaning.axes and all(axis.spacing for axis in data.meaning.axes)
+        raise OrthoSolverError(
+            f"history has the grid {grid}, but the model was trained on {data.grid}, and holds "
+            "only at that spacing. For a domain of another size, pass same_spacing=True. For the "
+            "same domain, resample it to the model's grid"
+            + ", or give it as xarray with coordinates"
+            * bool(has_spacing)
+        )
+
+
+def require_as_trained(inputs: Sequence[Tensor], data: Description) -> None:
+    """An input that never varied in training is not read, so another value would change nothing."""
+    for each, values in zip(data.inputs, inputs, strict=True):
+        low, high = limits_around(each.low, each.high)
+        if not each.std and has_values(values) and ((values < low) | (values > high)).any():
+            raise OrthoSolverError(
+                f"{each.name} was {each.low:.6g} in all of the training data, so the model cannot "
+                "forecast for another value; train on runs in which it varies"
+            )
+
+
+def in_units(values: Any, names: Sequence[str], wanted: Sequence[str], place: str) -> Any:
+    """The values of a DataArray that states its units, converted. Anything else stays as it is."""
+    if not (units := getattr(values, "attrs", {}).get("units")) or not wanted:
+        return values
+    pairs = zip(names, wanted, strict=True)
+    found = [conversion_for(name, str(units), own, place) for name, own in pairs]
+    scales, offsets = np.transpose(found).squeeze()
+    return np.asarray(values) * scales + offsets
+
+
 def guard_array(
     recent: Frames, inputs: Inputs, steps: int, data: Description, mask: np.ndarray | None
 ) -> Frames:
-    """A caller's array has no coordinates, so only its grid and its values can be checked."""
+    """A caller's array has no coordinates, so only its values can be checked."""
     if not has_values(recent):
         return recent
-    if (grid := tuple(recent.shape[2:-1])) != data.grid:
-        warn(
-            f"history has the grid {grid}, but the model was trained on {data.grid}, and holds "
-            "only at that spacing; give it as xarray with coordinates to have it resampled"
-        )
     if data.doubles and recent.dtype != torch.float64:
         warn(f"history is {recent.dtype}, too coarse for this model's small changes; use float64")
     guard = Guard(data, mask, "history")

@@ -70,7 +70,9 @@ def rollout(
     times = [each[every - 1 :: every] for each in continuation.times]
     outline = outline_of(data, matched, times, as_source=True)
     results = [
-        _dataset(outline, matched.as_source_has_it(each.numpy(), 2), dataset)
+        _dataset(
+            outline, matched.as_source_has_it(matched.in_source_units(each.numpy()), 2), dataset
+        )
         for each in frames.cpu().split(len(data.channels), dim=-1)
     ]
     if isinstance(history, xr.Dataset):
