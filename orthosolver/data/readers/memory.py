@@ -103,7 +103,7 @@ def _read(
         raise OrthoSolverError(
             f"{place}: has shape {first.shape}, and its values run on along the first axis, as "
             f'they would in time. If it is one run, state axes="{",".join(movie)}"; if it is many, '
-            f'axes="{",".join(axes)}"'
+            f'axes="{",".join(axes)}", or these names in the order that it has'
         )
     return read_arrays(arrays, replace(query, axes=axes, variables=names))
 
