@@ -8,6 +8,7 @@ import xarray
 from orthosolver.cli import main
 from orthosolver.forecast.storage import save
 from tests.helpers import INPUTS, forecaster, read_all, read_inputs, waves, write_groups
+from tests.rounding import ROUNDING
 
 MODEL, FILE, OUT = "mon modèle.safetensors", "my données.h5", "résultat 1.nc"
 
@@ -30,11 +31,13 @@ def predict(*flags, file=FILE, out=OUT):
 def test_our_readers_and_xarray_find_the_rollout(model, engine, flags, last):
     values = waves(3, grid=(16,), channels=2)
     write_groups(FILE, values)
-    predict(*flags)
+    predict(*flags, "--same-domain")
     expected = model.rollout(values[:, : last + 1, ::2], 4).numpy()
-    np.testing.assert_array_equal(read_all(OUT), expected)
+    np.testing.assert_allclose(read_all(OUT), expected, **ROUNDING)
     written = xarray.load_dataset(OUT, engine=engine)
-    np.testing.assert_array_equal(written["v"].transpose("sample", "time", "x"), expected[..., 1])
+    np.testing.assert_array_equal(
+        written["v"].transpose("sample", "time", "x"), read_all(OUT)[..., 1]
+    )
     assert written["time"].values.tolist() == [*range(last + 1, last + 5)]
     assert written["x"].values.tolist() == [*range(0, 16, 2)]
 
@@ -69,7 +72,7 @@ def test_a_misfit_is_one_line_and_the_earlier_result_stays(model, capsys, values
     before, _ = Path(OUT).read_bytes(), capsys.readouterr()
     write_groups(FILE, values)
     with pytest.raises(SystemExit, match=rf"^error: .*{message}.*\Z"):
-        predict(*flags)
+        predict(*flags, "--same-domain")
     assert capsys.readouterr().err == ""
     assert Path(OUT).read_bytes() == before
     assert {path.name for path in Path().iterdir()} == {MODEL, FILE, OUT}

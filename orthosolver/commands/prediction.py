@@ -10,13 +10,12 @@ from orthosolver.config.schema import Reading
 from orthosolver.data.matching import open_for
 from orthosolver.data.netcdf import netcdf_writer
 from orthosolver.data.predicted import outline_of, with_ends
-from orthosolver.data.readers.folders import files_at
 from orthosolver.data.readers.trajectories import MOST_FRAMES
 from orthosolver.forecast.continuation import Continuation
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.scoring import rollout_batch_size
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import require_output, require_space
+from orthosolver.support.files import require_space
 from orthosolver.support.progress import progress
 
 
@@ -34,11 +33,12 @@ def predict(
 ) -> None:
     """`after` is the last frame that the model is given, and None is each trajectory's last."""
     data, size = model.blueprint.data, rollout_batch_size(model)
-    require_output(out, files_at(path, reading.glob))
     if steps > MOST_FRAMES:
         raise OrthoSolverError(f"--steps: {steps:,} is past the limit of {MOST_FRAMES:,}")
     with open_for(data, path, reading) as matched:
-        file, dtype = matched.file, np.float64 if data.doubles else np.float32
+        # Beside an offset such as 273.15, float32 would lose small changes.
+        doubles = data.doubles or any(each.offset for each in matched.conversions)
+        file, dtype = matched.file, np.float64 if doubles else np.float32
         values = steps * len(data.channels) * (3 if interval else 1) + len(data.constant_inputs)
         require_space(out, dtype().itemsize * file.count * math.prod(data.grid) * values)
         continuation = Continuation(model, data, matched, path, steps, after)
@@ -51,9 +51,8 @@ def predict(
             for first in range(0, file.count, size):
                 runs = slice(first, first + size)
                 for step, frame in enumerate(continuation.frames(runs, interval=interval)):
-                    writer.write_frame(
-                        first, step, matched.as_source_has_it(frame.cpu().numpy(), 1)
-                    )
+                    own = matched.in_source_units(frame.cpu().numpy())
+                    writer.write_frame(first, step, matched.as_source_has_it(own, 1))
                     bar.update(len(frame))
                 if outline.inputs:
                     inputs = [file.read_inputs(i, (slice(1),)) for i in range(file.count)[runs]]

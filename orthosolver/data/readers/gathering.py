@@ -142,6 +142,11 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
         name_of=lambda index: f"{arrays.place}: trajectory {index}",
         remarks=(*contents.remarks, *staggered),
         forecast=arrays.place if cf.PREDICTED in sources else None,
+        input_units=tuple(
+            (variable.channels[number], units)
+            for variable, number in directed[len(fields.picked) :]
+            if (units := variable.array.text("units"))
+        ),
     )
 
 

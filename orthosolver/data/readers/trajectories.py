@@ -73,6 +73,7 @@ class Trajectories:
     name_of: Callable[[int], str]  # a trajectory, in messages
     remarks: tuple[str, ...] = ()  # on what was made of the file, for its owner to check
     forecast: str | None = None  # the place of any part that a model predicted
+    input_units: tuple[tuple[str, str], ...] = ()  # the name and units of each input that has any
 
     @property
     def counts(self) -> tuple[int, ...]:
