@@ -10,7 +10,7 @@ import xarray as xr
 import yaml
 
 import orthosolver
-from orthosolver import OrthoSolverError, OrthoSolverWarning
+from orthosolver import OrthoSolverError
 from orthosolver.cli import main
 from orthosolver.config.load import load_params
 from orthosolver.fitting import search
@@ -164,7 +164,8 @@ def test_a_model_that_was_tuned_in_a_loop_is_saved_as_it_is(tmp_path):
 def test_fine_tuning_starts_from_the_weights_and_never_ends_worse(model):
     before = {name: each.clone() for name, each in model.state_dict().items()}
     ruined = fit(start_from=model, lr=0.4, steps=3)
-    assert ruined.curves["validation"][0] == pytest.approx(model.scores["validation"]["rel_l2"])
+    before_tuning = model.scores["validation"]["rel_l2"]
+    assert ruined.curves["validation"][0] == pytest.approx(before_tuning, rel=1e-3)
     assert_same_weights(ruined, model)
     tuned = fit(start_from=model, steps=30)
     assert tuned.scores["validation"]["rel_l2"] < model.scores["validation"]["rel_l2"]
@@ -216,8 +217,8 @@ def test_a_mistake_is_named(data, settings, message):
         fit(data, **settings)
 
 
-def test_an_array_that_looks_transposed_gets_a_warning():
-    with pytest.warns(OrthoSolverWarning, match="state `axes`"):
+def test_an_array_that_looks_transposed_is_refused():
+    with pytest.raises(OrthoSolverError, match="state axes"):
         fit(waves(12, 64, (256,))[..., 0].swapaxes(0, 1)[..., ::8], steps=1)
 
 

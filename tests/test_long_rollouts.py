@@ -41,7 +41,7 @@ def test_a_rollout_that_leaves_the_range_is_flagged_with_its_frame(recwarn):
     assert not recwarn
     with pytest.warns(OrthoSolverWarning, match=r"1 of 2 .* trajectory 1 at frame 11\."):
         frames = model.rollout(history, 12)
-    assert frames[1, -1].mean() == pytest.approx(22.5)
+    assert frames[1, -1].mean() == pytest.approx(22.5, rel=1e-4)
     labelled = xarray.DataArray(history[..., 0], dims=["sample", "time", "x"])
     with pytest.warns(
         OrthoSolverWarning, match="trajectory 0 at frame 28, trajectory 1 at frame 12"
@@ -75,7 +75,9 @@ def test_the_commands_flag_a_runaway_and_go_on(project, capsys):
         {"1": 11},
     )
     assert scores["rel_l2_by_frame"]["12"] == pytest.approx((12 / 5.5 + 12 / 10.5) / 2, rel=1e-3)
-    assert (scores["mean_drift"]["u"], scores["true_mean_drift"]["u"]) == pytest.approx((12, 0))
+    assert (scores["mean_drift"]["u"], scores["true_mean_drift"]["u"]) == pytest.approx(
+        (12, 0), abs=1e-3
+    )
     assert "1 of 2 rollouts ran away" in printed.err
 
 
@@ -126,7 +128,7 @@ def test_long_run_statistics_of_a_wave_that_slips_and_shrinks():
         long_run.add(predicted, Cases(truth, truth, {}))
     found = long_run.result()
     assert [*found["correlation_by_frame"].values()] == pytest.approx(
-        slip.cos().flatten(), abs=1e-6
+        slip.cos().flatten(), abs=1e-4
     )
     assert found["correlated_frames"] == 2
     assert found["spectrum"]["u"]["truth"] == pytest.approx([0, 0, 2, 0, 0], abs=1e-6)

@@ -1,7 +1,6 @@
-"""A rollout takes its steps from changing views of the symmetries that it was trained with."""
+"""A rollout averages each step over views of the symmetries that it was trained with."""
 
 from dataclasses import replace
-from itertools import islice
 
 import pytest
 import torch
@@ -12,6 +11,7 @@ from orthosolver.description.dataset import Input
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.views import views
 from tests.helpers import forecaster, waves
+from tests.rounding import assert_same
 
 ALL = ("shift", "mirror", "swap")
 
@@ -34,21 +34,20 @@ class Lopsided(nn.Module):
 
 
 @pytest.mark.parametrize("dimensions", [1, 2, 3])
-def test_each_turn_comes_up_and_is_undone(dimensions):
-    count = {1: 2, 2: 8, 3: 48}[dimensions]
-    some = list(islice(views(ALL, [4] * dimensions, [True] * dimensions), count))
+@pytest.mark.parametrize("symmetries", [ALL, ("swap",)])
+def test_each_view_is_undone(dimensions, symmetries):
+    some = views(symmetries, [4] * dimensions, [True] * dimensions, every_shift=False)
     frames = torch.randn(2, 2, *[5] * dimensions, dimensions + 1)
     vectors = [{(axis,): axis + 1 for axis in range(dimensions)}]
-    assert len({(view.order, view.mirrored) for view in some}) == count
+    assert len(some) == 1 + (symmetries == ALL or dimensions > 1)
     assert torch.equal(some[0].of(frames, vectors), frames)
     for view in some:
         assert torch.equal(view.undone(view.of(frames, vectors), vectors), frames)
 
 
-def test_shifts_fill_a_patch_evenly_and_never_cross_a_wall():
-    shifts = torch.tensor([v.shifts for v in islice(views(["shift"], [8, 8], [True, False]), 800)])
-    assert (shifts[:, 0].bincount() - 100).abs().max() <= 2
-    assert not shifts[:, 1].any()
+def test_shifts_fill_a_patch_and_never_cross_a_wall():
+    some = views(["shift"], [8, 8], [True, False], every_shift=True)
+    assert [view.shifts for view in some] == [(shift, 0) for shift in range(8)]
 
 
 def test_an_error_that_repeats_from_patch_to_patch_does_not_pile_up():
@@ -61,21 +60,17 @@ def test_an_error_that_repeats_from_patch_to_patch_does_not_pile_up():
         return (last.max() - last.min()) / model.step[0]
 
     assert ripple(fixed) == pytest.approx(200, rel=1e-3)
-    assert ripple(with_views(fixed)) < 4
+    assert ripple(with_views(fixed)) < 0.1
+    assert ripple(with_views(fixed, damping=0.5)) == pytest.approx(1, rel=1e-2)
 
 
-def test_the_second_step_is_a_plain_step_of_the_mirrored_flow():
+def test_a_step_is_the_mean_of_a_plain_one_and_one_of_the_mirrored_flow():
     plain = forecaster(periodic=(True, True), frames_read=2, patch=2).double()
     model = with_views(plain, ("mirror",), velocity=plain.blueprint.data.channels)
     history = torch.randn(2, 2, 8, 8, 2, dtype=torch.float64)
-    first, second = model.unchecked_rollout(history, 2).split(1, dim=1)
-    torch.testing.assert_close(first, plain.unchecked_rollout(history, 1))
-
-    def mirrored(frames):
-        return frames.flip(2) * frames.new_tensor([-1, 1])
-
-    later = torch.cat([history[:, 1:], first], dim=1)
-    torch.testing.assert_close(second, mirrored(plain.unchecked_rollout(mirrored(later), 1)))
+    mirrored = -plain.unchecked_rollout(-history.flip(2, 3), 1).flip(2, 3)
+    mean = (plain.unchecked_rollout(history, 1) + mirrored) / 2
+    assert_same(model.unchecked_rollout(history, 1), mean)
 
 
 @pytest.mark.parametrize("velocity", [(), ("u",)])
@@ -84,10 +79,27 @@ def test_an_input_field_moves_with_the_frames(velocity):
     plain = forecaster(channels=1, inputs=(rough,), frames_read=1).double()
     model = with_views(plain, ("mirror",), velocity=velocity)
     history, field = torch.randn(2, 1, 8, 1, dtype=torch.float64), torch.rand(2, 8)
-    first, second = model.unchecked_rollout(history, 2, {"rough": field}).split(1, dim=1)
     sign = -1 if velocity else 1
-    seen = plain.unchecked_rollout(sign * first.flip(2), 1, {"rough": field.flip(1)})
-    torch.testing.assert_close(second, sign * seen.flip(2))
+    seen = plain.unchecked_rollout(sign * history.flip(2), 1, {"rough": field.flip(1)})
+    mean = (plain.unchecked_rollout(history, 1, {"rough": field}) + sign * seen.flip(2)) / 2
+    assert_same(model.unchecked_rollout(history, 1, {"rough": field}), mean)
+
+
+@pytest.mark.parametrize("given", [1, 3])
+def test_a_step_depends_on_the_state_alone(given):
+    plain = forecaster(frames_read=3, patch=2).double()
+    model = with_views(plain, ALL[:2], damping=0.5, first_change=0.5)
+    frames = history = torch.randn(2, given, 8, 2, dtype=torch.float64)
+    for _ in range(6):
+        frames = torch.cat([frames, model.unchecked_rollout(frames, 1)], dim=1)
+    assert_same(frames[:, given:], model.unchecked_rollout(history, 6))
+
+
+def test_the_modes_add_up_to_the_mean_over_the_views():
+    model = with_views(forecaster(patch=2).double(), ALL[:2], damping=0.5)
+    history = torch.randn(2, 2, 8, 2, dtype=torch.float64)
+    parts = model.unchecked_decompose(history)
+    assert_same(parts.base + parts.contributions.sum(1), model.unchecked_rollout(history, 1)[:, 0])
 
 
 def test_the_views_are_those_trained_with_and_stay_in_the_file(tmp_path):

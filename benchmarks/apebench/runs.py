@@ -93,9 +93,9 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
         "validation_by_step": model.curves["validation"],
         "runaways": int((~kept).sum()),
     }
-    if not kept.any():
+    if not predicted.isfinite().all():
         return record
-    errors = errors_by_frame(scenario_of(problem), predicted.numpy()[kept], test[kept, 1:])
+    errors = errors_by_frame(scenario_of(problem), predicted.numpy(), test[:, 1:])
     return record | {"score": score(errors), "by_frame": {n: errors[n - 1] for n in CHECKED_FRAMES}}
 
 

@@ -41,7 +41,7 @@ def encode(model: "Forecaster", frames: Frames | np.ndarray) -> CodeFrames:
         raise OrthoSolverError(
             f"frames has shape {tuple(frames.shape)}; this model takes (batch, time, {expected})"
         )
-    frames = guard_frames(frames, data, model.maps.mask, model.logarithmic)
+    frames = guard_frames(frames, data, model.maps.mask, model.positive)
     return _codes(model, model.normalize(frames)) * codec.unit
 
 

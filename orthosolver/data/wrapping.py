@@ -53,20 +53,20 @@ def _has_no_seam(file: Trajectories, axis: int) -> bool:
     they could have: the slope goes on across the seam as it changes from frame to frame. Ends that
     are at rest, or hold only noise, show nothing. The means of blocks, which have less noise, may.
     """
-    lines, is_shown = _lines(file, axis), False
+    lines = _lines(file, axis)
     while lines.size and len(lines) >= FEWEST_BLOCKS:
         if any(_breaks(lines, order) for order in ORDERS if len(lines) > 2 * order):
             return False
         before, across, after = (np.roll(lines, -1, axis=0) - lines)[[-2, -1, 0]]
         # A wall that holds the value leaves slopes that differ, and a kink several times this.
         kink = np.linspace(-1, 1, len(lines))[:, None] ** 2 * len(lines) / 32 * across
-        is_shown |= _agree(across, (before + after) / 2) and (
-            _agree(before, after) or _breaks(lines + kink, ORDERS[-1])
-        )
+        is_no_wall = _agree(before, after) or _breaks(lines + kink, ORDERS[-1])
+        if is_no_wall and _agree(across, (before + after) / 2):
+            return True
         # An odd point goes from the middle, so that the ends stay as they are.
         lines = np.delete(lines, len(lines) // 2, axis=0) if len(lines) % 2 else lines
         lines = (lines[::2] + lines[1::2]) / 2
-    return is_shown
+    return False
 
 
 def _lines(file: Trajectories, axis: int) -> Lines:

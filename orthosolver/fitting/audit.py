@@ -27,6 +27,7 @@ from orthosolver.support.shapes import Field
 MOST_WINDOWS, FEWEST_WINDOWS, MOST_PATCHES = 64, 4, 2**16
 WAVENUMBERS = 4  # over which a law's dependence on the place is sought
 CHANCE = 0.01  # that a true symmetry is refuted
+ROUNDING = 1e-4
 
 Moments = Float[Tensor, "*space term channel"]
 
@@ -110,11 +111,12 @@ def _is_no_chance(by_window: Sequence[Tensor]) -> bool:
     if len(by_window) < FEWEST_WINDOWS:
         return False
     values = torch.stack([*by_window]).flatten(1).double()
+    means, spreads = values.mean(dim=0), values.std(dim=0)
     # One that a symmetry leaves as it is has only rounding, which may well be of one sign.
-    values = (
-        values[:, values.std(dim=0) > 1e-4 * values.std(dim=0).max()] if values.numel() else values
-    )
-    if not values.numel():
-        return False
-    scores = values.mean(dim=0).abs() / values.std(dim=0) * math.sqrt(len(values))
-    return bool(2 * stats.t.sf(scores.max().item(), len(values) - 1) * len(scores) < CHANCE)
+    counts = spreads > ROUNDING * max(spreads.tolist(), default=0)
+    # The windows of one run are alike, and so count for less.
+    alike = ((values[1:] - means) * (values[:-1] - means)).mean(dim=0) / spreads**2
+    alike = alike.clamp(0, 1)
+    scores = (means.abs() / spreads * (len(values) * (1 - alike) / (1 + alike)).sqrt())[counts]
+    chance = 2 * stats.t.sf(max(scores.tolist(), default=0), len(values) - 1)
+    return bool(chance * max(1, len(scores)) < CHANCE)

@@ -1,7 +1,7 @@
 """Calibrate a model's intervals on runs that it did not train on."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice, product
 from pathlib import Path
 
@@ -10,12 +10,13 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from orthosolver.data.prepared import StoredSplit, read_split
+from orthosolver.data.prepared import read_split
 from orthosolver.forecast import extent
 from orthosolver.forecast.arguments import checked_inputs
 from orthosolver.forecast.calibration import LEVELS, Calibration, size_of
 from orthosolver.forecast.extent import Extent
 from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.long_cases import LongCases
 from orthosolver.forecast.networks import NetworkClass
 from orthosolver.forecast.scoring import Cases, rollout_batch_size, stored_cases
 from orthosolver.forecast.spread import kinds_for, with_spreads
@@ -26,18 +27,17 @@ USUAL_LEVEL = 0.9  # at which the kinds of spread are compared
 # A spread that only partly follows the error does better with less of a say.
 POWERS = (1, 0.5)
 AGAINST_CONSTANT = 0.1  # on the logarithm of its loss, since it cannot tell one run from another
-# After training:
-WANTED_FRAMES, MOST_RUNS, FEWEST_RUNS, MOST_WINDOWS = 50, 32, 8, 512
+MOST_RUNS, MOST_WINDOWS = 32, 512  # after training
 
 
 def calibrated(stepper: Stepper, kind: NetworkClass | None, prepared: Path) -> Forecaster:
     """A model that has just been trained, as users hold it."""
     model = Forecaster(stepper.blueprint, kind).to(stepper.mean.device).eval()
     model.load_state_dict(stepper.state_dict())
-    model.maps, split = stepper.maps, read_split(prepared, "validation")
-    starts, length = _longest_runs(split, model.blueprint.data.frames_in)
-    cases, trained = _joined(model, split, starts, length), _extent_of_training(model, prepared)
-    model.calibration = calibration_on(model, cases, len(starts), trained)
+    model.maps = stepper.maps
+    long = LongCases.of(read_split(prepared, "validation"), model.blueprint.data, MOST_RUNS)
+    trained = _extent_of_training(model, prepared)
+    model.calibration = calibration_on(model, long.cases(model), len(long.starts), trained)
     return model
 
 
@@ -107,33 +107,3 @@ def _sampled(
         points = torch.randperm(math.prod(data.grid), generator=generator)[:wanted]
         rows.append(fields.flatten(2, -2)[:, :, points.to(fields.device)].flatten(1, 2).mT.cpu())
     return torch.stack(rows, dim=1)
-
-
-def _longest_runs(split: StoredSplit, frames_in: int) -> tuple[np.ndarray, int]:
-    """Some windows, and how many in a row from each are parts of one run."""
-    total, frames_out = min(len(split), MOST_WINDOWS), split.shape[1] - frames_in
-    following = np.ones(total, int)
-    for i in reversed(range(total - 1)):
-        if np.array_equal(split[i, -1], split[i + 1, frames_in - 1], equal_nan=True):
-            following[i] += following[i + 1]
-    enough = np.sort(following)[-min(FEWEST_RUNS, math.ceil(total / 2))]
-    length = min(int(enough), math.ceil(WANTED_FRAMES / frames_out))
-    starts = np.flatnonzero(following >= length)
-    return starts[:: math.ceil(len(starts) / MOST_RUNS)], length
-
-
-def _joined(
-    model: Forecaster, split: StoredSplit, starts: np.ndarray, length: int
-) -> Iterator[Cases]:
-    data = model.blueprint.data
-    size = rollout_batch_size(model, length * data.frames_out)
-    constant = {each.name for each in data.constant_inputs}
-    for first in range(0, len(starts), size):
-        parts = [
-            stored_cases(model, split, starts[first : first + size] + n) for n in range(length)
-        ]
-        inputs = {
-            name: values if name in constant else torch.cat([p.inputs[name] for p in parts], dim=1)
-            for name, values in parts[0].inputs.items()
-        }
-        yield Cases(parts[0].history, torch.cat([each.truth for each in parts], dim=1), inputs)

@@ -108,7 +108,9 @@ class Selection:
         other = self._again(first, change, ", with fewer symmetries")
         if other.is_stable != first.is_stable:
             return other if other.is_stable else first
-        return other if other.error < CLEARLY_WORSE * first.error else first
+        # In one series, the errors stay at one place for as long as the pattern does.
+        allowed = CLEARLY_WORSE if self._traits.data.gap is None else 1
+        return other if other.error < allowed * first.error else first
 
     def _stabilized(self, first: Candidate) -> Candidate:
         if first.is_stable or first.request.recipe.floor == "none":

@@ -326,10 +326,12 @@ class Forecaster(Stepper):
 
     def decomposed(self, modes: Modes, recent: Frames, conditions: Field | None) -> Decomposed:
         network: Any = self.network
-        outputs = network.predict_by_count(modes)
-        frames = torch.stack(
-            [self.to_physical(self.next_frame(recent, each, conditions)) for each in outputs], dim=1
-        )
+
+        def by_count(features: Field) -> list[Field]:
+            seen = modes if len(self.views) == 1 else network.decompose(features)
+            return list(network.predict_by_count(seen))
+
+        frames = self.to_physical(torch.stack(self.frames_for(by_count, recent, conditions), dim=1))
         return Decomposed(
             bases=torch.stack(modes.bases, dim=1),
             coefficients=torch.stack(modes.coefficients, dim=1).squeeze(-1),

@@ -29,7 +29,7 @@ class Limits:
         slack = (high == low) * CONSTANT_WITHIN * high.abs().where(high != 0, 1)
         low, high = low - slack, high + slack
         self._low, self._high = limits_around(low, high)
-        if positive := model.logarithmic:
+        if positive := model.positive:
             lowest, _ = limits_around(low[:, positive], high[:, positive], logarithmic=True)
             self._low[:, positive] = lowest.nan_to_num()
 

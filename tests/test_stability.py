@@ -1,0 +1,100 @@
+"""`fit` returns no model that it has not seen to be stable."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import orthosolver
+from orthosolver import OrthoSolverWarning
+from orthosolver.fitting.traits import Traits
+from orthosolver.training.amplification import amplification, stencil_amplification
+from orthosolver.training.floors import best_floor, fitted_floors
+from orthosolver.training.stability import LongRollouts
+from tests.flows import bend, burgers, error, prepared_from, simulated, swells
+
+RUNS = simulated(swells(20), burgers, 12)
+QUIET = {"verbose": False, "frames_read": 1}
+
+
+def test_amplification_is_von_neumanns(tmp_path):
+    data = Traits(prepared_from(RUNS, tmp_path)).data
+    for rate, wanted in ((0.4, 1), (0.6, 1.4)):  # |1 - 4 rate| for the shortest wave
+        stencil = rate * torch.tensor([[[1.0, -2, 1]]])
+        assert stencil_amplification(stencil, data) == pytest.approx(wanted, abs=1e-5)
+    # A swing whose change keeps 0.81 of itself has roots whose product is 0.81.
+    assert amplification(torch.tensor([[0.81, -0.5]])) == pytest.approx(0.9, abs=1e-5)
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+def test_no_linear_step_grows_where_the_data_does_not(tmp_path, frames):
+    smooth = simulated(swells(1, 128, top=2), burgers, 80)
+    for fitted in fitted_floors(prepared_from(smooth, tmp_path), frames, ()):
+        if fitted.shape.kind == "linear" and not fitted.shape.on_anomalies:
+            rough = fitted.model.mean + torch.randn(1, 1, 128, 1).expand(-1, frames, -1, -1)
+            assert fitted.model.unchecked_rollout(rough, 200)[:, -1].std() < 10
+
+
+def test_a_linear_step_grows_where_the_data_does(tmp_path):
+    runs = simulated(swells(20), lambda u: 1.03 * u + 0.05 * bend(u), 40)
+    best = best_floor(fitted_floors(prepared_from(runs[:, :20], tmp_path), 1, ()))
+    assert error(best.model.unchecked_rollout(torch.tensor(runs[:, :20]), 20), runs[:, 20:]) < 1e-3
+
+
+@pytest.mark.parametrize(("rise", "is_stable"), [(0, False), (0.05, True)])
+def test_a_forecast_may_leave_the_range_only_as_the_data_does(tmp_path, rise, is_stable):
+    prepared = prepared_from(RUNS + rise * np.arange(12)[:, None, None], tmp_path)
+    model = fitted_floors(prepared, 1, ())[-1].model
+    model.floor.weight.zero_()
+    model.floor.bias.copy_(0.05 / model.std)
+    assert LongRollouts(prepared).stay_in_range(model) == is_stable
+
+
+class Exploding(nn.Linear):
+    """It grows by a twentieth in each frame, which a few frames hardly show."""
+
+    def __init__(self, in_channels, out_channels, periodic, description):
+        super().__init__(in_channels, out_channels)
+        self.rate = 0.05 * description.statistics.std[0] / description.statistics.step[0]
+
+    def forward(self, features):
+        return self.rate * features + 0 * super().forward(features)
+
+
+def test_a_network_that_blows_up_gives_way_to_a_reference_forecast():
+    with pytest.warns(OrthoSolverWarning, match="blew up within 120 frames, so the model is a lin"):
+        model = orthosolver.fit(RUNS, model=Exploding, steps=1, patch=1, **QUIET)
+    assert model.reference.startswith("a linear step")
+    assert model.rollout(RUNS, 200).abs().max() < 1.5
+
+
+def test_without_floors_a_network_that_blows_up_is_returned_with_a_warning():
+    with pytest.warns(OrthoSolverWarning, match="blew up within 120 frames; train for longer"):
+        model = orthosolver.fit(RUNS, model=Exploding, steps=1, patch=1, floor="none", **QUIET)
+    assert model.reference is None
+
+
+def test_a_compact_solver_that_blows_up_leaves_its_linear_step(monkeypatch):
+    real = LongRollouts.stay_in_range
+
+    def only_without_the_network(self, model):
+        return not model.compact.solver.network[-1].weight.any() and real(self, model)
+
+    monkeypatch.setattr(LongRollouts, "stay_in_range", only_without_the_network)
+    sizes = {"K": 6, "depth": 0, "local_depth": 0, "symmetries": []}
+    with pytest.warns(OrthoSolverWarning, match="forecast by a linear step alone"):
+        model = orthosolver.fit(RUNS, model="compact", steps=20, **sizes, **QUIET)
+    assert model.rollout(RUNS, 200).abs().max() < 1.5
+
+
+def test_a_network_that_wins_the_first_frame_stays_though_nothing_wins_the_last():
+    def logistic(u):
+        return 4 * u * (1 - u)
+
+    runs = simulated(np.random.default_rng(0).uniform(0.05, 0.95, (44, 16)), logistic, 20)
+    sizes = {"width": 16, "K": 1, "patch": 1, "periodic": True, "log_channels": []}
+    model = orthosolver.fit(runs[:40], steps=99, input_noise=0, lr=0.02, **sizes, **QUIET)
+    scores = model.scores["validation"]
+    assert model.reference is None
+    assert scores["rel_l2_by_frame"][10] > scores["climatology_rel_l2"]
+    assert error(model.rollout(runs[40:, :10], 1), runs[40:, 10:11]) < 0.1
