@@ -7,23 +7,23 @@ from torch import nn
 
 import orthosolver
 from orthosolver import OrthoSolverWarning
-from orthosolver.fitting.traits import Traits
-from orthosolver.training.amplification import amplification, stencil_amplification
+from orthosolver.training.amplification import amplification, of_frames
 from orthosolver.training.floors import best_floor, fitted_floors
 from orthosolver.training.stability import LongRollouts
+from orthosolver.training.stencils import symbol_of
 from tests.flows import bend, burgers, error, prepared_from, simulated, swells
 
 RUNS = simulated(swells(20), burgers, 12)
-QUIET = {"verbose": False, "frames_read": 1}
+QUIET = {"verbose": False, "frames_read": 1, "patch": 1}
 
 
-def test_amplification_is_von_neumanns(tmp_path):
-    data = Traits(prepared_from(RUNS, tmp_path)).data
-    for rate, wanted in ((0.4, 1), (0.6, 1.4)):  # |1 - 4 rate| for the shortest wave
-        stencil = rate * torch.tensor([[[1.0, -2, 1]]])
-        assert stencil_amplification(stencil, data) == pytest.approx(wanted, abs=1e-5)
+def test_amplification_is_von_neumanns():
+    found = amplification(of_frames(symbol_of(0.6 * torch.tensor([[[1.0, -2, 1]]]), [8]))).numpy()
+    assert found == pytest.approx(abs(1 - 2.4 * np.sin(np.arange(8) * np.pi / 8) ** 2), abs=1e-5)
     # A swing whose change keeps 0.81 of itself has roots whose product is 0.81.
-    assert amplification(torch.tensor([[0.81, -0.5]])) == pytest.approx(0.9, abs=1e-5)
+    assert amplification(of_frames(torch.tensor([[0.81, -0.5]]))).item() == pytest.approx(
+        0.9, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("frames", [1, 3])
@@ -62,15 +62,15 @@ class Exploding(nn.Linear):
 
 
 def test_a_network_that_blows_up_gives_way_to_a_reference_forecast():
-    with pytest.warns(OrthoSolverWarning, match="blew up within 120 frames, so the model is a lin"):
-        model = orthosolver.fit(RUNS, model=Exploding, steps=1, patch=1, **QUIET)
-    assert model.reference.startswith("a linear step")
+    with pytest.warns(OrthoSolverWarning, match="blew up within 120 frames, so the model is pers"):
+        model = orthosolver.fit(RUNS, model=Exploding, steps=1, floor="persistence", **QUIET)
+    assert model.reference == "persistence"
     assert model.rollout(RUNS, 200).abs().max() < 1.5
 
 
 def test_without_floors_a_network_that_blows_up_is_returned_with_a_warning():
     with pytest.warns(OrthoSolverWarning, match="blew up within 120 frames; train for longer"):
-        model = orthosolver.fit(RUNS, model=Exploding, steps=1, patch=1, floor="none", **QUIET)
+        model = orthosolver.fit(RUNS, model=Exploding, steps=1, floor="none", **QUIET)
     assert model.reference is None
 
 
@@ -89,12 +89,19 @@ def test_a_compact_solver_that_blows_up_leaves_its_linear_step(monkeypatch):
 
 def test_a_network_that_wins_the_first_frame_stays_though_nothing_wins_the_last():
     def logistic(u):
-        return 4 * u * (1 - u)
+        return 3.8 * u * (1 - u)
 
-    runs = simulated(np.random.default_rng(0).uniform(0.05, 0.95, (44, 16)), logistic, 20)
-    sizes = {"width": 16, "K": 1, "patch": 1, "periodic": True, "log_channels": []}
+    runs = simulated(np.random.default_rng(0).uniform(0.2, 0.95, (44, 16)), logistic, 20)
+    sizes = {
+        "width": 16,
+        "K": 1,
+        "frames_in": 2,
+        "frames_out": 18,
+        "periodic": True,
+        "log_channels": [],
+    }
     model = orthosolver.fit(runs[:40], steps=99, input_noise=0, lr=0.02, **sizes, **QUIET)
     scores = model.scores["validation"]
     assert model.reference is None
-    assert scores["rel_l2_by_frame"][10] > scores["climatology_rel_l2"]
+    assert scores["rel_l2_by_frame"][18] > scores["climatology_rel_l2"]
     assert error(model.rollout(runs[40:, :10], 1), runs[40:, 10:11]) < 0.1

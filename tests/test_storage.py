@@ -12,6 +12,7 @@ from orthosolver import OrthoSolverError
 from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.data.prepared import read_description, read_maps, read_split
 from orthosolver.forecast.storage import save
+from orthosolver.forecast.views import View
 from orthosolver.training.checkpoint import Checkpoint
 from tests.helpers import ROOT, forecaster, read_all, read_inputs
 from tests.meaningful import predicted
@@ -203,9 +204,10 @@ def test_a_stored_model_keeps_its_views_and_its_damping_at_rest():
     model = orthosolver.load(stored / "orthosolver.safetensors")
     assert model.blueprint.activity.damps_at_rest
     assert model.blueprint.symmetries == ("shift", "mirror")
-    # That release took each step from one view, and began with these two.
+    # That release took each step from the next of these views.
+    then = [View(None, (0,) * (n % 2), (shift,)) for n, shift in enumerate([0, 2, 0, 3, 1])]
     recent = model.recent(frames["history"])
-    for view, wanted in zip(VIEWS_THEN, frames["later"].unbind(1), strict=False):
+    for view, wanted in zip(then, frames["later"].unbind(1), strict=True):
         (frame,) = model.frames_for(lambda x: [model.network(x)], recent, None, [view])
         assert_same(model.to_physical(frame), wanted)
         recent = torch.cat([recent[:, 1:], frame[:, None]], dim=1)

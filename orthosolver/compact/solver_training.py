@@ -15,7 +15,7 @@ from orthosolver.compact.shapes import CodeFrames
 from orthosolver.compact.solver import followed_by
 from orthosolver.support.errors import SettingError
 from orthosolver.support.shapes import Scalar
-from orthosolver.training.amplification import allowed_amplification, amplification
+from orthosolver.training.amplification import allowed_amplification, amplification, of_frames
 
 MOST_COPIES, VALUES_TO_ENCODE = 64, 2**28  # under the recipe's symmetries
 ROWS_TO_FIT_ON = 2**15
@@ -64,7 +64,9 @@ class Lessons:
         if solver.leap > 1:
             return validate()
         read = solver.read(self._recent(places), self._inputs[places + 1], lengths_on_device)
-        allowed = allowed_amplification(*(self._codes[places + n, :, None] for n in (0, 1)))
+        allowed = allowed_amplification(
+            *(self._codes[places + n].double().square().sum() for n in (0, 1))
+        )
         later = self._later[places].double()
 
         def error_at(share_and_ridge: tuple[float, float]) -> float:
@@ -73,7 +75,7 @@ class Lessons:
             rows, wanted = read[kept].double(), changes[kept].double()
             damped = rows.T @ rows + min(ridge, 1) * len(rows) * torch.eye(rows.shape[1]).to(rows)
             solver.linear.copy_(torch.linalg.solve(damped, rows.T @ wanted) * (ridge < math.inf))
-            is_stable = amplification(solver.step_matrix()) <= allowed
+            is_stable = amplification(of_frames(solver.step_matrix())) <= allowed
             return error if is_stable and math.isfinite(error := validate()) else math.inf
 
         error = error_at(min(product(shares, RIDGES), key=error_at))

@@ -152,7 +152,9 @@ def _parse_scalar(kind: Any, value: Any, key: str) -> Any:
 
 def _closest(options: tuple[Any, ...], value: object) -> Any:
     """The member of a union that has the form of `value`, else its first."""
-    form = {dict: dict, str: Literal, NoneType: NoneType}.get(type(value))
+    form = {dict: dict, list: tuple, tuple: tuple, str: Literal, NoneType: NoneType}.get(
+        type(value)
+    )
     for option in options:
         bare = get_args(option)[0] if get_origin(option) is Annotated else option
         if (get_origin(bare) or bare) is form:

@@ -16,7 +16,7 @@ from orthosolver.support.errors import OrthoSolverError
 RUNS_SAMPLED, FRAMES_SAMPLED, LINES_SAMPLED, VALUES_SAMPLED = 32, 256, 16, 2**20
 FEWEST_BLOCKS, NEARBY, ORDERS = 8, 3, (2, 6)
 SEAM_WITHIN = 2  # times the bend beside the seam, or the usual one
-SLOPES_AGREE = 0.4
+SLOPES_AGREE, MOVES = 0.4, 0.5
 ROUNDING = 1e-5
 
 Lines: TypeAlias = Float[np.ndarray, "point line"]
@@ -58,9 +58,10 @@ def _has_no_seam(file: Trajectories, axis: int) -> bool:
         if any(_breaks(lines, order) for order in ORDERS if len(lines) > 2 * order):
             return False
         before, across, after = (np.roll(lines, -1, axis=0) - lines)[[-2, -1, 0]]
-        # A wall that holds the value leaves slopes that differ, and a kink several times this.
-        kink = np.linspace(-1, 1, len(lines))[:, None] ** 2 * len(lines) / 32 * across
-        is_no_wall = _agree(before, after) or _breaks(lines + kink, ORDERS[-1])
+        # Walls that hold the value would leave it still, and with slopes that differ.
+        is_no_wall = (
+            _agree(before, after) or lines[[0, -1]].mean(axis=0).std() > MOVES * lines.std()
+        )
         if is_no_wall and _agree(across, (before + after) / 2):
             return True
         # An odd point goes from the middle, so that the ends stay as they are.

@@ -25,9 +25,10 @@ from orthosolver.training.samples import Sample, sample_of, scaled_only
 
 WIDE_RANGE = 4  # from a channel's 5th percentile to its 95th
 GROWS_WITH_VALUE = 0.2  # the correlation of the logarithms of a value and of its change
-STEEPEST = 1.5  # the power of the value with which its change grows
+ALSO_SMALL = 1 / 3  # of the relative change of the largest values, in the smallest
 PLACE_MATTERS = 0.7  # of the validation error of a fit that is the same everywhere
 EARLIER_FRAMES_HELP = 0.9  # of what a linear step leaves of the next frame
+NEARLY_LINEAR = 0.02  # of the change per frame, that a linear step leaves
 MOSTLY_NOISE = 0.5  # of the change per frame
 HISTORIES, HISTORIES_IN_NOISE = (1, 2, 3), (1, 3, 6)
 MOST_SNAPSHOTS, LEADING_MODES, ODD_SHARE, SHIFT_MATTERS = 512, 16, 0.382, 1.5
@@ -56,9 +57,12 @@ class Traits:
             change = (after - before).abs()
             pairs = torch.stack([before, change])[:, change > 0].log()
             is_safe = low > 1e-4 * high and not (held_out[..., number] <= 0).any()
-            # Over a background that is at rest, the change falls far faster than the value.
-            power = pairs.cov()[0, 1] / pairs[0].var()
-            is_in_proportion = pairs.corrcoef()[0, 1] > GROWS_WITH_VALUE and power < STEEPEST
+            # A background that is at rest shows nothing of how small values change.
+            small, large = (change[own] / before[own] for own in (before <= low, before >= high))
+            is_in_proportion = (
+                pairs.corrcoef()[0, 1] > GROWS_WITH_VALUE
+                and small.mean() > ALSO_SMALL * large.mean()
+            )
             if is_safe and high > WIDE_RANGE * low and is_in_proportion:
                 found.append(data.channels[number])
         return tuple(found)
@@ -159,15 +163,28 @@ class Traits:
         noise = max(2**0.5 * deviation / step for deviation, step in scales)
         if noise > MOSTLY_NOISE:
             return sorted({min(n, data.frames_in) for n in HISTORIES_IN_NOISE})
+        if self.is_linear(logarithmic):  # where they only sharpen the linear step
+            return [n for n in HISTORIES if n <= data.frames_in]
         # A steady source is no hidden state, so each place's mean is left out.
         law, most = LocalLaw.of(self._physical, data), min(HISTORIES[-1], data.frames_in)
         if law and left_by_fit([law.rows(centred_over="frames")]) < math.hypot(CLOSE_FIT, noise):
             return [1]
-        floors = (fitted_floors(self.prepared, n, logarithmic) for n in (1, most))
-        one, more = (torch.stack([f.floor.miss for f in each]).amin(dim=0) for each in floors)
+        one, more = (self._left_by_floors(n, logarithmic) for n in (1, most))
         return (
             [n for n in HISTORIES if n <= most] if (more < EARLIER_FRAMES_HELP * one).any() else [1]
         )
+
+    def is_linear(self, logarithmic: tuple[str, ...]) -> bool:
+        return bool((self._left_by_floors(1, logarithmic) < NEARLY_LINEAR).all())
+
+    def _left_by_floors(
+        self, frames: int, logarithmic: tuple[str, ...]
+    ) -> Float[Tensor, " channel"]:
+        """The least share of the change per frame."""
+        misses = torch.stack(
+            [f.floor.miss for f in fitted_floors(self.prepared, frames, logarithmic)]
+        )
+        return misses.amin(dim=0) / misses[0]
 
     @cached_property
     def _samples(self) -> list[Sample]:

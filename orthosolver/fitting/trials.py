@@ -14,7 +14,7 @@ from orthosolver.forecast.stepper import Stepper
 from orthosolver.support.errors import DivergedError, TooLargeError
 from orthosolver.support.notices import unspoken
 from orthosolver.support.progress import without_progress
-from orthosolver.training.floors import best_floor, fitted_floors
+from orthosolver.training.floors import best_stable_floor, fitted_floors
 from orthosolver.training.misses import Misses
 from orthosolver.training.noise import noise_in
 from orthosolver.training.request import Request
@@ -59,7 +59,9 @@ class Trials:
 
     def frames_to_read(self, steps: int) -> int:
         """The fewest that the most do not clearly beat, after so many `steps`."""
-        *fewer, most = self.traits.histories(self.request({}).blueprint.framing.log_channels)
+        logarithmic = self.request({}).blueprint.framing.log_channels
+        *fewer, most = self.traits.histories(logarithmic)
+        steps = 0 if fewer and self.traits.is_linear(logarithmic) else steps
         best = self._error_with(most, steps) if fewer else 0
         return next(
             (n for n in fewer if best >= MORE_FRAMES_WIN * self._error_with(n, steps)), most
@@ -69,7 +71,7 @@ class Trials:
         """Of the network or of the best floor, which is all there is to go by in very few steps."""
         request = self.request({"frames_read": frames})
         floors = fitted_floors(self.traits.prepared, frames, request.blueprint.framing.log_channels)
-        floor = best_floor(floors)
+        floor = best_stable_floor(floors)
         errors = [self.error(floor.model) if floor else math.inf]
         if steps >= FEWEST_STEPS:
             with suppress(DivergedError, TooLargeError):

@@ -6,7 +6,7 @@ make the same error at the same place in every step. Over several views, those e
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle, product
+from itertools import product
 
 from orthosolver.config.schema import Symmetry
 from orthosolver.forecast.turning import Components, turned
@@ -52,13 +52,15 @@ def views(
         side if wraps and "shift" in symmetries else 1
         for side, wraps in zip(patch, periodic, strict=True)
     ]
-    shifts = [(0,) * len(axes), tuple(side // 2 for side in sides)]
     if every_shift and max(sides) > 1:
-        shifts = [*product(*map(range, sides))]
+        return [View(None, (), shifts) for shifts in product(*map(range, sides))]
     mirrored = axes if "mirror" in symmetries else ()
     order = axes[::-1] if "swap" in symmetries and not mirrored and len(axes) > 1 else None
-    turns = cycle([(None, ()), (order, mirrored)])
-    return [*dict.fromkeys(View(*turn, each) for turn, each in zip(turns, shifts, strict=False))]
+    plain, other = (
+        View(None, (), (0,) * len(axes)),
+        View(order, mirrored, (*(n // 2 for n in sides),)),
+    )
+    return [plain] if other == plain else [plain, other]
 
 
 def _rolled(frames: Frames, shifts: Sequence[int]) -> Frames:

@@ -1,49 +1,38 @@
 """How fast a linear step can grow, and how fast the data lets it."""
 
 import torch
-from jaxtyping import Complex, Float
+from jaxtyping import Float, Inexact
 from torch import Tensor
-from torch.nn import functional
-
-from orthosolver.description.dataset import Description
 
 # A step that keeps a wave's size misses that by its rounding, and by the root of it for a swing.
-NEUTRAL_WITHIN = 1e-3
-FASTEST_MODE = 2  # grows at most this many times as fast as the whole field
-WAVENUMBERS = (1024, 32, 8)  # tried along each axis, in 1D, 2D and 3D
+NEUTRAL = 1 + 1e-3
+FASTEST_MODE = 2  # grows at most this many times as fast as the mixture of modes in the data
+
+Step = Inexact[Tensor, "*batch state frames*state"]
 
 
 def allowed_amplification(
-    before: Float[Tensor, "*values channel"], after: Float[Tensor, "*values channel"]
-) -> float:
-    """For a step that is fitted to these successive states, which are centred."""
-    then, now = (each.flatten(0, -2).double().square().nansum(dim=0) for each in (before, after))
-    growth = (now / then).sqrt().nan_to_num(1, 1).max().item() - 1
-    return 1 + NEUTRAL_WITHIN + FASTEST_MODE * max(0, growth)
+    before: Float[Tensor, "*batch"], after: Float[Tensor, "*batch"]
+) -> Float[Tensor, "*batch"]:
+    """For a step that is fitted to successive states with these sums of squares."""
+    return NEUTRAL + FASTEST_MODE * ((after / before).sqrt().nan_to_num(1, 1) - 1).clamp_min(0)
 
 
-def amplification(
-    step: Float[Tensor, "*batch state frames*state"] | Complex[Tensor, "*batch state frames*state"],
-) -> float:
-    """The spectral radius of a step that reads each change and then the last state, and gives the
-    next change."""
+def amplification(step: Step) -> Float[Tensor, "*batch"]:
+    """The spectral radius of a step that gives the next state from the states before it."""
     size, read = step.shape[-2:]
-    identity = torch.eye(read, dtype=step.dtype, device=step.device)
-    changes = torch.cat([identity[size:] - identity[:-size], identity[-size:]])
-    kept = identity[size:].expand(*step.shape[:-2], -1, -1)
-    companion = torch.cat([kept, identity[-size:] + step @ changes], dim=-2)
-    if not companion.isfinite().all():
-        return torch.inf
-    return float(torch.linalg.eigvals(companion).abs().max())
+    kept = torch.eye(read).to(step)[size:].expand(*step.shape[:-2], -1, -1)
+    values: Tensor = torch.linalg.eigvals(torch.cat([kept, step], dim=-2))
+    return values.abs().amax(dim=-1)
 
 
-def stencil_amplification(
-    weight: Float[Tensor, "channel frames*channel *taps"], data: Description
-) -> float:
-    """By von Neumann's analysis: the largest at any wavenumber."""
-    most, axes = WAVENUMBERS[len(data.grid) - 1], [*range(2, weight.ndim)]
-    sizes = [min(n, most) if on else most for n, on in zip(data.grid, data.periodic, strict=True)]
-    lacking = (size - taps for size, taps in zip(sizes, weight.shape[2:], strict=True))
-    padded = functional.pad(weight.double(), [n for each in [*lacking][::-1] for n in (0, each)])
-    centred = padded.roll([-(taps // 2) for taps in weight.shape[2:]], axes)
-    return amplification(torch.fft.rfftn(centred, dim=axes).flatten(2).movedim(2, 0))
+def of_frames(step: Step) -> Step:
+    """That form of a step which gives the next change from each change and the last state."""
+    size, read = step.shape[-2:]
+    return torch.eye(read).to(step)[-size:] + step @ reading(read, size).to(step)
+
+
+def reading(values: int, of_a_state: int) -> Float[Tensor, "values values"]:
+    """From states, end to end, to each change and then the last state."""
+    each = torch.eye(values, dtype=torch.float64)
+    return torch.cat([each[of_a_state:] - each[:-of_a_state], each[-of_a_state:]])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 from jaxtyping import Float
-from torch import Tensor, nn
+from torch import Tensor
 
 from orthosolver.config import schema
 from orthosolver.data.prepared import checksums_of, read_split
@@ -17,15 +17,15 @@ from orthosolver.forecast.floor import Floor, FloorShape
 from orthosolver.forecast.scoring import cases_of
 from orthosolver.forecast.stepper import Stepper
 from orthosolver.layers.grid import extended
-from orthosolver.training.amplification import allowed_amplification, stencil_amplification
+from orthosolver.training.amplification import NEUTRAL
 from orthosolver.training.misses import Misses
 from orthosolver.training.noise import noise_in
 from orthosolver.training.samples import NoNetwork, sample_of, scaled_only
 from orthosolver.training.stability import LongRollouts
+from orthosolver.training.stencils import StencilFit, amplification_in
 
 TAPS = ((1, 7, 63), (1, 3, 5), (1, 3))  # in 1D, 2D and 3D
-RIDGES = (1e-10, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1)  # of each input's own mean square
-CAUTIOUS = 1e-4
+CLOSEST, CAUTIOUS = 1e-12, 1e-4  # ridges, of the frames' mean square
 MOST_INPUTS = 640  # of a stencil wider than a point
 MOST_ROWS = 2**14
 VALUES_TO_RANK_ON, FEWEST_WINDOWS = 2**19, 8
@@ -53,7 +53,7 @@ class Fitted:
 
     @functools.cached_property
     def is_stable(self) -> bool:
-        """A stencil that is stable on a ring may not be so at a wall. The others cannot grow."""
+        """A stencil may grow at a wall, or go on growing where the data stops. No other can."""
         return self.shape.kind != "linear" or self.long_rollouts.stay_in_range(self.model)
 
 
@@ -62,12 +62,14 @@ def fitted_floors(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> 
     return _fit_all(prepared, frames, logarithmic, checksums_of(prepared))
 
 
-def best_floor(floors: Sequence[Fitted]) -> Fitted | None:
-    """Of those that are stable."""
+def best_floor(floors: Sequence[Fitted]) -> Fitted:
+    return functools.reduce(_better, floors)
+
+
+def best_stable_floor(floors: Sequence[Fitted]) -> Fitted | None:
     left = list(floors)
     while left:
-        best = functools.reduce(_better, left)
-        if best.is_stable:
+        if (best := best_floor(left)).is_stable:
             return best
         left.remove(best)
     return None
@@ -142,41 +144,25 @@ class _Fitter:
         return model
 
     def _linear(self, on_anomalies: bool) -> Iterator[Stepper]:
-        """For each width of stencil, the closest fit that is stable, and a more cautious one."""
+        """For each width of stencil, a close fit that grows only as the data does, and a cautious
+        one that never grows."""
         data = self._blueprint.data
         inputs = self._blueprint.framing.frames_read * len(data.channels)
         room = min(
             n if wraps else n // 2 for n, wraps in zip(data.grid, data.periodic, strict=True)
         )
-        allowed = allowed_amplification(self._window[:, -2], self._window[:, -1])
+        allowed = amplification_in(self._window[:, -2:], data)
+        kinds = ((allowed, CLOSEST), (allowed.clamp_max(NEUTRAL), CAUTIOUS))
         for taps in TAPS[len(data.grid) - 1]:
             if taps > 1 and (taps > room or inputs * taps ** len(data.grid) > MOST_INPUTS):
                 continue
-            shape, has_closest = FloorShape("linear", taps, on_anomalies), False
-            for ridge, weight, bias in self._stencils(_floor(self._bare(shape))):
-                is_wanted = ridge >= CAUTIOUS or not has_closest
-                if is_wanted and stencil_amplification(weight, data) <= allowed:
-                    model, has_closest = self._bare(shape), True
-                    _floor(model).weight.copy_(weight)
-                    _floor(model).bias.copy_(bias)
-                    yield model
-                    if ridge >= CAUTIOUS:
-                        break
-
-    def _stencils(self, floor: Floor) -> Iterator[tuple[float, Tensor, Tensor]]:
-        """Each ridge, with its weight and bias. A ridge draws the next frame towards 0, and not
-        towards the last frame, so that a wave that the data does not have dies away."""
-        rows, changes = self._rows(floor)
-        rows = nn.functional.pad(rows.flatten(1), (0, 1), value=1)
-        gram, moments = rows.T @ rows, rows.T @ changes
-        to_zero, channels = torch.zeros_like(floor.weight, dtype=rows.dtype), len(floor.bias)
-        stencils = to_zero.flatten(2)
-        stencils[:, -channels:, stencils.shape[2] // 2] = -torch.eye(channels)
-        prior = nn.functional.pad(to_zero.flatten(1), (0, 1)).T
-        for ridge in RIDGES:
-            pull = ridge * gram.diagonal() + 1e-14 * (1 + len(rows))
-            solution = torch.linalg.solve(gram + pull.diag(), moments + pull[:, None] * prior)
-            yield ridge, solution[:-1].T.reshape_as(floor.weight).float(), solution[-1]
+            shape = FloorShape("linear", taps, on_anomalies)
+            fit = StencilFit(*self._rows(_floor(self._bare(shape))))
+            for weight, bias in filter(None, (fit.stable(*each) for each in kinds)):
+                model = self._bare(shape)
+                _floor(model).weight.copy_(weight)
+                _floor(model).bias.copy_(bias)
+                yield model
 
     def _rows(
         self, floor: Floor

@@ -101,7 +101,9 @@ def _base(request: Request, prepared: Path) -> Fitted | None:
         of_stencil = WORTH_THE_DAMPING if recipe.damping else WORTH_BUILDING_ON
         share = {True: WORTH_BUILDING_ON, False: of_stencil}
         usable = [f for f in usable if f.error < share[f.shape.on_anomalies] * floors[0].error]
-    return best_floor(usable) if request.blueprint.framing.predicts == "increment" else None
+    return (
+        best_floor(usable) if usable and request.blueprint.framing.predicts == "increment" else None
+    )
 
 
 def new_model(

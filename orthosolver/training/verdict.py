@@ -8,7 +8,7 @@ from pathlib import Path
 from orthosolver.data.prepared import read_split
 from orthosolver.forecast.networks import NetworkClass
 from orthosolver.forecast.scoring import cases_of
-from orthosolver.training.floors import Fitted, best_floor, fitted_floors
+from orthosolver.training.floors import Fitted, best_stable_floor, fitted_floors
 from orthosolver.training.misses import Misses
 from orthosolver.training.noise import noise_in
 from orthosolver.training.request import Request
@@ -28,7 +28,7 @@ def against_floors(
     is_stable: bool,
 ) -> tuple[Trained, bool]:
     """With the best floor in its record, and whether that is now its model."""
-    if (best := best_floor(floors_for(request, prepared))) is None:
+    if (best := best_stable_floor(floors_for(request, prepared))) is None:
         return trained, False
     floor, validation = (
         floor_alone(request, prepared, kind, best),
