@@ -148,9 +148,12 @@ def provenance() -> dict[str, Any]:
     return {"commit": commit, "torch": torch.__version__}
 
 
+def record_path(study: str, name: str) -> Path:
+    return ROOT / layout.REPORTS / "studies" / study / f"{name}.json"
+
+
 def keep(study: str, name: str, record: dict[str, Any]) -> None:
-    path = ROOT / layout.REPORTS / "studies" / study / f"{name}.json"
-    write_json(path, record)
+    write_json(path := record_path(study, name), record)
     print(f"Wrote {path.relative_to(ROOT)}")
 
 

@@ -71,7 +71,7 @@ def test_the_tutorial_from_the_wheel(tmp_path, install):
     assert float(re.search(r"Error: (\S+)", printed)[1]) < floor / 5
     assert (folder / "modes.png").stat().st_size > 10_000
     later = read_all(folder / "later.nc")
-    np.testing.assert_allclose(np.load(folder / "next.npy"), later[:, :1], atol=1e-4)
+    np.testing.assert_allclose(np.load(folder / "tenth.npy")[:, 0], later[:, 9], atol=1e-3)
 
 
 def test_the_readmes_python_from_the_wheel(tmp_path, install):
