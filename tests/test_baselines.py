@@ -1,6 +1,7 @@
 """Every baseline through the pipeline's own stages."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pydmd
@@ -48,9 +49,10 @@ def test_it_learns_travelling_waves(project, name):
 def test_it_runs_on_any_grid_and_keeps_samples_apart(name, grid):
     model = forecaster(name, (True, False, True)[: len(grid)], width=8).eval()
     history = torch.randn(2, 2, *grid, 2)
-    both = model.rollout(history, 1)
+    rollout = partial(model.rollout, steps=1, same_spacing=True)
+    both = rollout(history)
     assert both.shape == (2, 1, *grid, 2)
-    torch.testing.assert_close(model.rollout(history[1:], 1), both[1:], atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(rollout(history[1:]), both[1:], atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", BASELINES)
@@ -64,7 +66,7 @@ def test_every_weight_takes_part(name):
 @pytest.mark.parametrize("name", ON_ONE_GRID)
 def test_a_fixed_basis_refuses_another_grid(name):
     with pytest.raises(OrthoSolverError, match=r"POD modes are for \(8,\) alone"):
-        forecaster(name).rollout(torch.randn(1, 2, 16, 2), 1)
+        forecaster(name).rollout(torch.randn(1, 2, 16, 2), 1, same_spacing=True)
 
 
 def test_one_that_diverges_leaves_its_cause_and_no_model(project, capsys):

@@ -277,7 +277,10 @@ def test_the_summary_in_a_notebook_keeps_names_as_text():
         (lambda m: m.decode(np.ones(5)), "the first of the 4 numbers"),
         (lambda m: m.evolve(np.ones((1, 1, 2)), 1, {"speed": 1}), "all 4 numbers"),
         (lambda m: m.evolve(np.ones((1, 1, 4)), 1), "this model takes speed"),
-        (lambda m: m.rollout(np.ones((1, 1, 24, 1)), 1, {"speed": 1}), r"for \(48,\) alone"),
+        (
+            lambda m: m.rollout(np.ones((1, 1, 24, 1)), 1, {"speed": 1}, same_spacing=True),
+            r"for \(48,\) alone",
+        ),
         (lambda m: m.rollout(fronts([1]), 2, {"speed": 1}, modes=5), "modes must be from 1 to 4"),
         (lambda m: m.rollout(fronts([1]), 2, {"speed": 1}, every=3), "every must be from 1"),
         (lambda m: m.sensors(49), "from 1 to 48"),

@@ -74,7 +74,7 @@ def test_a_source_at_one_place_rules_out_the_shift():
 
 def test_a_state_that_one_frame_hides_is_read_from_several():
     phase = 0.5 * np.arange(12)[:, None] + RNG.uniform(0, 6.28, (30, 1, 1))
-    assert fit(smooth(30)[:, None] * np.sin(phase)).settings["frames_read"] == 3
+    assert fit(smooth(30)[:, None] * np.sin(phase)).settings["frames_read"] == 2
     assert fit(drifting()).settings["frames_read"] == 1
 
 
@@ -98,7 +98,7 @@ def test_a_linear_law_is_learnt_exactly_before_any_step():
 
 def test_on_a_random_walk_training_cannot_lose_to_persistence():
     walk = 9 + RNG.normal(size=(30, 8, 32)).cumsum(axis=1)
-    with pytest.warns(orthosolver.OrthoSolverWarning, match="did not clearly beat persistence"):
+    with pytest.warns(orthosolver.OrthoSolverWarning, match="persistence.* alone"):
         model = fit(walk, steps=20, lr=0.3)
     scores = model.scores["validation"]
     assert scores["rel_l2"] == pytest.approx(scores["persistence_rel_l2"], rel=1e-4)

@@ -1,7 +1,7 @@
 """The compact form's parts, and its settings."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Self, TypeAlias
 
 import torch
@@ -70,7 +70,7 @@ class Compact(nn.Module):
         return sharing(self, mode_count=count)
 
     def codes_after(
-        self, recent: CodeFrames, inputs: Sequence[Tensor], every: int = 1
+        self, recent: CodeFrames, inputs: Sequence[Tensor], confined: float | None, every: int = 1
     ) -> Iterator[Codes]:
         """`inputs` are the checked ones of a rollout."""
         changes = len(self._data.constant_inputs) < len(self._data.inputs)
@@ -81,4 +81,18 @@ class Compact(nn.Module):
             settings: Settings = self.reader(values, recent)
             return settings
 
-        return self.solver.codes_after(recent, lambda step: read(step * changes), every)
+        confine = (lambda codes: codes) if confined is None else self._confinement(confined)
+        return self.solver.codes_after(recent, lambda step: read(step * changes), every, confine)
+
+    def _confinement(self, margin: float) -> Callable[[Codes], Codes]:
+        """To the range of each number in training, and to that of their norm."""
+        low, high = self.kept.amin(dim=0), self.kept.amax(dim=0)
+        low, high = low - margin * (high - low), high + margin * (high - low)
+        longest = (1 + margin) * self.kept.norm(dim=1).max()
+
+        def confined(codes: Codes) -> Codes:
+            inside = codes.clamp(low, high)
+            shrunk: Codes = inside / (inside.norm(dim=1, keepdim=True) / longest).clamp_min(1)
+            return shrunk
+
+        return confined

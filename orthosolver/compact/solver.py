@@ -52,14 +52,18 @@ class Solver(nn.Module):
         return (self.linear[: len(scales)].double() / scales[:, None]).T
 
     def codes_after(
-        self, recent: CodeFrames, inputs: Callable[[int], Settings], every: int = 1
+        self,
+        recent: CodeFrames,
+        inputs: Callable[[int], Settings],
+        every: int,
+        confine: Callable[[Codes], Codes],
     ) -> Iterator[Codes]:
         """`inputs` takes the step, from 0. A frame's numbers do not depend on `every`."""
         for step in count():
             ahead, is_wanted = step % self.leap + 1, (step + 1) % every == 0
             if is_wanted or ahead == self.leap:
                 lengths = torch.full((recent.shape[0],), ahead, device=recent.device)
-                codes = self(recent, inputs(step), lengths)
+                codes = confine(self(recent, inputs(step), lengths))
                 if is_wanted:
                     yield codes
                 if ahead == self.leap:

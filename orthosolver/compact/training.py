@@ -41,6 +41,7 @@ from orthosolver.training.stability import LongRollouts
 MOST_VALIDATIONS, STEPS_PER_VALIDATION = 8, 100
 # Shares of each run. A linear step alone may do better for not having to fit how a run starts.
 WITHOUT_THE_START = (1, 0.75, 0.5)
+MARGINS = (0.25, 0.1, 0)
 CODES_PER_FRAME = 8  # in the solver's batches, beside the codec's
 BYTES_PER_VALUE_OF_A_MODE = 32  # POD holds three copies in float64, and the model two in float32
 
@@ -102,10 +103,14 @@ def check_against_persistence(model: Forecaster, prepared: Path, error: float, l
 def _keep_stable(
     model: Forecaster, lessons: Lessons, history: History, prepared: Path, label: str
 ) -> None:
-    """If the solver blows up, its network is switched off, which leaves a linear step."""
+    """If the solver blows up, the numbers are confined to where it has been. If that does not help,
+    its network is switched off, which leaves a linear step."""
     long_rollouts, validation = LongRollouts(prepared), read_split(prepared, "validation")
-    if long_rollouts.stay_in_range(model.eval()):
-        return
+    for margin in (None, *MARGINS) if history.validation else ():
+        model.blueprint = replace(model.blueprint, confined=margin)
+        if long_rollouts.stay_in_range(model.eval()):
+            return
+    model.blueprint = replace(model.blueprint, confined=None)
     solver = model.compact.solver
     for weights in solver.network[-1].parameters():
         weights.zero_()

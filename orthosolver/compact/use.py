@@ -27,7 +27,9 @@ def frames_after(
 ) -> Iterator[Field]:
     network, masked = model.compact, recent[:, -1].isnan()
     recent = model.completed(recent, inputs)
-    for codes in network.codes_after(_codes(model, recent), inputs, every):
+    for codes in network.codes_after(
+        _codes(model, recent), inputs, model.blueprint.confined, every
+    ):
         frame = model.to_physical(network.codec.decode(codes[:, : network.mode_count]))
         yield frame.masked_fill(masked, torch.nan) if model.blueprint.data.mask else frame
 
@@ -70,7 +72,7 @@ def evolve(
     for each, values in zip(data.inputs, checked, strict=True):
         if values.isinf().any() or (values.isnan().any() and (each.is_parameter or not data.mask)):
             raise OrthoSolverError(f"inputs has NaN or infinite values in {each.name}")
-    later = network.codes_after(codes[:, -frames:], checked)
+    later = network.codes_after(codes[:, -frames:], checked, model.blueprint.confined)
     return torch.stack([*islice(later, steps)], dim=1) * network.codec.unit
 
 
@@ -80,7 +82,7 @@ def decompose(model: "Forecaster", recent: Frames, inputs: Sequence[Tensor]) -> 
     latest, masked = codes[:, -1], recent[:, -1:].isnan()
     now, following = (
         model.to_physical(by_rank(network.codec, each)).masked_fill(masked, torch.nan)
-        for each in (latest, next(network.codes_after(codes, inputs)))
+        for each in (latest, next(network.codes_after(codes, inputs, model.blueprint.confined)))
     )
     return {
         "bases": now.diff(dim=1),

@@ -30,7 +30,7 @@ from orthosolver.training.run import Trained, train
 from orthosolver.training.stability import LongRollouts
 from orthosolver.training.verdict import against_floors
 
-SHARE_FOR_A_TRIAL, LONGEST_TRIAL = 0.15, 1000
+TRIAL_PER_ROOT = 2  # steps, for the root of a training's: 28 of 200, and 63 of 1,000
 FEWEST_STEPS = 100  # of a training that is worth asking, or worth doing again
 # Times the other's validation error. A false claim does more harm with each frame, so a model
 # without it stays unless it is clearly worse.
@@ -71,7 +71,7 @@ class Selection:
         with processes.joined(request.recipe.processes, use_device(request.device)):
             sizes = {}
             if "frames_read" in request.guessed:
-                short = min(round(SHARE_FOR_A_TRIAL * steps), LONGEST_TRIAL)
+                short = round(TRIAL_PER_ROOT * math.sqrt(steps))
                 sizes["frames_read"] = Trials(self._wishes, self._traits).frames_to_read(short)
             announce(resolve(self._wishes.changed(sizes), self._traits))
             best = self._candidate(sizes)

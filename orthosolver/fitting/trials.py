@@ -25,6 +25,7 @@ MOST_RUNS = 8  # of each split
 # Of the error with fewer frames. Earlier frames flatter a short trial, since to carry a motion on
 # is quickly learnt, and a law is not.
 MORE_FRAMES_WIN = 0.6
+ROUNDING = 2e-5  # of persistence's error
 
 
 @dataclass(frozen=True)
@@ -76,4 +77,4 @@ class Trials:
         if steps >= FEWEST_STEPS:
             with suppress(DivergedError, TooLargeError):
                 errors.append(self.error(self.train(request, steps).model))
-        return min(errors)
+        return max(min(errors), ROUNDING * self.error(floors[0].model))

@@ -31,6 +31,8 @@ class Blueprint:
     # The change into a first frame, as a share of the change that follows a state at rest. None
     # if a forecast needs all the frames that the network reads.
     first_change: float | None = None
+    # In the compact form: the share of their range in training by which the numbers may leave it.
+    confined: Portion | None = None
 
     def __post_init__(self) -> None:
         named = {name for each in self.invariants for term in each.terms for name in term.channels}

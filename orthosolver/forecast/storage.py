@@ -6,10 +6,11 @@ that it trained on) and `calibration.`. A channel in `log_channels` has the stat
 logarithm.
 
 The JSON has `format_version`, a `sha256` of all the rest, and the fields of a `Blueprint`. An older
-file lacks some of them, and opens with their defaults: `knees`, `first_change`, the framing's
-`positive` and the units of inputs came in version 11; `symmetries`, `velocity`, `extra_damping` and
-the activity's `damps_at_rest` in 10; `activity` in 9; `invariants` and `damping` in 8; `floor` in
-7; the checksum and the data's `meaning` in 6; `own_class` in 5; and `inputs` and `gap` in 4.
+file lacks some of them, and opens with their defaults: `knees`, `first_change`, `confined`, the
+framing's `positive` and the units of inputs came in version 11; `symmetries`, `velocity`,
+`extra_damping` and the activity's `damps_at_rest` in 10; `activity` in 9; `invariants` and
+`damping` in 8; `floor` in 7; the checksum and the data's `meaning` in 6; `own_class` in 5; and the
+data's `inputs` and `gap` in 4.
 """
 
 from dataclasses import asdict
