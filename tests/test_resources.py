@@ -37,7 +37,7 @@ def everything():
 @pytest.mark.parametrize("size", [1000, 20_000, 90_000])
 def test_a_disk_that_fills_during_predict_leaves_the_earlier_file(project, size):
     save(forecaster(), Path("model"))
-    write_groups("waves.h5", waves(channels=2))
+    write_groups("waves.h5", waves(grid=(8,), channels=2))
     command = ["predict", "model", "waves.h5", "--out", "out.nc", "--steps"]
     main([*command, "1"])
     before = everything()
@@ -65,7 +65,7 @@ def test_a_disk_that_fills_during_a_stage_leaves_the_earlier_results(project):
 
 def test_an_output_larger_than_the_free_space_is_refused_at_once(project, monkeypatch):
     save(forecaster(), Path("model"))
-    write_groups("waves.h5", waves(channels=2))
+    write_groups("waves.h5", waves(grid=(8,), channels=2))
     usage = shutil.disk_usage(".")._replace(free=10**9)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with pytest.raises(SystemExit, match=r"out.nc: needs 12.80 GB of disk space, but 1.00 GB is"):

@@ -43,6 +43,8 @@ def amplification_in(pairs: Frames, data: Description) -> Spectrum:
     power += FAINT * power.flatten(0, -2).mean(dim=0)
     allowed = allowed_amplification(*power).amax(dim=-1)
     for axis, (points, count) in enumerate(zip(data.grid, wavenumbers_for(data), strict=True)):
+        # A short stencil cannot tell a wavenumber from the next, which the data may lack.
+        allowed = torch.stack([allowed.roll(n, axis) for n in (-1, 0, 1)]).amax(dim=0)
         nearest = (torch.arange(count) * points / count).round().long() % points
         allowed = allowed.index_select(axis, nearest)
     return allowed
