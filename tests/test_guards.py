@@ -121,11 +121,14 @@ def test_scores_calibration_and_fine_tuning_are_the_same_in_other_units(model, s
 
 
 def test_a_test_file_is_converted(project, sea):
-    in_others(sea).to_netcdf("b.nc")
-    prepare(project, sea, KINDS, {"data.test_files": {"mine": "b.nc"}})
-    test, train = split("test"), split("train")
-    for own, wanted in ((test, train), (test.inputs, train.inputs), (test.forcing, train.forcing)):
-        assert_allclose(own[:3], wanted[:3], atol=1e-5)
+    new, found = sea.assign(heat=sea.heat.copy(data=sea.heat.values[::-1] + 1)), []
+    for each in (new, in_others(new)):
+        each.to_netcdf("b.nc")
+        prepare(project, sea, KINDS, {"data.test_files": {"mine": "b.nc"}})
+        test = split("test")
+        found.append([own[:] for own in (test, test.inputs, test.forcing)])
+    for own, wanted in zip(*found, strict=True):
+        assert_allclose(own, wanted, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["heat", "depth", "bed", "air"])

@@ -29,7 +29,7 @@ def before():
     [
         ("config/schema.py", "class Train:", "# A comment.\nclass Train:", ()),
         ("config/schema.py", "    compile: bool", "    brand_new: int = 0\n    compile: bool", ()),
-        ("training/run.py", "did not clearly beat", "lost to", ()),
+        ("fitting/selection.py", "did not clearly beat", "lost to", ()),
         ("training/run.py", "has no climatology", "lacks a climatology", ()),
         ("training/run.py", "Ready for its first step.", "New.", ()),
         ("training/run.py", "label: str,", "label: object,", ()),

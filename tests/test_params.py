@@ -54,7 +54,7 @@ def test_an_experiment_sets_a_value_for_one_dimension(tmp_path):
 def test_a_baseline_that_sets_frames_read_inherits_the_rest(project):
     networks = project({f"{NETWORKS}.gnot": {"frames_read": 2}}).active.networks
     ours, theirs = (networks[name].chosen("ns1d", 1) for name in ("orthosolver", "gnot"))
-    assert theirs == {key: ours[key] for key in FRAMING} | {"frames_read": 2}
+    assert theirs == {key: ours[key] for key in FRAMING if key in ours} | {"frames_read": 2}
 
 
 def experiments_in_the_manual():

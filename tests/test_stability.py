@@ -28,11 +28,10 @@ def test_amplification_is_von_neumanns():
 
 @pytest.mark.parametrize("frames", [1, 3])
 def test_no_linear_step_grows_where_the_data_does_not(tmp_path, frames):
-    smooth = simulated(swells(1, 128, top=2), burgers, 80)
+    smooth = simulated(swells(1, 128, top=2), burgers, 400)[:, 300:]
     for fitted in fitted_floors(prepared_from(smooth, tmp_path), frames, ()):
-        if fitted.shape.kind == "linear" and not fitted.shape.on_anomalies:
-            rough = fitted.model.mean + torch.randn(1, 1, 128, 1).expand(-1, frames, -1, -1)
-            assert fitted.model.unchecked_rollout(rough, 200)[:, -1].std() < 10
+        rough = torch.randn(1, 1, 128, 1).expand(-1, frames, -1, -1)
+        assert fitted.model.unchecked_rollout(rough, 300)[:, -1].std() < 3
 
 
 def test_a_linear_step_grows_where_the_data_does(tmp_path):

@@ -8,24 +8,13 @@ from typing import Any
 import torch
 
 from benchmarks import study
-from benchmarks.defaults.problems import HORIZONS, Problem
-from benchmarks.defaults.runs import STEPS, record_of
+from benchmarks.defaults.problems import HORIZONS
+from benchmarks.defaults.runs import STEPS, kept_record
 from orthosolver.support.device import describe
-from orthosolver.support.files import write_json
-from orthosolver.support.identity import code_digest
 from orthosolver.support.pools import workers
 
 # The defaults are worked on with seeds below this, and reported on those from it.
 FIRST_REPORTED, COUNT = 1000, 60
-
-
-def kept_record(seed: int) -> dict[str, Any]:
-    """So that a stopped run resumes."""
-    code = code_digest(("orthosolver.fitting.fit", "fit"))
-    path = study.WORK / "defaults" / code / f"{seed}.json"
-    if not path.exists():
-        write_json(path, study.provenance() | record_of(Problem.drawn(seed)))
-    return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
 def ratio_in(record: dict[str, Any]) -> float:

@@ -1,5 +1,6 @@
 """Train on one problem with no settings, and with its facts stated at a few sizes."""
 
+import json
 import time
 import warnings
 from dataclasses import asdict
@@ -8,8 +9,11 @@ from typing import Any
 import numpy as np
 
 import orthosolver
+from benchmarks import study
 from benchmarks.defaults.problems import Problem, Runs
 from orthosolver.description.ranges import limits_around
+from orthosolver.support.files import write_json
+from orthosolver.support.identity import code_digest
 
 STEPS = 200
 # By the order in time: the frames read, and the patch.
@@ -35,7 +39,16 @@ def outcome(data: tuple[Runs, Runs, Runs], settings: dict[str, Any]) -> dict[str
     } | {key: model.settings[key] for key in chosen}
 
 
-def record_of(problem: Problem) -> dict[str, Any]:
+def kept_record(seed: int) -> dict[str, Any]:
+    """So that a stopped run resumes."""
+    code = code_digest(("orthosolver.fitting.fit", "fit"))
+    path = study.WORK / "defaults" / code / f"{seed}.json"
+    if not path.exists():
+        write_json(path, study.provenance() | _record_of(Problem.drawn(seed)))
+    return dict(json.loads(path.read_text(encoding="utf-8")))
+
+
+def _record_of(problem: Problem) -> dict[str, Any]:
     sizes = ({"frames_read": frames, "patch": side} for frames, side in SIZES[problem.order])
     data = problem.data()
     stated = [outcome(data, problem.facts() | each) for each in sizes]

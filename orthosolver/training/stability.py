@@ -6,21 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from jaxtyping import Float
 from torch import Tensor
 
-from orthosolver.data.prepared import StoredSplit, read_description, read_split
+from orthosolver.data.prepared import read_description, read_split
 from orthosolver.description.climatology import phase_steps
 from orthosolver.description.dataset import CYCLES, Description
 from orthosolver.description.ranges import MARGIN
 from orthosolver.forecast.arguments import checked_inputs
 from orthosolver.forecast.scoring import stored_cases
 from orthosolver.forecast.stepper import Stepper
+from orthosolver.training.envelope import Envelope, spread
 
 RUNS_AHEAD, FEWEST_FRAMES, MOST_FRAMES = 10, 100, 500
 PATCHES_AT_ONCE, MOST_POINTS, MOST_STATES = 1024, 2**14, 16
-RUNS_SAMPLED, FRAMES_SAMPLED, VALUES_SAMPLED = 32, 16, 2**22
-GROWTH_MAY_RISE = 2  # times its rate in the data
 
 
 class LongRollouts:
@@ -32,7 +30,7 @@ class LongRollouts:
         runs = self._train.end_to_end()
         length = int(np.median(np.asarray(runs.lengths)))
         self.frames = min(max(RUNS_AHEAD * length, FEWEST_FRAMES), MOST_FRAMES)
-        self._growth = _growth(runs)
+        self._envelope = Envelope.of(runs)
         # A forcing that is drawn anew may take the state on a random walk.
         self._margin = MARGIN * max(1, math.sqrt(self.frames / length) * bool(self._data.forcings))
 
@@ -40,54 +38,25 @@ class LongRollouts:
     def stay_in_range(self, model: Stepper) -> bool:
         """Whether no forecast runs away from the data's range, as the data itself widens it."""
         data, read = model.blueprint.data, model.blueprint.framing.frames_read
-        points = math.prod(data.grid)
-        room = min(PATCHES_AT_ONCE * math.prod(model.patch), MOST_POINTS) // points
-        count = min(max(2, room), MOST_STATES) // 2
+        room = min(PATCHES_AT_ONCE * math.prod(model.patch), MOST_POINTS) // math.prod(data.grid)
         early, late = (
-            stored_cases(model, split, _spread(len(split), count))
+            stored_cases(model, split, spread(len(split), min(max(2, room), MOST_STATES) // 2))
             for split in (self._train, self._validation)
         )
-        ends = torch.cat([late.history, late.truth], dim=1)[:, -read:]
-        recent = model.recent(torch.cat([early.history[:, :read], ends]))
+        # Users go on from the end of their data, or start from an initial state.
+        starts = torch.cat([early.history[:, :read], torch.cat(late[:2], dim=1)[:, -read:]])
         inputs = {name: torch.cat([early.inputs[name], late.inputs[name]]) for name in late.inputs}
+        recent, live = model.recent(starts), ~starts[:, -1].isnan()
         checked = checked_inputs(_prolonged(inputs, data, self.frames), data, recent, self.frames)
-        live, (low, high) = ~recent[:, -1].isnan(), ends.new_tensor(data.ranges).unbind(1)
-        seen = ends.flatten(0, -2)
-        low, high = (
-            low.fmin(seen.nan_to_num(torch.inf).amin(0)),
-            high.fmax(seen.nan_to_num(-torch.inf).amax(0)),
-        )
-        width, growth = (
-            (high - low).maximum(ends.new_tensor(data.statistics.std)),
-            self._growth.to(ends),
-        )
+        seen = torch.cat([starts.flatten(0, -2), starts.new_tensor(data.ranges).T])
+        low, high = seen.nan_to_num(torch.inf).amin(dim=0), seen.nan_to_num(-torch.inf).amax(dim=0)
+        width = (high - low).maximum(starts.new_tensor(data.statistics.std))
         for step, frame in enumerate(islice(model.frames_after(recent, checked), self.frames), 1):
-            below, above = width * (self._margin + (GROWTH_MAY_RISE * step * growth).expm1())
+            below, above = width * self._envelope.margins(step, self._margin).to(width)
             is_inside = (frame >= low - below) & (frame <= high + above) & frame.isfinite()
             if (live & ~is_inside).any():
                 return False
         return True
-
-
-def _spread(total: int, count: int) -> np.ndarray:
-    """With the last, from which users go on."""
-    return np.unique(np.linspace(total - 1, 0, count).round().astype(int))
-
-
-def _growth(runs: StoredSplit) -> Float[Tensor, "down_and_up channel"]:
-    """How fast the later halves of the runs widen the range of the earlier, in widths a frame."""
-    lengths = np.asarray(runs.lengths)
-    count = min(
-        max(1, VALUES_SAMPLED // (FRAMES_SAMPLED * math.prod(runs.shape[1:]))), RUNS_SAMPLED
-    )
-    chosen, firsts, ends = _spread(len(lengths), count), lengths.cumsum() - lengths, []
-    for run in chosen:
-        rows = firsts[run] + np.linspace(0, lengths[run] - 1, FRAMES_SAMPLED).round().astype(int)
-        values = runs[rows].reshape(FRAMES_SAMPLED, -1, runs.shape[-1])
-        ends.append([-np.nanmin(values, axis=1), np.nanmax(values, axis=1)])
-    reach = torch.from_numpy(np.max(ends, axis=0))
-    early, whole = reach[:, : FRAMES_SAMPLED // 2].amax(dim=1), reach.amax(dim=1)
-    return ((whole - early) / whole.sum(dim=0) / float(lengths[chosen].mean() / 2)).nan_to_num()
 
 
 def _prolonged(inputs: dict[str, Tensor], data: Description, frames: int) -> dict[str, Tensor]:
