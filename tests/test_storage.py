@@ -198,6 +198,15 @@ def test_a_stored_model_keeps_its_scaling_by_activity():
     assert_same(model.rollout(frames["history"], 3), frames["later"])
 
 
+def test_a_stored_model_starts_from_one_frame_that_reaches_below_its_logarithm():
+    stored = ROOT / "tests" / "stored" / "version11"
+    frames = safetensors.torch.load_file(stored / "rollout.safetensors")
+    model = orthosolver.load(stored / "orthosolver.safetensors")
+    assert (model.blueprint.framing.frames_read, frames["history"].shape[1]) == (2, 1)
+    assert frames["history"].min() == 0 < model.blueprint.knees[0]
+    assert_same(model.rollout(frames["history"], 3), frames["later"])
+
+
 def test_a_stored_model_keeps_its_views_and_its_damping_at_rest():
     stored = ROOT / "tests" / "stored" / "version10"
     frames = safetensors.torch.load_file(stored / "rollout.safetensors")

@@ -12,7 +12,7 @@ from orthosolver.sources.benchmarks import BENCHMARKS
 
 _HEADER = """\
 # Try a change with: dvc exp run -S model.K=6
-# `auto` comes from the data, and data/plans/ shows what it became.
+# `auto` comes from the data. data/plans/ has the first guess, and training.json any change to it.
 
 """
 

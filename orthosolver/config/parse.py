@@ -1,5 +1,6 @@
 """Turn plain YAML or JSON values into dataclasses, checked against their annotations."""
 
+import functools
 import math
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from types import NoneType, UnionType
@@ -86,7 +87,7 @@ def _parse(kind: Any, value: Any, key: str) -> Any:
 
 def _fields(kind: Any, value: Any, key: str) -> dict[str, Any]:
     """The annotation of each field of a dataclass, once `value` is known to have the right keys."""
-    hints = get_type_hints(kind, include_extras=True)
+    hints = _hints_of(kind)
     _expect(isinstance(value, dict), f"a mapping with the keys {', '.join(hints)}", value, key)
     hints = {field.name: hints[field.name] for field in fields(kind)}
     for name in value:
@@ -148,6 +149,11 @@ def _parse_scalar(kind: Any, value: Any, key: str) -> Any:
         wanted = {bool: "true or false", str: "text", NoneType: "null"}[kind]
         _expect(type(value) is kind, wanted, value, key)
     return value
+
+
+@functools.cache
+def _hints_of(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
 
 
 def _closest(options: tuple[Any, ...], value: object) -> Any:

@@ -129,10 +129,8 @@ def fit_as_told(
 
         def announce_sizes(request: Request) -> None:
             # What the trained network may yet refute is left open, as it is in this run.
-            guesses = {
-                *request.guessed,
-                *["velocity", "vectors"] * ("symmetries" in request.guessed),
-            }
+            of_turns = ("velocity", "vectors") if "symmetries" in request.guessed else ()
+            guesses = {*request.guessed, *of_turns}
             chosen = _chosen(given, settled, request, wishes)
             announce({k: v for k, v in chosen.items() if k in given or k not in guesses})
 

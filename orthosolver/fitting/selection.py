@@ -43,12 +43,11 @@ class Candidate:
     trained: Trained
     request: Request
     changes: dict[str, Any]  # to the wishes
-    error: float  # on validation data, without its noise
     is_stable: bool
 
 
 class Selection:
-    """`start` is a model to go on from. Sizes are chosen at once, and `best` does the rest."""
+    """`start` is a model to go on from. `checkpoint_for` is asked once for each training."""
 
     def __init__(
         self,
@@ -66,27 +65,26 @@ class Selection:
 
     def best(self, announce: Callable[[Request], None] = lambda _: None) -> Candidate:
         """`announce` gets the request once its sizes are settled."""
-        request = resolve(self._wishes, self._traits)
+        request, sizes = self._request({}), {}
         steps = make_plan(request.recipe, request.blueprint).steps
         with processes.joined(request.recipe.processes, use_device(request.device)):
-            sizes = {}
             if "frames_read" in request.guessed:
                 short = round(TRIAL_PER_ROOT * math.sqrt(steps))
                 sizes["frames_read"] = Trials(self._wishes, self._traits).frames_to_read(short)
-            announce(resolve(self._wishes.changed(sizes), self._traits))
-            best = self._candidate(sizes)
+                request = self._request(sizes)
+            announce(request)
+            best = self._candidate(request, sizes)
             if steps >= FEWEST_STEPS and not self._is_compact:
                 best = self._stabilized(self._audited(best))
         return self._finished(best)
 
-    def _candidate(self, changes: dict[str, Any], why: str = "") -> Candidate:
-        request, prepared = (
-            resolve(self._wishes.changed(changes), self._traits),
-            self._traits.prepared,
-        )
+    def _request(self, changes: dict[str, Any]) -> Request:
+        return resolve(self._wishes.changed(changes), self._traits)
+
+    def _candidate(self, request: Request, changes: dict[str, Any], why: str = "") -> Candidate:
         trained = train(
             request,
-            prepared,
+            self._traits.prepared,
             self._label + why,
             kind=self._wishes.kind,
             start=self._start,
@@ -96,10 +94,11 @@ class Selection:
         if trained.error < math.inf and not self._is_compact:
             add_damping(model, self._validation, request.recipe.damping_slack)
             is_stable = damp_until_stable(model, self._long_rollouts)
-        misses = Misses.of(
-            model, cases_of(model, self._validation, MOST_WINDOWS), noise_in(prepared)
-        )
-        return Candidate(trained, request, changes, misses.on_signal(), is_stable)
+        return Candidate(trained, request, changes, is_stable)
+
+    def _error(self, candidate: Candidate) -> float:
+        model, noise = candidate.trained.model, noise_in(self._traits.prepared)
+        return Misses.of(model, cases_of(model, self._validation, MOST_WINDOWS), noise).on_signal()
 
     def _audited(self, first: Candidate) -> Candidate:
         """Without the symmetries that were guessed, and that its errors refute."""
@@ -110,7 +109,7 @@ class Selection:
             return other if other.is_stable else first
         # In one series, the errors stay at one place for as long as the pattern does.
         allowed = CLEARLY_WORSE if self._traits.data.gap is None else 1
-        return other if other.error < allowed * first.error else first
+        return other if self._error(other) < allowed * self._error(first) else first
 
     def _stabilized(self, first: Candidate) -> Candidate:
         if first.is_stable or first.request.recipe.floor == "none":
@@ -120,17 +119,15 @@ class Selection:
 
     def _remedies(self, first: Candidate) -> Iterator[dict[str, Any]]:
         recipe, has_floor = first.request.recipe, first.trained.model.floor is not None
-        plain = (
-            {"floor": "none"} if has_floor and recipe.floor == "auto" and not self._start else {}
-        )
-        if plain:
-            yield plain
+        plain: dict[str, Any] = {}
+        if has_floor and recipe.floor == "auto" and not self._start:
+            yield (plain := {"floor": "none"})
         if recipe.input_noise < MORE_NOISE["input_noise"]:
             yield plain | MORE_NOISE
 
     def _again(self, first: Candidate, change: dict[str, Any], why: str) -> Candidate:
         try:
-            return self._candidate(first.changes | change, why)
+            return self._candidate(self._request(changes := first.changes | change), changes, why)
         except DivergedError:
             return first
 
@@ -138,7 +135,7 @@ class Selection:
         """A remedy may have left the floors out, and the result still has to beat them."""
         trained, prepared, frames = best.trained, self._traits.prepared, self._long_rollouts.frames
         kept = {key: value for key, value in best.changes.items() if key != "floor"}
-        request = resolve(self._wishes.changed(kept), self._traits)
+        request = best.request if kept == best.changes else self._request(kept)
         trained, is_floor = against_floors(
             trained, request, prepared, self._wishes.kind, is_stable=best.is_stable
         )

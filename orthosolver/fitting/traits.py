@@ -161,18 +161,17 @@ class Traits:
         data = self.data
         scales = zip(noise_in(self.prepared), data.statistics.step, strict=True)
         noise = max(2**0.5 * deviation / step for deviation, step in scales)
-        if noise > MOSTLY_NOISE:
-            return sorted({min(n, data.frames_in) for n in HISTORIES_IN_NOISE})
-        if self.is_linear(logarithmic):  # where they only sharpen the linear step
-            return [n for n in HISTORIES if n <= data.frames_in]
+        ladder = HISTORIES_IN_NOISE if noise > MOSTLY_NOISE else HISTORIES
+        every = sorted({min(frames, data.frames_in) for frames in ladder})
+        # In a linear law, they only sharpen the linear step.
+        if noise > MOSTLY_NOISE or self.is_linear(logarithmic):
+            return every
         # A steady source is no hidden state, so each place's mean is left out.
-        law, most = LocalLaw.of(self._physical, data), min(HISTORIES[-1], data.frames_in)
+        law = LocalLaw.of(self._physical, data)
         if law and left_by_fit([law.rows(centred_over="frames")]) < math.hypot(CLOSE_FIT, noise):
             return [1]
-        one, more = (self._left_by_floors(n, logarithmic) for n in (1, most))
-        return (
-            [n for n in HISTORIES if n <= most] if (more < EARLIER_FRAMES_HELP * one).any() else [1]
-        )
+        one, more = (self._left_by_floors(frames, logarithmic) for frames in (1, every[-1]))
+        return every if (more < EARLIER_FRAMES_HELP * one).any() else [1]
 
     def is_linear(self, logarithmic: tuple[str, ...]) -> bool:
         return bool((self._left_by_floors(1, logarithmic) < NEARLY_LINEAR).all())
@@ -181,9 +180,8 @@ class Traits:
         self, frames: int, logarithmic: tuple[str, ...]
     ) -> Float[Tensor, " channel"]:
         """The least share of the change per frame."""
-        misses = torch.stack(
-            [f.floor.miss for f in fitted_floors(self.prepared, frames, logarithmic)]
-        )
+        floors = fitted_floors(self.prepared, frames, logarithmic)
+        misses = torch.stack([each.floor.miss for each in floors])
         return misses.amin(dim=0) / misses[0]
 
     @cached_property
