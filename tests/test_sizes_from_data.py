@@ -36,7 +36,7 @@ def test_noise_leaves_the_patch_and_the_batch_as_they_are():
     [
         (simulated(swells(30), burgers, 20), [1]),
         (simulated(swells(30), lambda u: u + 0.1 * (bend(u) + u - u**3 + swells(1) / 9), 20), [1]),
-        (swinging(30, 20), [1, 2, 3]),
+        (swinging(30, 20), [2, 3]),
         (noisy(swinging(30, 20, push=0), 0.2), [1, 3, 6]),
     ],
 )

@@ -14,7 +14,7 @@ from orthosolver.support.device import describe
 from orthosolver.support.pools import workers
 
 # The defaults are worked on with seeds below this, and reported on those from it.
-FIRST_REPORTED, COUNT = 1000, 60
+FIRST_REPORTED, COUNT = 2000, 60
 
 
 def ratio_in(record: dict[str, Any]) -> float:

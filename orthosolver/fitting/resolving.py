@@ -21,7 +21,7 @@ from orthosolver.training.request import Request
 from orthosolver.training.symmetry import warn_of_unknown_vectors
 
 LONGEST_PATCHES = (16, 4, 2)  # in 1D, 2D and 3D
-FEWEST_PATCHES, MOST_PATCHES = 16, 4096  # along the longest axis, and in all
+FEWEST_PATCHES, MOST_PATCHES = (16, 8, 16), 4096  # along the longest axis, and in all
 PATCHES_PER_BATCH, LARGEST_BATCH = 1024, 16
 REACH_PER_TRAVEL = 3
 COMPACT_PATCHES, COMPACT_BATCH = (32, 12, 6), 16  # along the longest axis, by dimension
@@ -154,7 +154,7 @@ def _needs_place(traits: Traits) -> bool:
 
 def _patch(traits: Traits) -> int:
     grid = traits.data.grid
-    longest = min(LONGEST_PATCHES[len(grid) - 1], max(grid) / FEWEST_PATCHES)
+    longest = min(LONGEST_PATCHES[len(grid) - 1], max(grid) / FEWEST_PATCHES[len(grid) - 1])
     affordable = min(
         LONGEST_PATCHES[len(grid) - 1], (math.prod(grid) / MOST_PATCHES) ** (1 / len(grid))
     )

@@ -29,7 +29,7 @@ ALSO_SMALL = 1 / 3  # of the relative change of the largest values, in the small
 PLACE_MATTERS = 0.7  # of the validation error of a fit that is the same everywhere
 EARLIER_FRAMES_HELP = 0.9  # of what a linear step leaves of the next frame
 NEARLY_LINEAR = 0.02  # of the change per frame, that a linear step leaves
-MOSTLY_NOISE = 0.5  # of the change per frame
+MOST_OF_IT = 0.5  # of the change per frame
 HISTORIES, HISTORIES_IN_NOISE = (1, 2, 3), (1, 3, 6)
 MOST_SNAPSHOTS, LEADING_MODES, ODD_SHARE, SHIFT_MATTERS = 512, 16, 0.382, 1.5
 
@@ -161,20 +161,24 @@ class Traits:
         data = self.data
         scales = zip(noise_in(self.prepared), data.statistics.step, strict=True)
         noise = max(2**0.5 * deviation / step for deviation, step in scales)
-        ladder = HISTORIES_IN_NOISE if noise > MOSTLY_NOISE else HISTORIES
+        ladder = HISTORIES_IN_NOISE if noise > MOST_OF_IT else HISTORIES
         every = sorted({min(frames, data.frames_in) for frames in ladder})
-        # In a linear law, they only sharpen the linear step.
-        if noise > MOSTLY_NOISE or self.is_linear(logarithmic):
+        if noise > MOST_OF_IT or self.is_linear(logarithmic):
             return every
         # A steady source is no hidden state, so each place's mean is left out.
         law = LocalLaw.of(self._physical, data)
-        if law and left_by_fit([law.rows(centred_over="frames")]) < math.hypot(CLOSE_FIT, noise):
+        left = left_by_fit([law.rows(centred_over="frames")]) if law else math.nan
+        if left < math.hypot(CLOSE_FIT, noise):
             return [1]
         one, more = (self._left_by_floors(frames, logarithmic) for frames in (1, every[-1]))
+        if left > MOST_OF_IT and (more < MOST_OF_IT * one).all():
+            return every[1:]  # a short trial would only show that nothing is learnt yet
         return every if (more < EARLIER_FRAMES_HELP * one).any() else [1]
 
     def is_linear(self, logarithmic: tuple[str, ...]) -> bool:
-        return bool((self._left_by_floors(1, logarithmic) < NEARLY_LINEAR).all())
+        """Then earlier frames only sharpen the linear step. At a wall, they would hide its error."""
+        left = self._left_by_floors(1, logarithmic)
+        return all(self.data.periodic) and bool((left < NEARLY_LINEAR).all())
 
     def _left_by_floors(
         self, frames: int, logarithmic: tuple[str, ...]
