@@ -176,7 +176,7 @@ class Traits:
         return every if (more < EARLIER_FRAMES_HELP * one).any() else [1]
 
     def is_linear(self, logarithmic: tuple[str, ...]) -> bool:
-        """Then earlier frames only sharpen the linear step. At a wall, they would hide its error."""
+        """Then earlier frames only sharpen the linear step. At a wall, they hide its error."""
         left = self._left_by_floors(1, logarithmic)
         return all(self.data.periodic) and bool((left < NEARLY_LINEAR).all())
 
