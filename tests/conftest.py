@@ -6,6 +6,7 @@ import torch
 from hypothesis import settings
 
 from orthosolver.sources import benchmarks, remote
+from orthosolver.training import stability
 from tests.helpers import write_params
 from tests.server import serve
 
@@ -16,6 +17,15 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_stability_checks(request):
+    """They would take longer than most tests' few steps of training. Tests of them opt out."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not getattr(request.module, "FULL_STABILITY_CHECKS", False):
+            patch.setattr(stability, "MOST_FRAMES", 12)
+        yield
 
 
 @pytest.fixture

@@ -26,6 +26,8 @@ X = np.linspace(0, 1, 48)
 SPEEDS = RNG.uniform(0.5, 1, 30)
 SMALL = {"width": 16, "solver_width": 8, "local_width": 8, "rank": 24, "steps": 4}
 
+FULL_STABILITY_CHECKS = True  # which must not cost a solver its accuracy
+
 
 def fit(data, **settings):
     return orthosolver.fit(data, model="compact", verbose=False, device="cpu", **SMALL | settings)

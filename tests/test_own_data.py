@@ -24,6 +24,7 @@ from tests.pipeline import without_drawing
 FOLDER = prepared_folder("waves")
 SPLITS = ("train", "validation", "test")
 TRAIN = "profiles.quick.train"
+FULL_STABILITY_CHECKS = True  # which a field that grows steadily has to pass
 
 
 @pytest.fixture

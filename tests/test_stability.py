@@ -13,6 +13,7 @@ from orthosolver.training.stability import LongRollouts
 from orthosolver.training.stencils import symbol_of
 from tests.flows import bend, burgers, error, prepared_from, simulated, swells
 
+FULL_STABILITY_CHECKS = True
 RUNS = simulated(swells(20), burgers, 12)
 QUIET = {"verbose": False, "frames_read": 1, "patch": 1}
 
