@@ -9,6 +9,7 @@ from torch import nn
 import orthosolver
 from orthosolver.description.dataset import Input
 from orthosolver.forecast.forecaster import Forecaster
+from orthosolver.forecast.spread import with_spreads
 from orthosolver.forecast.views import views
 from tests.helpers import forecaster, waves
 from tests.rounding import assert_same
@@ -100,6 +101,14 @@ def test_the_modes_add_up_to_the_mean_over_the_views():
     history = torch.randn(2, 2, 8, 2, dtype=torch.float64)
     parts = model.unchecked_decompose(history)
     assert_same(parts.base + parts.contributions.sum(1), model.unchecked_rollout(history, 1)[:, 0])
+
+
+def test_error_bars_still_see_the_error_of_a_step_that_is_the_same_from_any_shift():
+    model = with_views(forecaster(patch=2), ("shift",))
+    recent = torch.randn(2, 2, 8, 2)
+    with torch.no_grad():
+        _, spreads = next(with_spreads(model, recent, [], ["disagreement"]))
+    assert spreads["disagreement"].min() > 1e-3
 
 
 def test_the_views_are_those_trained_with_and_stay_in_the_file(tmp_path):

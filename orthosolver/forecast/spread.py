@@ -1,6 +1,7 @@
 """Guesses at the size of each predicted value's error, which calibration turns into intervals."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from orthosolver.forecast.stepper import Stepper
 from orthosolver.layers.detail import fine_detail, moving_mean
+from orthosolver.layers.sharing import sharing
 from orthosolver.support.shapes import Field, Frames
 
 # The same everywhere; the fine detail of the changes so far; or how far other forecasts lie.
@@ -69,5 +71,7 @@ def _with_others(
         for each, values in zip(data.inputs, inputs, strict=True)
     ]
     axes, back = [axis - 1 for axis in space], [-shift for shift in shifts]
-    twins = model.frames_after(recent.roll(shifts, axes), fields)
-    return ((frame, [twin.roll(back, axes)]) for frame, twin in zip(frames, twins, strict=True))
+    # From one view, since the mean over several may be the same from either state.
+    twin = sharing(model, blueprint=replace(model.blueprint, symmetries=()))
+    twins = twin.frames_after(recent.roll(shifts, axes), fields)
+    return ((frame, [other.roll(back, axes)]) for frame, other in zip(frames, twins, strict=True))
