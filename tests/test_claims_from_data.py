@@ -140,7 +140,14 @@ def test_what_a_model_leaves_shows_an_asymmetry_that_is_smaller_than_its_error(
     assert refuted(Stepper(blueprint, NearlyBurgers), ["shift", "mirror"], prepared) == false
 
 
-def test_a_weak_force_at_fixed_places_is_learnt_in_a_second_training():
+@pytest.mark.parametrize("force", [0, 0.001])
+def test_a_steady_source_shows_in_a_local_law(tmp_path, force):
+    runs = simulated(swells(30), lambda u: burgers(u) + force * np.sin(X * np.pi / 16), 20)
+    assert Traits(prepared_from(runs, tmp_path)).is_alike_everywhere == (not force)
+
+
+def test_a_weak_force_at_fixed_places_is_learnt_in_a_second_training(monkeypatch):
+    monkeypatch.setattr(Traits, "is_alike_everywhere", True)  # as if the first guess had missed it
     force = 0.002 * np.sin(X * np.pi / 16)
     runs = simulated(swells(44), lambda u: burgers(u) + force, 80)
     model = orthosolver.fit(runs[:40, :20], steps=150, width=16, K=2, verbose=False)

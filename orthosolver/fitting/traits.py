@@ -26,6 +26,7 @@ from orthosolver.training.samples import Sample, sample_of, scaled_only
 WIDE_RANGE = 4  # from a channel's 5th percentile to its 95th
 GROWS_WITH_VALUE = 0.2  # the correlation of the logarithms of a value and of its change
 ALSO_SMALL = 1 / 3  # of the relative change of the largest values, in the smallest
+ROUNDING = 1e-4  # of the change per frame
 PLACE_MATTERS = 0.7  # of the validation error of a fit that is the same everywhere
 EARLIER_FRAMES_HELP = 0.9  # of what a linear step leaves of the next frame
 NEARLY_LINEAR = 0.02  # of the change per frame, that a linear step leaves
@@ -86,8 +87,9 @@ class Traits:
 
     @cached_property
     def is_alike_everywhere(self) -> bool:
-        """Whether a small linear step gains little on validation data from a fit at each point."""
-        if self.data.mask:
+        """Whether a small linear step gains little on validation data from a fit at each point,
+        and no steady source shows."""
+        if self.data.mask or self._has_a_source():
             return False
         (rows, changes), (held_rows, held_changes) = map(self._local_terms, self._samples)
         gram = torch.einsum("bpi,bpj->pij", rows, rows)
@@ -174,6 +176,14 @@ class Traits:
         if left > MOST_OF_IT and (more < MOST_OF_IT * one).all():
             return every[1:]  # a short trial would only show that nothing is learnt yet
         return every if (more < EARLIER_FRAMES_HELP * one).any() else [1]
+
+    def _has_a_source(self) -> bool:
+        """A network can learn one by heart from the states of its runs, and a local law cannot. In
+        a single series, a pattern that stands still would pass for one."""
+        if self.data.gap is not None or not (law := LocalLaw.of(self._physical, self.data)):
+            return False
+        with_one, without = (left_by_fit([law.rows(over)]) for over in ("frames", "places"))
+        return with_one + ROUNDING < PLACE_MATTERS * without
 
     def is_linear(self, logarithmic: tuple[str, ...]) -> bool:
         """Then earlier frames only sharpen the linear step. At a wall, they hide its error."""
