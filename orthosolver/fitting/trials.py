@@ -25,6 +25,7 @@ MOST_RUNS = 8  # of each split
 # Of the error with fewer frames. Earlier frames flatter a short trial, since to carry a motion on
 # is quickly learnt, and a law is not.
 MORE_FRAMES_WIN = 0.6
+A_THIRD_FRAME_WINS = 0.9  # since two can carry a motion on as well
 ROUNDING = 2e-5  # of persistence's error
 
 
@@ -64,9 +65,11 @@ class Trials:
         *fewer, most = self.traits.histories(logarithmic)
         steps = 0 if fewer and self.traits.is_linear(logarithmic) else steps
         best = self._error_with(most, steps) if fewer else 0
-        return next(
-            (n for n in fewer if best >= MORE_FRAMES_WIN * self._error_with(n, steps)), most
-        )
+        for frames in fewer:
+            share = A_THIRD_FRAME_WINS if frames == 2 else MORE_FRAMES_WIN
+            if best >= share * self._error_with(frames, steps):
+                return frames
+        return most
 
     def _error_with(self, frames: int, steps: int) -> float:
         """Of the network or of the best floor, which is all there is to go by in very few steps."""

@@ -40,11 +40,10 @@ def against_floors(
     )
     framing, bar = request.blueprint.framing, 1 - MARGIN / math.sqrt(len(validation))
     every = fitted_floors(prepared, framing.frames_read, framing.log_channels)
-    spans = [
-        slice(None),
-        *(_with_skill(ours, theirs, f) for f in every if f.shape.kind == "climatology"),
-    ]
-    is_better = any(ours.on_signal(span) < bar * theirs.on_signal(span) for span in spans)
+    first = [_with_skill(ours, theirs, f) for f in every if f.shape.kind == "climatology"]
+    # Fewer frames are won by chance more easily, so they need twice the margin.
+    bars = [(slice(None), bar), *((span, bar**2) for span in first)]
+    is_better = any(ours.on_signal(span) < share * theirs.on_signal(span) for span, share in bars)
     wins = theirs.error < math.inf and not (is_stable and is_better)
     record = trained.record | {
         "floor": {"name": str(best.shape), "validation": theirs.error, "kept": wins}
