@@ -127,7 +127,7 @@ def test_a_bad_start_is_refused_and_nothing_is_lost(name, value, flags, message)
     Path("out.h5").write_text("earlier")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     with pytest.raises(SystemExit, match=f"error: .*{message}"):
-        simulate(name, "--start-from", "start.h5", *flags)
+        simulate(name, "--start-from", "start.h5", "--force", *flags)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
