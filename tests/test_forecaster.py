@@ -98,7 +98,7 @@ def test_a_unit_output_is_one_scale_in_physical_units(predicts):
     torch.testing.assert_close(model.rollout(history, 1)[:, 0], expected.expand(1, 8, 2))
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 8, 2), (1, 3, 8, 1), (3, 8, 2), (1, 3, 8, 8, 2)])
+@pytest.mark.parametrize("shape", [(1, 1, 8, 2), (1, 3, 8, 1), (3, 8, 3), (1, 3, 8, 8, 2)])
 def test_a_history_of_the_wrong_shape_is_refused(shape):
     with pytest.raises(OrthoSolverError, match="this model takes"):
         forecaster().rollout(torch.zeros(shape), 1)

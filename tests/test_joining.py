@@ -9,6 +9,8 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 from orthosolver import OrthoSolverError
+from orthosolver.config.schema import Reading
+from orthosolver.data.readers.memory import open_source
 from tests.helpers import read_all
 from tests.meaningful import WHOLE, noise, opened, prepare, split
 
@@ -120,3 +122,47 @@ def test_each_of_pdebenchs_groups_has_its_own_times(project):
     path = write(arrays | {f"{n:04}/grid/t": np.arange(6) / (2 if n < 3 else 4) for n in range(5)})
     with pytest.raises(OrthoSolverError, match=r"trajectory 3 has a time step of 0.25, but .* 0.5"):
         prepare(project, None, {"path": path})
+
+
+def test_a_list_of_files_keeps_its_order_and_a_folder_of_unordered_frames_is_refused():
+    names = [f"all/{month}.npy" for month in ("Jan", "Feb", "Mar", "Apr", "May", "Jun")]
+    for name, frame in zip(names, VALUES, strict=True):
+        np.save(name, frame)
+    with open_source(names, Reading(axes=("x", "channel"))) as file:
+        assert_array_equal(file.read(0, (slice(None),)), VALUES)
+    with pytest.raises(OrthoSolverError, match="neither times nor numbers give the order"):
+        opened("all", axes=["x", "channel"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["t-1.5", "t-1", "t-0.5", "t0", "t0.5", "t1"],
+        [f"u_{n}" for n in range(-12, -6)],
+        [f"frame-{n}" for n in range(7, 13)],
+        [f"2001-{month:02}-{day:02}" for month in (1, 2) for day in (1, 11, 21)],
+    ],
+)
+def test_a_minus_sign_counts_and_a_hyphen_does_not(names):
+    for name, frame in zip(names, VALUES, strict=True):
+        np.save(f"all/{name}.npy", frame)
+    assert_array_equal(read_all("all", axes=["x", "channel"]), VALUES[None])
+
+
+@pytest.mark.parametrize("axes", [["x"], ["time", "x"]])
+def test_numbered_arrays_are_frames(axes):
+    arrays = {f"{name}_{n:04}": VALUES[n, :, c] for c, name in enumerate("pq") for n in range(6)}
+    path = write(arrays | {"t": 0.5 * np.arange(6)})
+    assert_array_equal(read_all(path, axes=axes, variables=["p", "q"]), VALUES[None])
+    assert opened(path, axes=axes, variables=["p"]).times_of(0).values[1] == 0.5
+    del arrays["p_0003"]
+    with pytest.raises(OrthoSolverError, match="missing between `p_0002` and `p_0004`"):
+        opened(write(arrays), axes=axes)
+
+
+def test_a_scalar_field_beside_a_vector_is_not_dropped():
+    arrays, axes = {"velocity": VALUES, "p": VALUES[..., 0]}, ("time", "x", "channel")
+    with pytest.raises(OrthoSolverError, match=r"which arrays are the fields: `p`.*`velocity`"):
+        opened(write(arrays), axes=axes)
+    with open_source(arrays, Reading(axes=axes)) as file:
+        assert file.channels == ("velocity_0", "velocity_1", "p")

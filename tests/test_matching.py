@@ -179,7 +179,7 @@ def test_calendar_months_are_even_and_carry_on(calendar, stamps, months):
         times = Coordinate("time", (times.values[1:] + times.values[:-1]) / 2, times.attributes)
     clock = even_clock(times, range(4), "a file")
     assert clock == Clock(months, "months", calendar)
-    assert_array_equal(later_times(times[:4], 3, clock, 7).values, times.values[4:11])
+    assert_array_equal(later_times(times[:4], range(4, 11), clock).values, times.values[4:11])
     skipping = Coordinate("time", np.delete(times.values, 6), times.attributes)
     with pytest.raises(OrthoSolverError, match=f"frames 5 and 6 are {2 * months} months apart"):
         even_clock(skipping, range(10), "a file")

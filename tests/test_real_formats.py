@@ -248,3 +248,30 @@ def test_frames_that_netcdf_never_wrote_are_missing():
     with netCDF4.Dataset(NETCDF[0](np.ones((2, 3), "f4"), {}), "a") as file:
         file.createVariable("time", "f8", "time")[:] = [0, 0.5, 1]
     assert_array_equal(read_all("u.nc")[0, :, 0, 0], [1, 1, NAN])
+
+
+def test_dedaluss_gradient_of_a_vector_is_one_tensor():
+    write_dedalus("a.h5", np.arange(3.0), noise(3, 4, 3), noise(3, 2, 4, 3))
+    with h5py.File("a.h5", "a") as file:
+        task = file.create_dataset("tasks/grad(u)", data=noise(3, 2, 2, 4, 3))
+        for axis, label in zip(task.dims, ["t", "", "", "x", "z"], strict=True):
+            axis.label = label
+    tensor = tuple(f"grad(u)_{row}_{column}" for row in "xz" for column in "xz")
+    assert opened("a.h5").vectors == (("u_x", "u_z"), tensor)
+
+
+def test_attributes_of_netcdfs_string_type_are_text():
+    dataset = xr.Dataset({"u": (("time", "x"), noise(3, 4), {"units": "°C"})}, {"time": [0, 1, 2]})
+    dataset.to_netcdf("a.nc")
+    with netCDF4.Dataset("a.nc", "a") as file:
+        file["time"].setncattr_string("units", "days since 2000-01-01")
+    assert opened("a.nc").units == ("°C",)
+    assert opened("a.nc").times_of(0).units == "days since 2000-01-01"
+
+
+def test_doubles_that_matlab_stores_as_bytes_are_still_times():
+    scipy.io.savemat("u.mat", {"t": np.arange(4, dtype=np.uint8), "u": noise(4, 6)})
+    content = bytearray(Path("u.mat").read_bytes())
+    content[144] = 6  # the first array's class becomes double, and its values stay bytes
+    Path("u.mat").write_bytes(content)
+    assert opened("u.mat", axes=["time", "x"]).times_of(0).measured.tolist() == [0, 1, 2, 3]

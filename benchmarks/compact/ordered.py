@@ -46,7 +46,8 @@ def _scores(model: Forecaster, test: torch.Tensor, *, is_timed: bool) -> dict[st
 
     def rollout(modes: int, runs: int | None = None) -> torch.Tensor:
         with warnings.catch_warnings(action="ignore"):
-            return model.rollout(history[:runs], truth.shape[1], modes=modes)
+            frames: Tensor = model.rollout(history[:runs], truth.shape[1], modes=modes)
+            return frames
 
     found = model.decompose(history)
     missed = found.base + found.contributions.sum(dim=1) - truth[:, 0]

@@ -1,14 +1,16 @@
 """A few rollouts and their modes, thinned to what a page can show."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.analysis.canvas import Canvas
 from orthosolver.analysis.coverage import bounds
 from orthosolver.forecast.arguments import Inputs
 from orthosolver.forecast.forecaster import Forecaster
@@ -18,6 +20,8 @@ from orthosolver.support.shapes import Field, Frames
 
 MOST_FRAMES, MOST_MODES, MOST_CHANNELS, MOST_SLICES = 12, 8, 6, 5
 MOST_POINTS = {1: 1024, 2: 96, 3: 48}  # along an axis, by dimension
+
+Thin: TypeAlias = Callable[[Field], Field]
 
 
 class Shown(NamedTuple):
@@ -44,59 +48,69 @@ def showcase(
     model, (_, truth, _), *_ = shown["median"]
     count = truth.shape[1]
     steps = [int(n) for n in np.linspace(0, count - 1, min(count, MOST_FRAMES)).round()]
-    arrays = _stack([_rollout(each.model, each.cases, steps) for each in shown.values()])
+    canvas = Canvas.of(model.blueprint.data, model.labels)
+
+    def thin(field: Field) -> Field:
+        return _thin(canvas.draw(field))
+
+    arrays = _stack([_rollout(each.model, each.cases, steps, thin) for each in shown.values()])
     pod = pod if "bases" in arrays else None
     if pod is not None:
-        arrays["pod"] = _thin(pod.modes[: arrays["bases"].shape[2]])[..., :MOST_CHANNELS]
+        arrays["pod"] = thin(pod.modes[: arrays["bases"].shape[2]])[..., :MOST_CHANNELS]
     if pod is not None and model.maps.mask is not None:
-        masked = _thin(torch.from_numpy(model.maps.mask)[None])[..., :MOST_CHANNELS]
+        masked = thin(torch.from_numpy(model.maps.mask)[None].float())[..., :MOST_CHANNELS] > 0
         arrays["pod"] = arrays["pod"].masked_fill(masked, torch.nan)
     cases = [
         {"name": name, "error": each.error, "number": each.number, "seed": each.seed}
         | {"dates": [each.dates[step - count] for step in steps if each.dates]}
         for name, each in shown.items()
     ]
-    points = [list(each) for each in _kept(model.blueprint.data.grid)]
-    return arrays, {"cases": cases, "frames": [step + 1 for step in steps], "points": points}
+    points = [list(each) for each in _kept(canvas.data.grid)]
+    entries = {"cases": cases, "frames": [step + 1 for step in steps], "points": points}
+    return arrays, entries | ({"canvas": asdict(canvas.data)} if canvas.is_map else {})
 
 
 def last_frames(models: Mapping[str, Forecaster], cases: Cases) -> dict[str, Tensor]:
-    """The truth's, persistence's and each model's, on the whole grid."""
+    """The truth's, persistence's and each model's, on the whole canvas."""
     history, truth, inputs = cases
     frames = {n: m.unchecked_rollout(history, truth.shape[1], inputs) for n, m in models.items()}
     frames |= {"persistence": history, "truth": truth}
-    return {name: values[0, -1] for name, values in frames.items()}
+    first = next(iter(models.values()))
+    canvas = Canvas.of(first.blueprint.data, first.labels)
+    return {name: canvas.draw(values[:1, -1])[0] for name, values in frames.items()}
 
 
-def _rollout(model: Forecaster, cases: Cases, steps: Sequence[int]) -> dict[str, Tensor]:
+def _rollout(
+    model: Forecaster, cases: Cases, steps: Sequence[int], thin: Thin
+) -> dict[str, Tensor]:
     history, truth, inputs = cases
     predicted = model.unchecked_rollout(history, truth.shape[1], inputs)
     fields = {"truth": truth, "prediction": predicted}
     if model.calibration is not None:
         fields["low"], fields["high"] = bounds(model, cases)
-    arrays = {name: _thin(each[0, steps])[..., :MOST_CHANNELS] for name, each in fields.items()}
+    arrays = {name: thin(each[0, steps])[..., :MOST_CHANNELS] for name, each in fields.items()}
     if not model.mode_count or model.reference:
         return arrays
     whole, changing = torch.cat([history, predicted], dim=1), model.blueprint.data.inputs
     frames = []
     for step in steps:
         own = inputs | {e.name: inputs[e.name][:, step:] for e in changing if e.changes}
-        frames.append(_modes(model, whole[:, step : step + history.shape[1]], own))
+        frames.append(_modes(model, whole[:, step : step + history.shape[1]], own, thin))
     arrays |= _stack(frames)
     bases = arrays["bases"]
     return arrays | {"bases": bases[..., 0] if model.is_compact else _leading_component(bases)}
 
 
-def _modes(model: Forecaster, given: Frames, inputs: Inputs) -> dict[str, Tensor]:
+def _modes(model: Forecaster, given: Frames, inputs: Inputs, thin: Thin) -> dict[str, Tensor]:
     modes, live = model.unchecked_decompose(given, inputs), model.live_patches(given)
     hidden = modes.bases[0, :MOST_MODES], modes.coefficients[0, :MOST_MODES, ..., None]
     bases, coefficients = (
         each if live is None or model.is_compact else each.where(live, torch.nan) for each in hidden
     )
     return {
-        "contributions": _thin(modes.contributions[0, :MOST_MODES])[..., :MOST_CHANNELS],
-        "bases": _thin(bases),
-        "coefficients": _thin(coefficients)[..., 0],
+        "contributions": thin(modes.contributions[0, :MOST_MODES])[..., :MOST_CHANNELS],
+        "bases": thin(bases),
+        "coefficients": thin(coefficients)[..., 0],
     }
 
 

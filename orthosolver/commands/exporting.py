@@ -34,11 +34,29 @@ class _Rollout(nn.Module):
             self._mask = torch.tensor(model.maps.mask)
 
     def forward(self, *arguments: Tensor) -> Frames:
-        history, *inputs = arguments
+        data = self.model.blueprint.data
+        space = data.layout.space
+        history, *inputs = (
+            _moved(each, data.roles, space, last=number == 0) if is_field else each
+            for number, (each, is_field) in enumerate(
+                zip(arguments, _are_fields(self.model), strict=True)
+            )
+        )
         if self.model.maps.mask is not None:
             history = history.masked_fill(self._mask, torch.nan)
         frames = self.model.frames_after(self.model.normalize(history), inputs)
-        return torch.stack([*islice(frames, self._steps)], dim=1)
+        later = torch.stack([*islice(frames, self._steps)], dim=1)
+        return _moved(later, space, data.roles, last=True)
+
+
+def _moved(values: Tensor, to: Sequence[str], order: Sequence[str], *, last: bool) -> Tensor:
+    """With its space axes in another order. They end it, but for any `last` axis of channels."""
+    places = range(-len(order) - last, -last)
+    return values.movedim([places[order.index(axis)] for axis in to], [*places])
+
+
+def _are_fields(model: Forecaster) -> list[bool]:
+    return [True, *(not each.is_parameter for each in model.blueprint.data.inputs)]
 
 
 def export(model: Forecaster, out: Path, steps: int) -> str:
@@ -118,14 +136,15 @@ def _argument_names(model: Forecaster) -> list[str]:
 def _examples(model: Forecaster, steps: int, batch: int) -> tuple[Tensor, ...]:
     """Smooth waves of the training data's size, and inputs from inside their range."""
     data, generator = model.blueprint.data, torch.Generator().manual_seed(batch)
-    axes = torch.meshgrid([torch.arange(n) / n for n in data.grid], indexing="ij")
+    grid = data.batch_layout.shape[2:-1]
+    axes = torch.meshgrid([torch.arange(n) / n for n in grid], indexing="ij")
     angle = 2 * torch.pi * torch.stack(axes).sum(dim=0)[..., None]
     phase = 6 * torch.rand(batch, 1, *[1] * len(data.grid), len(data.channels), generator=generator)
     frames = torch.sin(angle + phase).repeat_interleave(model.blueprint.framing.frames_read, dim=1)
     inputs = [
-        torch.empty(
-            batch, *[steps] * each.changes, *(() if each.is_parameter else data.grid)
-        ).uniform_(each.low, each.high, generator=generator)
+        torch.empty(batch, *[steps] * each.changes, *(() if each.is_parameter else grid)).uniform_(
+            each.low, each.high, generator=generator
+        )
         for each in data.inputs
     ]
     return (model.to_physical(frames), *inputs)

@@ -56,8 +56,8 @@ def inspect(entry: LocalFile, name: str, wrapping: list[str] | None) -> Iterator
     except AmbiguousError as error:
         yield f"\n{error}."
         yield "Try an order with, for example, --axes sample,time,x. Or complete this entry:\n"
-        entry = replace(entry, variables=tuple(array.name for array in error.candidates))
-        blanks = "_" * max(len(array.shape) for array in error.candidates)
+        entry = replace(entry, variables=tuple(str(array.name) for array in error.candidates))
+        blanks = "_" * max(array.ndim for array in error.candidates)
         unknown = "" if entry.axes else f"      axes: [{', '.join(blanks)}]\n"
         yield f"{datasets_text(name)}data:\n{entry_text(entry, name)}{unknown}".rstrip()
 
@@ -72,6 +72,8 @@ def _reading(file: Trajectories) -> Iterator[tuple[str, str]]:
     for role, coordinate in zip(file.axes, file.coordinates, strict=True):
         axis = Axis.of(role, coordinate)
         yield role, f"{coordinate}, spacing {axis.steps if axis.spacing else 'unknown'}"
+    if positions := file.positions:
+        yield "points", f"curvilinear, with {positions}"
     for vector in file.vectors or ():
         yield "vector", ", ".join(name or "none" for name in vector)
     if file.periodic is not None:

@@ -35,13 +35,13 @@ def predict(
     data, size = model.blueprint.data, rollout_batch_size(model)
     if steps > MOST_FRAMES:
         raise OrthoSolverError(f"--steps: {steps:,} is past the limit of {MOST_FRAMES:,}")
-    with open_for(data, path, reading) as matched:
+    with open_for(data, model.labels, path, reading) as matched:
         # Beside an offset such as 273.15, float32 would lose small changes.
         doubles = data.doubles or any(each.offset for each in matched.conversions)
         file, dtype = matched.file, np.float64 if doubles else np.float32
         values = steps * len(data.channels) * (3 if interval else 1) + len(data.constant_inputs)
         require_space(out, dtype().itemsize * file.count * math.prod(data.grid) * values)
-        continuation = Continuation(model, data, matched, path, steps, after)
+        continuation = Continuation(model, matched, path, steps, after)
         outline = outline_of(data, matched, continuation.times, as_source=as_source)
         outline = with_ends(outline, len(data.channels), interval) if interval else outline
         with (

@@ -10,7 +10,6 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from orthosolver.compact.shapes import Codes, Rows
-from orthosolver.forecast.arguments import as_tensor
 from orthosolver.support.errors import OrthoSolverError
 
 if TYPE_CHECKING:
@@ -48,16 +47,17 @@ def placed(model: "Forecaster", count: int) -> Int[np.ndarray, "sensor axis"]:
             share = along / (row @ along + noise)
             left -= along.outer(share)
             spread -= (shapes @ along).outer(share)
-    return np.stack(np.unravel_index(chosen, data.grid), axis=1)
+    indices = dict(zip(data.roles, np.unravel_index(chosen, data.grid), strict=True))
+    return np.stack([indices[axis] for axis in data.layout.space], axis=1)
 
 
 @torch.no_grad()
 def codes_from(
-    model: "Forecaster", values: Tensor | np.ndarray, at: object, noise: float
+    model: "Forecaster", values: Tensor, points: Int[Tensor, " sensor"], noise: float
 ) -> Float[Tensor, "... K"]:
     """The likeliest numbers, in the codec's units: a regression on the kept training frames gives
     a first guess, and Gauss-Newton steps through the decoder refine it."""
-    codec, points = model.compact.codec, _points(model, at)
+    codec = model.compact.codec
     readings, live = _readings(model, values, points), ~_masked(model)[points].flatten()
     if not 0 <= noise < np.inf:
         raise OrthoSolverError(f"noise must be a deviation of at least 0, not {noise}")
@@ -144,11 +144,9 @@ def _masked(model: "Forecaster") -> Tensor:
     return torch.tensor(mask, device=model.std.device).flatten(0, -2)
 
 
-def _points(model: "Forecaster", at: object) -> Int[Tensor, " sensor"]:
-    grid, indices = (
-        model.blueprint.data.grid,
-        np.asarray(at.cpu() if isinstance(at, Tensor) else at),
-    )
+def points_at(model: "Forecaster", at: object) -> Int[Tensor, " sensor"]:
+    data, indices = model.blueprint.data, np.asarray(at.cpu() if isinstance(at, Tensor) else at)
+    grid, space = data.batch_layout.shape[2:-1], data.layout.space
     indices = indices[:, None] if indices.ndim == len(grid) == 1 else indices
     if indices.dtype.kind not in "iu" or indices.shape[1:] != (len(grid),):
         raise OrthoSolverError(
@@ -159,17 +157,18 @@ def _points(model: "Forecaster", at: object) -> Int[Tensor, " sensor"]:
         raise OrthoSolverError(f"at must list from 1 to {MOST_SENSORS:,} sensors")
     if (outside := ((indices < 0) | (indices >= grid)).any(axis=1)).any():
         raise OrthoSolverError(f"at has {indices[outside][0].tolist()}, outside the grid {grid}")
-    points = torch.tensor(np.ravel_multi_index(tuple(indices.T), grid), device=model.std.device)
+    columns = tuple(indices[:, space.index(axis)] for axis in data.roles)
+    points = torch.tensor(np.ravel_multi_index(columns, data.grid), device=model.std.device)
     if (masked := _masked(model)[points].all(dim=1).cpu().numpy()).any():
         raise OrthoSolverError(f"at has {indices[masked][0].tolist()}, which the model masks")
     return points
 
 
 def _readings(
-    model: "Forecaster", values: Tensor | np.ndarray, points: Tensor
+    model: "Forecaster", values: Tensor, points: Tensor
 ) -> Float[Tensor, "... sensor channel"]:
     """In the codec's units. One channel needs no axis."""
-    values, shape = as_tensor(values), (len(points), len(model.std))
+    shape = (len(points), len(model.std))
     values = values[..., None] if shape[1] == 1 and values.shape[-2:] != shape else values
     if values.shape[-2:] != shape or 0 in values.shape:
         raise OrthoSolverError(

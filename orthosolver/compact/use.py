@@ -11,8 +11,8 @@ from torch import Tensor
 
 from orthosolver.compact.ranks import by_rank
 from orthosolver.compact.shapes import CodeFrames
-from orthosolver.forecast.arguments import Inputs, as_tensor, checked_inputs, repeated_ends
-from orthosolver.forecast.guard import guard_frames
+from orthosolver.forecast.arguments import Inputs, as_tensor, checked_inputs
+from orthosolver.forecast.guard import guard_frames, require_as_trained
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Field, Frames
 
@@ -34,15 +34,8 @@ def frames_after(
         yield frame.masked_fill(masked, torch.nan) if model.blueprint.data.mask else frame
 
 
-def encode(model: "Forecaster", frames: Frames | np.ndarray) -> CodeFrames:
-    codec, data, frames = model.compact.codec, model.blueprint.data, as_tensor(frames)
-    for axis in repeated_ends(frames, data):
-        frames = frames.narrow(axis, 0, frames.shape[axis] - 1)
-    if frames.shape[2:] != (*data.grid, len(data.channels)) or 0 in frames.shape:
-        expected = ", ".join(map(str, (*data.grid, len(data.channels))))
-        raise OrthoSolverError(
-            f"frames has shape {tuple(frames.shape)}; this model takes (batch, time, {expected})"
-        )
+def encode(model: "Forecaster", frames: Frames) -> CodeFrames:
+    codec, data = model.compact.codec, model.blueprint.data
     frames = guard_frames(frames, data, model.maps.mask, model.positive)
     return _codes(model, model.normalize(frames)) * codec.unit
 
@@ -72,6 +65,7 @@ def evolve(
     for each, values in zip(data.inputs, checked, strict=True):
         if values.isinf().any() or (values.isnan().any() and (each.is_parameter or not data.mask)):
             raise OrthoSolverError(f"inputs has NaN or infinite values in {each.name}")
+    require_as_trained(checked, data)
     later = network.codes_after(codes[:, -frames:], checked, model.blueprint.confined)
     return torch.stack([*islice(later, steps)], dim=1) * network.codec.unit
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from types import NoneType, UnionType
 from typing import (
@@ -20,6 +21,11 @@ from orthosolver.config.by_dataset import AUTO, ByDataset, covers_dimensions
 from orthosolver.support.errors import SettingError, suggest
 
 T = TypeVar("T")
+
+_LISTS = (
+    *("axes", "variables", "parameters", "static", "forcing", "cycles", "periodic"),
+    *("log_channels", "symmetries", "velocity", "drop", "conserve"),
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,17 @@ def parse(kind: object, value: object, key: str = "") -> Any:
     `Annotated` metadata are checks: each takes the value and returns a complaint or None.
     """
     return _parse(kind, value, key)
+
+
+def plain(key: str, value: Any) -> Any:
+    """NumPy's values as Python's, and "a,b" as a list where the key takes one."""
+    if key in _LISTS and isinstance(value, str) and value != "auto":
+        return [name.strip() for name in value.split(",") if name.strip()]
+    if isinstance(value, Mapping):
+        return {name: plain("", each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain("", each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _parse(kind: Any, value: Any, key: str) -> Any:

@@ -1,6 +1,7 @@
 """Choose the points of a file to train on, and describe them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,14 @@ from jaxtyping import Bool, Float
 from orthosolver.config.by_dataset import for_dataset
 from orthosolver.config.schema import Data, LocalFile, Size
 from orthosolver.data.ends import repeats_end
+from orthosolver.data.labels import kept_labels
 from orthosolver.data.pieces import Rule
 from orthosolver.data.readers import Piece, Trajectories
 from orthosolver.data.regridding import Along
 from orthosolver.data.split import stride_for
 from orthosolver.data.time_matching import common_clock
 from orthosolver.description.axes import Axis, cell_sizes
+from orthosolver.description.bounds import lag_of
 from orthosolver.description.climatology import seasons_for
 from orthosolver.description.clock import Clock
 from orthosolver.description.dataset import Description, Input, cycle_input
@@ -39,6 +42,7 @@ def describe(
     """All that is known before the values are read. A survey then measures the scales."""
     train, window = parts["train"], parts["validation"][0].frames
     file, clock = train[0].source, common_clock(each for own in parts.values() for each in own)
+    clock = clock and replace(clock, lag=lag_of(file.times_of(train[0].trajectory)))
     spanned = max(each.frames[-1] - rule.window.first for each in train) // window.step + 1
     numbers, ones = (*file.parameters, *file.uniform), (1.0,) * len(file.channels)
     inputs = [
@@ -71,6 +75,8 @@ def describe(
             fill_value=entry.fill_value,
             mask_name=entry.mask,
             input_units=file.input_units,
+            forms=file.forms,
+            labels=kept_labels(file)[0],
         ),
     )
 
@@ -137,7 +143,7 @@ def weights_of(
 ) -> Float[np.ndarray, "*space"] | None:
     """The file's own, else those that its coordinates imply."""
     if file.weights is None:
-        sizes = cell_sizes(data.meaning.axes, data.grid)
+        sizes = cell_sizes(data.meaning.axes, data.grid, file.positions)
         return None if sizes is None else sizes.astype(np.float32)
     masked = mask.all(axis=-1)
     weights = np.where(masked & np.isnan(file.weights), 0, file.weights)

@@ -1,10 +1,11 @@
 """Read any file as a trained model needs it: on its grid, and with its channels and inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
+import xarray as xr
 from jaxtyping import Float
 
 from orthosolver.config.schema import Reading
@@ -13,9 +14,9 @@ from orthosolver.data.channel_matching import match_channels, unlike
 from orthosolver.data.ends import repeats_end
 from orthosolver.data.lengths import without_padding
 from orthosolver.data.pieces import all_pieces
+from orthosolver.data.place_matching import match_places
 from orthosolver.data.readers import Piece, Trajectories
 from orthosolver.data.readers.memory import Source, open_source, place_of
-from orthosolver.data.readers.query import Expected
 from orthosolver.data.readers.trajectories import Selection
 from orthosolver.data.regridding import Along, regridded
 from orthosolver.data.time_matching import common_clock, frame_stride
@@ -36,46 +37,61 @@ class Matched:
     frame_stride: int
     conversions: list[Conversion]  # of each of the model's channels, from the source's units
 
+    def as_model_has_it(self, values: np.ndarray, first_axis: int) -> np.ndarray:
+        """From all of the source's points."""
+        for axis, along in enumerate(self.alongs, start=first_axis):
+            values = along.forward(values.take(along.read, axis), axis)
+        return values
+
     def as_source_has_it(self, values: np.ndarray, first_axis: int) -> np.ndarray:
         """With each space axis in the source's direction."""
         for axis, along in enumerate(self.alongs, start=first_axis):
             values = along.backward(values, axis)
         return values
 
-    def in_source_units(self, frames: Float[np.ndarray, "... channel"]) -> np.ndarray:
+    def in_source_units(
+        self, frames: Float[np.ndarray, "... channel"], *, is_change: bool = False
+    ) -> np.ndarray:
         """The ends of an interval may follow the channels."""
         if set(self.conversions) == {SAME}:
             return frames
         scales, offsets = np.tile(
             np.transpose(self.conversions), frames.shape[-1] // len(self.order)
         )
-        return np.asarray((frames - offsets) / scales)
+        return np.asarray((frames - offsets * (not is_change)) / scales)
 
 
 @contextmanager
-def open_for(data: Description, source: Source, reading: Reading) -> Iterator[Matched]:
-    with open_source(source, *reading_for(data, reading), len(data.grid)) as file:
-        yield match(data, file, place_of(source), same_domain=reading.same_domain)
+def open_for(
+    data: Description,
+    labels: xr.Dataset,
+    source: Source,
+    reading: Reading,
+    name: str = "data",
+    *,
+    given: Collection[str] = (),
+) -> Iterator[Matched]:
+    """`labels` are the model's, and `name` is the argument's. The inputs that are `given` in
+    another way are not read."""
+    own = data.without_inputs(given)
+    with open_source(source, reading_for(own, reading), data, name, given=given) as file:
+        yield match(own, labels, file, place_of(source, name), same_domain=reading.same_domain)
 
 
-def reading_for(data: Description, reading: Reading) -> tuple[Reading, Expected]:
-    """Inputs go by the model's names, and so do the fields where the user names none."""
+def reading_for(data: Description, reading: Reading) -> Reading:
+    """Inputs go by the model's names."""
     meaning, constant = data.meaning, data.constant_inputs
-    stated = replace(
+    return replace(
         reading,
         parameters=tuple(each.name for each in constant if each.is_parameter),
         static=tuple(each.name for each in constant if not each.is_parameter),
         forcing=tuple(each.name for each in data.forcings),
         fill_value=meaning.fill_value if reading.fill_value is None else reading.fill_value,
     )
-    roles = {axis.name: axis.role for axis in meaning.axes if axis.name != axis.role}
-    return stated, Expected(
-        meaning.variables or data.channels, data.channels, roles, meaning.mask_name
-    )
 
 
 def match(
-    data: Description, file: Trajectories, place: object, *, same_domain: bool = False
+    data: Description, labels: xr.Dataset, file: Trajectories, place: object, *, same_domain: bool
 ) -> Matched:
     if len(file.grid) != len(data.grid):
         raise unlike(data, file, place)
@@ -92,6 +108,7 @@ def match(
             )
     _require_same_order(data, file, place)
     alongs = tuple(_along(data, file, axis, place, same_domain) for axis in range(len(data.grid)))
+    alongs = match_places(data, labels, file, alongs, place, same_domain=same_domain)
     on_grid = regridded(file, alongs)
 
     def read(index: int, selection: Selection) -> np.ndarray:

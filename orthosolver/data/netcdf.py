@@ -1,14 +1,17 @@
 """Write predictions as HDF5 with dimension scales, which NetCDF-4 readers such as xarray open."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
 import numpy as np
+import xarray as xr
 from jaxtyping import Float
 
-from orthosolver.data.predicted import Outline, Output
+from orthosolver.data.predicted import Outline, Output, indices, referring_to
+from orthosolver.data.readers.arrays import load
 from orthosolver.data.readers.cf import PREDICTED
 from orthosolver.data.writers import new_hdf5
 
@@ -22,11 +25,14 @@ class NetcdfWriter:
         self, file: h5py.File, outline: Outline, dtype: type[np.floating], batch: int
     ) -> None:
         self._file, self._outline = file, outline
-        for name, coordinate in outline.dimensions.items():
-            values = np.asarray(coordinate.values)
-            file[name] = values.astype(h5py.string_dtype()) if values.dtype.kind == "U" else values
-            file[name].make_scale(name)
-            file[name].attrs.update(coordinate.attributes)
+        labels = outline.labels
+        for name in map(str, labels.dims):
+            if name not in labels.variables:  # as the corners of a cell
+                own = indices(name, range(labels.sizes[name]))
+                labels = labels.assign_coords({name: (name, own.values, own.attributes)})
+            self._write_label(labels, name).make_scale(name)
+        for name in (str(each) for each in labels.variables if each not in labels.dims):
+            self._attach(self._write_label(labels, name), labels[name].dims)
         self._variables = {}
         for output in (*outline.fields, *outline.inputs):
             together = {"time": 1, "sample": batch if output.axes.count("sample") == 1 else 1}
@@ -38,13 +44,9 @@ class NetcdfWriter:
             )
             variable.attrs.update(output.attributes, _FillValue=dtype(np.nan))
             self._attach(variable, output.dimensions)
-        if outline.valid_time:
-            dimensions, times = outline.valid_time
-            file[times.name] = times.values
-            file[times.name].attrs.update(times.attributes)
-            self._attach(file[times.name], dimensions)
-            for output in outline.fields:
-                file[output.name].attrs["coordinates"] = times.name
+            others = (n for n in labels.coords if n not in labels.dims)
+            if listed := [str(n) for n in others if set(labels[n].dims) <= set(output.dimensions)]:
+                variable.attrs["coordinates"] = " ".join(listed)
 
     def write_frame(
         self, first: int, step: int, values: Float[np.ndarray, "sample *space channel"]
@@ -59,6 +61,8 @@ class NetcdfWriter:
     def _write(self, output: Output, first: int, step: int, values: np.ndarray) -> None:
         lengths = output.lengths("sample")
         size = len(values) if len(lengths) == 1 else 1
+        shape = (1 if a == "sample" else n for a, n in zip(output.axes, output.shape, strict=True))
+        part = replace(output.unfolded, shape=tuple(shape))
         for start in range(0, len(values), size):
             samples = iter(np.unravel_index(first + start, lengths) if lengths else ())
             where = [
@@ -69,10 +73,24 @@ class NetcdfWriter:
                 slice(step, step + 1) if a == "time" else w
                 for a, w in zip(output.axes, where, strict=True)
             ]
-            block = output.arrange(values[start : start + size, None], [size] * len(lengths))
+            block = part.arrange(values[start : start + size, None])
             self._variables[output.name][tuple(where)] = block
 
-    def _attach(self, variable: h5py.Dataset, dimensions: Sequence[str]) -> None:
+    def _write_label(self, labels: xr.Dataset, name: str) -> h5py.Dataset:
+        values = load(labels[name])
+        is_text = values.dtype.kind in "UOT"
+        self._file[name] = values.astype(str).astype(h5py.string_dtype()) if is_text else values
+        attributes = referring_to(labels, labels[name].attrs)
+        self._file[name].attrs.update(
+            {
+                k: v
+                for k, v in attributes.items()
+                if np.asarray(v).dtype.kind in "fiu" or isinstance(v, str)
+            }
+        )
+        return self._file[name]
+
+    def _attach(self, variable: h5py.Dataset, dimensions: Sequence[Hashable]) -> None:
         for dimension, name in zip(variable.dims, dimensions, strict=True):
             dimension.attach_scale(self._file[name])
 

@@ -1,107 +1,107 @@
-"""The variables and dimensions of a prediction: in our own layout, or in the source's."""
+"""The variables and labels of a prediction: in our own layout, or in the source's."""
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import xarray as xr
 from jaxtyping import Float
 
 from orthosolver.data.matching import Matched
-from orthosolver.data.readers.cf import PREDICTED
-from orthosolver.data.readers.trajectories import Form
+from orthosolver.data.readers import cf
+from orthosolver.data.regridding import labels_at
+from orthosolver.description.calendars import in_units_of
 from orthosolver.description.coordinate import INDEX_NAME, Coordinate
 from orthosolver.description.dataset import Description
+from orthosolver.description.layout import Form
 
 VALID_TIME = "valid_time"
 
 
 @dataclass(frozen=True)
-class Output:
+class Output(Form):
     """One variable."""
 
-    name: str
-    axes: tuple[str, ...]
-    dimensions: tuple[str, ...]
-    shape: tuple[int, ...]
-    columns: tuple[int | None, ...]  # the model's channels that it has; None for one not predicted
-    attributes: Mapping[str, str]
+    columns: tuple[int | None, ...] = ()  # the model's channels that it has; None if not predicted
 
-    def lengths(self, axis: str) -> list[int]:
-        return [n for own, n in zip(self.axes, self.shape, strict=True) if own == axis]
-
-    def arrange(
-        self, values: Float[np.ndarray, "sample time *space channel"], samples: Sequence[int]
-    ) -> np.ndarray:
-        """Along this variable's own axes. `samples` has a length for each of its sample axes."""
+    def arrange(self, values: Float[np.ndarray, "sample time *space channel"]) -> np.ndarray:
+        """Along this variable's own axes."""
         picked = np.stack(
             [values[..., c or 0] + (np.nan if c is None else 0) for c in self.columns], -1
         )
-        space = sorted(set(self.axes) - {"sample", "time", "channel"})
-        if not space:  # a parameter is alike at every point
-            picked = picked.reshape(len(picked), -1)[:, 0]
-        frames = [values.shape[1]] * ("time" in self.axes)
-        shape = [*samples, *frames, *values.shape[2:-1][: len(space)], *self.lengths("channel")]
-        ranks = ["sample", "time", *space, "channel"]
-        order = sorted(range(len(self.axes)), key=lambda position: ranks.index(self.axes[position]))
-        return picked.reshape(shape).transpose(np.argsort(order))
+        if not self.space:  # a parameter is alike at every point
+            picked = picked.reshape(len(picked), 1, -1)[..., :1]
+        return self.restored(picked)
 
 
 @dataclass(frozen=True)
 class Outline:
-    dimensions: dict[str, Coordinate]  # each has values, if only the indices in the source
+    labels: xr.Dataset  # each dimension of a variable has values, if only its indices in the source
     fields: tuple[Output, ...]
     inputs: tuple[Output, ...]
-    # Where the runs end at different times: the dimensions that it lies along, and its values.
-    valid_time: tuple[tuple[str, ...], Coordinate] | None
 
 
 def outline_of(
     data: Description, matched: Matched, times: Sequence[Coordinate], *, as_source: bool
 ) -> Outline:
-    """`times` has those of the predicted frames: once for all runs, or for each."""
-    source = matched.source
-    along = {"sample": indices("sample", range(source.count)), "time": times[0]}
-    if len(times) > 1:
-        steps = np.arange(1, len(np.asarray(times[0].values)) + 1)
-        along["time"] = Coordinate(times[0].name, steps, {"long_name": "steps ahead"})
+    """`times` has those of each run's frames."""
+    source, count, times = matched.source, len(times), _shared(times)
+    along = {"sample": indices("sample", range(count)), "time": _dimension_of(times)}
     for axis, own, points, each in zip(
         source.axes, source.coordinates, source.grid, matched.alongs, strict=True
     ):
         along[axis] = each.written(indices(own.name, range(points)) if own.values is None else own)
-    names = _Names()
+    places = {
+        own.name: each.written_points(n)
+        for own, n, each in zip(source.coordinates, source.grid, matched.alongs, strict=True)
+    }
+    labels, names = labels_at(source.labels, places), _Names()
     if as_source:
-        outputs = (_as_source(form, matched, along, names) for form in source.forms)
+        outputs = (_as_source(form, matched, along, labels, names) for form in source.forms)
         fields, inputs = tuple(filter(None, outputs)), tuple[Output, ...]()
     else:
+        labels = _along_roles(
+            labels, source.forms[0], {own.name: axis for axis, own in along.items()}, count
+        )
         along = {axis: names.dimension(_renamed(own, axis)) for axis, own in along.items()}
         fields, inputs = _as_ours(data, matched, along, names)
-    valid_time = None
-    if len(times) > 1:
-        first = fields[0]
-        places = [
-            i for axis in ("sample", "time") for i, own in enumerate(first.axes) if own == axis
-        ]
-        values = np.stack([np.asarray(each.values) for each in times])
-        attributes = {**times[0].attributes, "standard_name": "time"}
-        valid = Coordinate(
-            names.free(VALID_TIME), values.reshape([first.shape[i] for i in places]), attributes
-        )
-        valid_time = (tuple(first.dimensions[i] for i in places), valid)
-    return Outline(names.dimensions, fields, inputs, valid_time)
+    coordinates = {name: _variable(own, [name]) for name, own in names.dimensions.items()}
+    texts = {
+        name: each.variable
+        for name, each in labels.coords.items()
+        if name in coordinates and each.dtype.kind == "U"
+    }
+    labels = labels.drop_dims(
+        set(labels.dims) & {n for f in source.forms for n in f.dimensions} - set(coordinates)
+    )
+    labels = labels.drop_vars([name for name in labels.variables if name in names])
+    labels = labels.assign_coords(xr.Coordinates(coordinates | texts, indexes={}))
+    labels = _with_time_labels(labels, times, fields[0], names)
+    return Outline(
+        labels,
+        tuple(replace(f, attributes=referring_to(labels, f.attributes)) for f in fields),
+        inputs,
+    )
 
 
 def with_ends(outline: Outline, channels: int, level: float) -> Outline:
     """With variables for an interval's low and high ends, whose columns follow the channels."""
-    named = (*outline.fields, *outline.inputs, *(outline.valid_time or ())[1:])
-    names = _Names([*outline.dimensions, *(each.name for each in named)])
+    names = _Names(
+        [
+            *map(str, outline.labels.variables),
+            *(each.name for each in (*outline.fields, *outline.inputs)),
+        ]
+    )
     ends = [
         replace(
             each,
             name=names.free(f"{each.name}_{end}"),
             columns=tuple(None if c is None else c + number * channels for c in each.columns),
-            attributes={k: v for k, v in each.attributes.items() if k in ("units", "source")}
+            attributes={
+                k: v for k, v in each.attributes.items() if k in ("units", "source", "grid_mapping")
+            }
             | {"long_name": f"{end} end of the {100 * level:g}% interval of {each.name}"},
         )
         for each in outline.fields
@@ -114,9 +114,103 @@ def indices(name: str, values: range) -> Coordinate:
     return Coordinate(name, np.array(values, np.int64), {"long_name": INDEX_NAME.format(name)})
 
 
+def is_stand_in(name: object, attributes: Mapping[Any, Any]) -> bool:
+    return attributes.get("long_name") == INDEX_NAME.format(name)
+
+
+def _shared(times: Sequence[Coordinate]) -> list[Coordinate]:
+    """In the same units: once if all runs have the same, and else for each."""
+    first = times[0]
+    common = {each: in_units_of(each, first) for each in set(times)}
+    if all(np.array_equal(np.asarray(e.values), np.asarray(first.values)) for e in common.values()):
+        return [first]
+    return [common[each] for each in times]
+
+
+def _dimension_of(times: Sequence[Coordinate]) -> Coordinate:
+    """The values along time: the source's own, which need not be the dates, if all runs share
+    them."""
+    first = times[0]
+    own = [each.label(first.name) or each for each in times]
+    if all(np.array_equal(np.asarray(each.values), np.asarray(own[0].values)) for each in own):
+        return own[0]
+    return Coordinate(
+        first.name, np.arange(1, len(np.asarray(first.values)) + 1), {"long_name": "steps ahead"}
+    )
+
+
+def _with_time_labels(
+    labels: xr.Dataset, times: Sequence[Coordinate], field: Output, names: "_Names"
+) -> xr.Dataset:
+    time = field.dimensions[field.axes.index("time")]
+    if len(times) > 1:
+        places = [
+            n for axis in ("sample", "time") for n, own in enumerate(field.axes) if own == axis
+        ]
+        values = np.stack([np.asarray(each.values) for each in times]).reshape(
+            [field.shape[n] for n in places]
+        )
+        attributes = {k: v for k, v in times[0].attributes.items() if k != "bounds"} | {
+            "standard_name": "time"
+        }
+        valid = xr.Variable([field.dimensions[n] for n in places], values, attributes)
+        return labels.assign_coords({names.free(VALID_TIME): valid})
+    for own in times[0].labels:
+        if own.name not in names and own.name != times[0].name:
+            variable = _variable(own, [time, own.across] if own.across else [time])
+            labels = (
+                labels.assign({own.name: variable})
+                if own.across
+                else labels.assign_coords({own.name: variable})
+            )
+    return labels
+
+
+def _variable(own: Coordinate, dimensions: Sequence[str]) -> xr.Variable:
+    return xr.Variable(dimensions, own.values, dict(own.attributes))
+
+
+def referring_to(labels: xr.Dataset, attributes: Mapping[str, str]) -> dict[str, str]:
+    """Without references to what is not among `labels`."""
+    lacking = [
+        key for key in cf.LABELS if not set(cf.named_in(attributes, key)) <= set(labels.variables)
+    ]
+    return {key: value for key, value in attributes.items() if key not in lacking}
+
+
+def _along_roles(
+    labels: xr.Dataset, form: Form, roles: Mapping[str, str], count: int
+) -> xr.Dataset:
+    """With each dimension named for its role. Channels are variables here, so theirs go."""
+    samples = [
+        name for name, axis in zip(form.dimensions, form.axes, strict=True) if axis == "sample"
+    ]
+    roles = dict(roles) | (
+        dict.fromkeys(samples, "sample")
+        if len(samples) == 1 and form.size("sample") == count
+        else {}
+    )
+    # The sample's own values would replace its numbers.
+    labels = labels.drop_vars(
+        [name for name in roles if name in labels.variables and roles[name] == "sample"]
+    )
+    labels = labels.drop_dims(set(form.dimensions) - set(roles), errors="ignore")
+    variables = {
+        roles.get(str(name), name) if each.dims == (name,) else name: xr.Variable(
+            [roles.get(str(own), own) for own in each.dims], each.data, each.attrs
+        )
+        for name, each in labels.variables.items()
+        if each.dims == (name,) or name not in roles.values()
+    }
+    coordinates = {name: each for name, each in variables.items() if name not in labels.data_vars}
+    return xr.Dataset(
+        {name: each for name, each in variables.items() if name not in coordinates}, coordinates
+    )
+
+
 def _renamed(own: Coordinate, name: str) -> Coordinate:
     """Its long name keeps what the source called it."""
-    if own.attributes.get("long_name") == INDEX_NAME.format(own.name):
+    if is_stand_in(own.name, own.attributes):
         return Coordinate(name, own.values, {"long_name": INDEX_NAME.format(name)})
     return replace(own, name=name, attributes={"long_name": own.name, **own.attributes})
 
@@ -127,6 +221,9 @@ class _Names:
     def __init__(self, taken: Sequence[str] = ()) -> None:
         self.dimensions: dict[str, Coordinate] = {}
         self._taken = set(taken)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._taken
 
     def free(self, name: str) -> str:
         while name in self._taken:  # as for a field that is itself named x
@@ -148,33 +245,30 @@ class _Names:
 
 
 def _output(
-    name: str,
-    axes: Sequence[str],
-    dimensions: Sequence[Coordinate],
-    columns: Sequence[int | None],
-    attributes: Mapping[str, str],
+    like: Form, name: str, dimensions: Sequence[Coordinate], columns: Sequence[int | None]
 ) -> Output:
     shape = tuple(len(np.asarray(each.values)) for each in dimensions)
-    return Output(
-        name,
-        tuple(axes),
+    names, attributes = (
         tuple(each.name for each in dimensions),
-        shape,
-        tuple(columns),
-        {**attributes, "source": PREDICTED},
+        like.attributes | {"source": cf.PREDICTED},
     )
+    form = replace(like, name=name, shape=shape, dimensions=names, attributes=attributes)
+    return Output(**vars(form), columns=tuple(columns))
 
 
 def _as_ours(
     data: Description, matched: Matched, along: dict[str, Coordinate], names: _Names
 ) -> tuple[tuple[Output, ...], tuple[Output, ...]]:
     """A variable (sample, time, *space) for each channel, and one for each constant input."""
+    source = matched.source
+    located = {key: value for key, value in source.forms[0].attributes.items() if key in cf.LABELS}
 
-    def output(name: str, axes: Sequence[str], column: int, units: str = "") -> Output:
-        attributes = {"units": units} if units else {}
-        return _output(names.free(name), axes, [along[a] for a in axes], [column], attributes)
+    def output(name: str, axes: Sequence[str], column: int, units: str) -> Output:
+        attributes = ({"units": units} if units else {}) | (located if "time" in axes else {})
+        like = Form(tuple(axes), (), attributes=attributes)
+        return _output(like, names.free(name), [along[a] for a in axes], [column])
 
-    units = [matched.source.units[number] for number in matched.order]
+    units = [source.units[number] for number in matched.order]
     units = [own or known for own, known in zip(units, data.meaning.units or units, strict=True)]
     fields = [
         output(re.sub(r"\W", "_", name), list(along), column, units[column])
@@ -183,7 +277,7 @@ def _as_ours(
     inputs = [
         output(
             each.name,
-            ["sample", *matched.source.axes * (not each.is_parameter)],
+            ["sample", *source.axes * (not each.is_parameter)],
             column,
             data.meaning.units_of_input(each.name),
         )
@@ -193,7 +287,7 @@ def _as_ours(
 
 
 def _as_source(
-    form: Form, matched: Matched, along: dict[str, Coordinate], names: _Names
+    form: Form, matched: Matched, along: dict[str, Coordinate], labels: xr.Dataset, names: _Names
 ) -> Output | None:
     """None for a variable that the model does not predict."""
     source = matched.source
@@ -201,24 +295,16 @@ def _as_source(
     columns = [predicted.get(channel) for channel in form.channels]
     if set(columns) == {None}:
         return None
-    own = list(zip(form.axes, form.dimensions, form.shape, strict=True))
-    if math.prod(n for axis, _, n in own if axis == "sample") != source.count:  # of several files
-        own = [
-            ("sample", along["sample"], source.count),
-            *(each for each in own if each[0] != "sample"),
-        ]
-    lacking = [(axis, along[axis], 0) for axis in along if axis not in ("sample", *form.axes)]
-    own = (
-        [each for each in lacking if each[0] == "time"]
-        + own
-        + [each for each in lacking if each[0] != "time"]
-    )
+    form = form.after(*(axis for axis in along if axis not in ("sample", *form.axes)))
+    is_whole = form.size("sample") == len(np.asarray(along["sample"].values))
+    form = form if is_whole else form.without("sample").after("sample")  # it is of several files
     dimensions: list[Coordinate] = []
-    for axis, coordinate, length in own:
-        if axis not in ("sample", "channel"):
+    for axis, name, length in zip(form.axes, form.dimensions, form.shape, strict=True):
+        if axis not in ("sample", "channel") or (axis == "sample" and not is_whole):
             coordinate = along[axis]
-        elif coordinate.values is None:
-            coordinate = indices(coordinate.name, range(length))
+        elif name in labels.coords and labels[name].shape == (length,):
+            coordinate = Coordinate(name, labels[name].values, labels[name].attrs)
+        else:
+            coordinate = indices(name, range(length))
         dimensions.append(names.dimension(coordinate, but_not=dimensions))
-    name = names.free(form.name.rpartition("/")[2])
-    return _output(name, [axis for axis, _, _ in own], dimensions, columns, form.attributes)
+    return _output(form, names.free(form.name.rpartition("/")[2]), dimensions, columns)

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from orthosolver.config.schema import Data, LocalFile, Reading, Size
 from orthosolver.data import describing, storing
+from orthosolver.data.labels import kept_labels
 from orthosolver.data.lengths import without_padding
 from orthosolver.data.matching import open_for, pieces_to_score
 from orthosolver.data.pieces import rule_for, split_pieces
@@ -113,7 +114,9 @@ def prepare_source(
         description = describing.describe(parts, rule, alongs, wraps, entry, name, origin, vectors)
         if test_file is not None:
             _require_apart(Path(test_file), path, entry)
-            held_out = stack.enter_context(open_for(description, Path(test_file), entry))
+            held_out = stack.enter_context(
+                open_for(description, file.grid_labels, Path(test_file), entry)
+            )
             require_truth(held_out.source)
             parts["test"] = pieces_to_score(held_out, description, test_file, rule.at_most)
             description = replace(
@@ -149,7 +152,13 @@ def _store(
                 data = replace(data, mask="fixed" if (always == ever).all() else "varying")
             weights = describing.weights_of(file, data, always, path)
             mask = always if data.mask == "fixed" else None
-            maps = Maps(mask, weights, survey.climatology.coefficients(), survey.trained)
+            maps = Maps(
+                mask,
+                weights,
+                survey.climatology.coefficients(),
+                survey.trained,
+                kept_labels(file)[1],
+            )
             dates = map(dates_of, parts.get("test", ())) if data.is_dated else ()
             storing.finish(draft, data, maps, lengths["train"], list(dates))
     if data.mask:

@@ -5,13 +5,15 @@ Beside SPLIT.npy, a folder has these where the data calls for them:
 - SPLIT_inputs.npy, SPLIT_forcing.npy and SPLIT_dates.npy, as `StoredSplit` describes them.
 - train_lengths.npy, with the frames of each training run, if runs are stored end to end.
 - test_date_texts.npy, with the date of each frame of each test window, for the report.
-- mask.npy, weights.npy, climatology.npy and, from version 5, trained.npy, as `Maps` describes them.
+- mask.npy, weights.npy, climatology.npy and, from version 5, trained.npy and label_N.npy,
+  as `Maps` describes them.
 - description.json, with a `Description`, and checksums.json, with the CRC-32 of each other file.
 """
 
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import count, takewhile
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -21,7 +23,7 @@ from jaxtyping import Float, Int
 
 from orthosolver.config.parse import parse
 from orthosolver.description.dataset import Description
-from orthosolver.description.maps import Maps
+from orthosolver.description.maps import LABEL, Maps
 from orthosolver.support.errors import OrthoSolverError, SettingError
 from orthosolver.support.files import crc32, read_record
 
@@ -63,15 +65,15 @@ class StoredSplit:
 
     def end_to_end(self) -> "StoredSplit":
         """Every frame along one axis, with `lengths` to tell the runs apart, and inputs by run."""
-        count, frames, *rest = self.stored_shape
+        runs, frames, *rest = self.stored_shape
         is_flat = self.rows is not None
         return replace(
             self,
-            stored_shape=self.stored_shape if is_flat else (count * frames, *rest),
+            stored_shape=self.stored_shape if is_flat else (runs * frames, *rest),
             inputs=self.inputs and replace(self.inputs, rows=None),
             forcing=self.forcing and self.forcing.end_to_end(),
             dates=self.dates and self.dates.end_to_end(),
-            lengths=self.lengths if is_flat else np.full(count, frames),
+            lengths=self.lengths if is_flat else np.full(runs, frames),
             rows=None,
         )
 
@@ -95,8 +97,9 @@ def read_description(folder: Path) -> Description:
 
 
 def read_maps(folder: Path) -> Maps:
-    paths = {each.name: folder / f"{each.name}.npy" for each in fields(Maps)}
-    return Maps(**{name: np.array(_mapped(path)) for name, path in paths.items() if _has(path)})
+    labels = takewhile(_has, (folder / f"{LABEL}{number}.npy" for number in count()))
+    paths = (*(folder / f"{each.name}.npy" for each in fields(Maps)), *labels)
+    return Maps.of({path.stem: np.array(_mapped(path)) for path in paths if _has(path)})
 
 
 def read_test_dates(folder: Path, window: int) -> list[str]:

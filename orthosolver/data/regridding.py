@@ -1,10 +1,11 @@
 """A file as seen on other points: thinned, turned round, rotated or resampled along each axis."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float
+import xarray as xr
+from jaxtyping import Float, Int
 
 from orthosolver.data.readers import Trajectories
 from orthosolver.data.readers.trajectories import Selection
@@ -24,12 +25,19 @@ class Along:
     positions: Float[np.ndarray, " points"] | None = None  # to resample at, counted in points
     wraps: bool = False
     drops_end: bool = False  # the file's last point is its first again
+    order: Int[np.ndarray, " points"] | None = None  # of points that have only names
 
     @property
     def points(self) -> int:
         return len(self.read if self.positions is None else self.positions)
 
+    def turned(self, points: int) -> "Along":
+        """From the other end of the file's `points`."""
+        read = range(points - 1 - self.read[-1], points - self.read.start, self.read.step)
+        return replace(self, read=read, flips=not self.flips)
+
     def forward(self, values: np.ndarray, axis: int) -> np.ndarray:
+        values = values if self.order is None else values.take(self.order, axis)
         values = np.flip(values, axis) if self.flips else values
         values = np.roll(values, self.roll, axis) if self.roll else values
         return (
@@ -41,7 +49,21 @@ class Along:
         values = np.roll(values, -self.roll, axis) if self.roll else values
         if self.drops_end:
             values = np.concatenate([values, values.take([0], axis)], axis)
-        return np.flip(values, axis) if self.flips else values
+        values = np.flip(values, axis) if self.flips else values
+        return values if self.order is None else values.take(np.argsort(self.order), axis)
+
+    @property
+    def seen_points(self) -> Int[np.ndarray, " points"] | None:
+        """Where the file has each point that `forward` gives. None if they are resampled."""
+        return None if self.positions is not None else self.forward(np.array(self.read), 0)
+
+    def written_points(self, points: int) -> Int[np.ndarray, " points"] | None:
+        """The same for `backward`."""
+        return (
+            None
+            if self.positions is not None
+            else self.written(Coordinate("", np.arange(points))).values
+        )
 
     def seen(self, coordinate: Coordinate) -> Coordinate:
         """The coordinates of what `forward` gives."""
@@ -96,11 +118,34 @@ def regridded(file: Trajectories, alongs: Sequence[Along]) -> Trajectories:
         coordinates=tuple(
             each.seen(own) for each, own in zip(alongs, file.coordinates, strict=True)
         ),
+        labels=labels_at(
+            file.labels,
+            {
+                own.name: each.seen_points
+                for own, each in zip(file.coordinates, alongs, strict=True)
+            },
+        ),
         weights=None if file.weights is None else moved(file.weights[points], 0),
         read=reader(file.read, 1),
         read_inputs=reader(file.read_inputs, 0),
         read_forcing=reader(file.read_forcing, 1),
     )
+
+
+def labels_at(labels: xr.Dataset, places: Mapping[str, np.ndarray | None]) -> xr.Dataset:
+    """At these points of each dimension. Bounds and measures hold only if no point is left out."""
+    for name, points in places.items():
+        if name not in labels.dims or np.array_equal(np.asarray(points), range(labels.sizes[name])):
+            continue
+        if points is None:
+            labels = labels.drop_dims(name)
+            continue
+        if len(points) < labels.sizes[name] - 1:
+            labels = labels.drop_vars(
+                [n for n, each in labels.data_vars.items() if name in each.dims]
+            )
+        labels = labels.isel({name: points})
+    return labels
 
 
 def _cubic(values: np.ndarray, axis: int, positions: np.ndarray, wraps: bool) -> np.ndarray:

@@ -8,8 +8,9 @@ from jaxtyping import Bool, Float
 
 from orthosolver.data.readers import Piece, Trajectories, Trajectory
 from orthosolver.description import calendars
+from orthosolver.description.bounds import phases_of
 from orthosolver.description.clock import Clock
-from orthosolver.description.coordinate import Coordinate, as_slice
+from orthosolver.description.coordinate import as_slice
 from orthosolver.support.errors import OrthoSolverError
 
 # The losses sum squares in float32.
@@ -91,13 +92,6 @@ def dates_of(piece: Piece) -> list[str]:
     """Of each frame, as text. It is empty if the file has no dates."""
     times = piece.source.times_of(piece.trajectory)[piece.frames]
     return calendars.date_texts(times) if calendars.calendar_of(times) else []
-
-
-def phases_of(times: Coordinate, clock: Clock | None) -> Float[np.ndarray, "time 2"] | None:
-    """The shares of the year and of the day, if both the model's `clock` and `times` have dates."""
-    if clock is None or clock.calendar is None or calendars.calendar_of(times) is None:
-        return None
-    return calendars.phases(times, monthly=clock.is_monthly)
 
 
 def point_text(source: Trajectories, point: Sequence[int]) -> str:

@@ -40,9 +40,11 @@ def with_periodic(
 
 
 def _wraps(file: Trajectories, axis: int) -> bool:
-    """Only where the file shows it: by a circle of longitudes, a repeated end point, or no seam."""
+    """Only where the file shows it: by points that close a ring, a repeated end point, or no
+    seam."""
     known = Axis.of(file.axes[axis], file.coordinates[axis])
-    if known.circles_the_globe(file.grid[axis]):
+    positions = file.positions if axis < 2 else None
+    if known.circles_the_globe(file.grid[axis]) or (positions and positions.closes(axis)):
         return True
     is_repeated = repeats_end(file, axis, 0, range(file.frames_of(0)), must_move=True)
     return is_repeated or _has_no_seam(file, axis)

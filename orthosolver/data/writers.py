@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 from jaxtyping import Float
 
-from orthosolver.data.readers import Layout
+from orthosolver.data.readers import FileLayout
 from orthosolver.support.files import atomic
 
 Block: TypeAlias = Float[np.ndarray, "trajectory time *space channel"]
@@ -30,7 +30,7 @@ def new_hdf5(path: Path, track_order: bool = False) -> Iterator[h5py.File]:
 
 def writer(
     file: h5py.File,
-    layout: Layout,
+    layout: FileLayout,
     channels: tuple[str, ...],
     shape: tuple[int, ...],
     *,
@@ -81,7 +81,7 @@ def write_parameters(file: h5py.File, parameters: Mapping[str, Sequence[float]])
 
 def write_coordinates(
     file: h5py.File,
-    layout: Layout,
+    layout: FileLayout,
     axes: list[Float[np.ndarray, "points"]],
     frames: int,
     frame_interval: float,

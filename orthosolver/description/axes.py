@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from orthosolver.description.coordinate import Coordinate
+from orthosolver.description.positions import Positions
 from orthosolver.description.units import quantity
 
 # Of the spacing. It passes Gaussian latitudes.
@@ -66,10 +67,12 @@ class Axis:
         return quantity(abs(self.spacing or 0), self.units)
 
 
-def cell_sizes(axes: Sequence[Axis], grid: Sequence[int]) -> Float[np.ndarray, "*space"] | None:
-    """Relative, from latitudes and from stretched axes. None if all cells are alike."""
-    sizes = np.ones(())
-    for axis, points in zip(axes, grid, strict=True):
+def cell_sizes(
+    axes: Sequence[Axis], grid: Sequence[int], positions: Positions | None
+) -> Float[np.ndarray, "*space"] | None:
+    """Relative, from any `positions`, latitudes and stretched axes. None if all cells are alike."""
+    sizes = positions.areas if positions else np.ones(())
+    for axis, points in [*zip(axes, grid, strict=True)][sizes.ndim :]:
         along, values = np.ones(points), axis.values(points)
         if values is not None and axis.coordinates:
             along = np.abs(np.gradient(values))

@@ -1,6 +1,7 @@
 """Times with a date, as the CF conventions write them: "hours since 1970-01-01" in a calendar."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
@@ -81,7 +82,25 @@ def in_units_of(times: Coordinate, other: Coordinate) -> Coordinate:
 
     scale, units, calendar = _readable(other)
     values = np.asarray(cftime.date2num(_dates(times), units, calendar))
-    return replace(other, values=values if scale == 1 else values / scale)
+    counted = {
+        key: other.attributes[key] for key in ("units", "calendar") if key in other.attributes
+    }
+    attributes = {key: value for key, value in times.attributes.items() if key != "calendar"}
+    values = values if scale == 1 else values / scale
+    return replace(times, values=values, attributes=attributes | counted)
+
+
+def end_to_end(parts: Sequence[Coordinate]) -> Coordinate:
+    """In the units of the first, with the labels that all have."""
+    first, labels = parts[0], []
+    if first.values is None:
+        return first
+    for label in first.labels:
+        own = [found for each in parts if (found := each.label(label.name))]
+        if len(own) == len(parts):
+            labels.append(end_to_end(own))
+    values = np.concatenate([np.asarray(in_units_of(each, first).values) for each in parts])
+    return replace(first, values=values, labels=tuple(labels))
 
 
 def phases(times: Coordinate, *, monthly: bool) -> Float[np.ndarray, "time 2"]:

@@ -22,6 +22,8 @@ class Clock:
     step: float
     units: str = ""
     calendar: str | None = None
+    # The days from the middle of a frame's bounds to its stamp. None if frames go by their stamps.
+    lag: float | None = None
 
     @property
     def is_monthly(self) -> bool:
@@ -98,12 +100,33 @@ def is_one(ratio: float | None, times: Coordinate) -> bool:
     return abs(ratio - 1) <= SAME_WITHIN + (2 * times.rounding + jitter) / span
 
 
-def later_times(times: Coordinate, last: int, clock: Clock | None, steps: int) -> Coordinate | None:
-    """The times of the frames that follow the frame `last`. Where `times` goes on, they are its
-    own to the last digit, so that a prediction lines up with the file. None if they are unknown."""
-    if clock is None or times.values is None or times.measured is None:
+def later_times(times: Coordinate, frames: range, clock: Clock | None) -> Coordinate | None:
+    """The times of `frames`, which follow each other and the last known frame by `clock`. Where
+    `times` goes on, they are its own to the last digit, so that a prediction lines up with the
+    file. None if they are unknown."""
+    if times.values is None:
         return None
-    counts, values = np.arange(1, steps + 1), times.values
+    last, values = frames.start - frames.step, times.values
+    if values.ndim == 2:
+        ends = [later_times(replace(times, values=each), frames, clock) for each in values.T]
+        known = [np.asarray(each.values) for each in ends if each]
+        return replace(times, values=np.stack(known, -1)) if len(known) == len(ends) else None
+    if times.measured is None:  # they only count, but maybe not from 0
+        later = values[last] + np.array(frames) - last
+    elif len(values) > 1 and not np.ptp(values):  # as the start of a forecast
+        later = np.full(len(frames), values[last])
+    elif clock is None:
+        return None
+    else:
+        later = _later_values(times, last, clock, len(frames))
+    # One frame does not show whether the start of a forecast moves on with it.
+    starts = [e for e in times.labels if e.is_start and e.name != times.name and len(values) == 1]
+    labels = (later_times(each, frames, clock) for each in times.labels if each not in starts)
+    return replace(times, values=later, labels=tuple(filter(None, labels)))
+
+
+def _later_values(times: Coordinate, last: int, clock: Clock, steps: int) -> np.ndarray:
+    counts, values = np.arange(1, steps + 1), np.asarray(times.values)
     step = clock.step * (factor(clock.units, calendars.step_units(times)) or 1)
     if clock.is_monthly and calendars.calendar_of(times):
         known = times[max(0, last - 24) : last + 1]
@@ -116,4 +139,4 @@ def later_times(times: Coordinate, last: int, clock: Clock | None, steps: int) -
         reach = USABLE_WITHIN * min(step, np.median(np.diff(values[last:])))
         nearest = np.searchsorted(own, later - reach).clip(max=len(own) - 1)
         later = np.where(np.abs(own[nearest] - later) <= reach, own[nearest], later)
-    return replace(times, values=later)
+    return later

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Shaped
 
 INDEX_NAME = "index along {} in the input file"  # the long name of our own stand-in for values
+START = "forecast_reference_time"
 COARSEST_DIGIT = 0.12  # of a step
 
 
@@ -18,13 +19,25 @@ class Coordinate:
     values: Shaped[np.ndarray, " points"] | None = None  # in the file's own type
     attributes: Mapping[str, Any] = field(default_factory=dict)
     has_origin: bool = True  # not where a user stated only the spacing
+    # For time: every label of the source that runs along it, such as its bounds and a lead time.
+    labels: tuple["Coordinate", ...] = ()
+    across: str = ""  # the second dimension of bounds
 
     def __getitem__(self, where: slice | range) -> "Coordinate":
-        return self if self.values is None else replace(self, values=self.values[as_slice(where)])
+        values = None if self.values is None else self.values[as_slice(where)]
+        return replace(self, values=values, labels=tuple(each[where] for each in self.labels))
+
+    def label(self, name: object) -> "Coordinate | None":
+        return next((each for each in self.labels if each.name == name), None)
 
     @property
     def units(self) -> str:
         return str(self.attributes.get("units", "")).strip()
+
+    @property
+    def is_start(self) -> bool:
+        """Whether it is the time at which a forecast was made, and not that for which it holds."""
+        return self.attributes.get("standard_name") == START
 
     @cached_property
     def measured(self) -> Shaped[np.ndarray, " points"] | None:

@@ -1,10 +1,11 @@
 """All that a model knows about the data that it was trained on, but for the maps."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from orthosolver.config.schema import Cycle
+from orthosolver.config.schema import SPACE, Cycle
+from orthosolver.description.layout import Form, Layout, layout_of
 from orthosolver.description.meaning import UNKNOWN, Meaning
 from orthosolver.description.statistics import Statistics
 from orthosolver.support.errors import SettingError, suggest
@@ -95,6 +96,41 @@ class Description:
             return list(zip(self.meaning.low, self.meaning.high, strict=True))
         scales = zip(self.statistics.mean, self.statistics.std, strict=True)
         return [(mean - DEVIATIONS * std, mean + DEVIATIONS * std) for mean, std in scales]
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """Of the grid's axes."""
+        return tuple(axis.role for axis in self.meaning.axes) or SPACE[: len(self.grid)]
+
+    @property
+    def layout(self) -> Layout:
+        """Of the training data. The earliest formats took only the standard one."""
+        if self.meaning.forms:
+            return layout_of(self.meaning.forms)
+        return Layout(("sample", "time", *self.roles, "channel"), self.shape("train"))
+
+    @property
+    def batch_layout(self) -> Layout:
+        """(sample, time, *space, channel), with space in the order of the training data."""
+        space, sizes = self.layout.space, dict(zip(self.roles, self.grid, strict=True))
+        shape = (1, 1, *(sizes[axis] for axis in space), len(self.channels))
+        return Layout(("sample", "time", *space, "channel"), shape)
+
+    def without_inputs(self, names: Collection[str]) -> "Description":
+        return replace(self, inputs=tuple(each for each in self.inputs if each.name not in names))
+
+    def with_only(self, form: Form | None) -> "Description":
+        """As if it had one of its variables alone, or else its first channel."""
+        count = len(form.channels) if form else 1
+        first = (
+            self.channels.index(form.channels[0])
+            if form and form.channels[0] in self.channels
+            else 0
+        )
+        own = slice(first, first + count)
+        statistics = Statistics(*(each[own] for each in vars(self.statistics).values()))
+        meaning = Meaning(self.meaning.axes, self.meaning.clock, forms=(form,) if form else ())
+        return replace(self, channels=self.channels[own], statistics=statistics, meaning=meaning)
 
     @property
     def constant_inputs(self) -> tuple[Input, ...]:

@@ -14,12 +14,15 @@ _COMPASS = {"eastward": "x", "northward": "y", "upward": "z"}
 def named_vectors(
     channels: Sequence[str], standard_names: Sequence[str], axes: Sequence[str]
 ) -> Vectors | None:
-    """From names such as Vx and velocity_x, and from CF's standard names, such as eastward_wind.
-
-    None if there is none: u and v may as well be two concentrations.
+    """From names such as Vx, velocity_x and stress_x_y, and from CF's standard names, such
+    as eastward_wind. None if there is none: u and v may as well be two concentrations.
     """
     found: dict[str, dict[str, str]] = {}
+    matrices: dict[str, dict[str, str]] = {}
     for channel, standard in zip(channels, standard_names, strict=True):
+        if match := re.fullmatch(r"(.+)_([xyz])_([xyz])", channel):
+            matrices.setdefault(match[1], {})[match[2] + match[3]] = channel
+            continue
         words = standard.split("_")
         directions = [word for word in words if word in (*_COMPASS, *_COMPASS.values())]
         if len(directions) == 1:
@@ -32,7 +35,10 @@ def named_vectors(
         # The same component may come again, at the next level.
         repeat = sum(name.startswith(f"{family} ") and axis in own for name, own in found.items())
         found.setdefault(f"{family} {repeat}", {})[axis] = channel
-    vectors = (tuple(own.get(axis, "") for axis in axes) for own in found.values())
+    vectors = [tuple(own.get(axis, "") for axis in axes) for own in found.values()]
+    # Along one axis, a matrix is a scalar.
+    for own in matrices.values() if len(axes) > 1 else ():
+        vectors.append(tuple(own.get(row + column, "") for row in axes for column in axes))
     return tuple(vector for vector in vectors if any(vector)) or None
 
 

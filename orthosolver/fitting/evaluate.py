@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from orthosolver.analysis.summary import summarize_file
-from orthosolver.config.parse import parse
+from orthosolver.config.parse import plain
 from orthosolver.config.schema import Reading
 from orthosolver.data.readers import Piece
 from orthosolver.data.readers.memory import Source, place_of
 from orthosolver.fitting.calibrating import calibration_on
-from orthosolver.fitting.keywords import plain
+from orthosolver.forecast.door import reading_of
 from orthosolver.forecast.file_cases import cases_from, trained_on, windows_to_score
 from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.loading import load
@@ -37,7 +37,7 @@ def evaluate(
     how to read a file, such as `variables` and `time_step`.
     """
     model = _for_use(model) if isinstance(model, Forecaster) else load(model)
-    return summarize_file(model, data, _reading(axes, reading), plain("steps", steps))
+    return summarize_file(model, data, reading_of({"axes": axes} | reading), plain("steps", steps))
 
 
 def calibrate(
@@ -52,7 +52,7 @@ def calibrate(
     that it trained on are left out. The arguments are those of `evaluate`."""
     if not isinstance(model, Forecaster):
         raise OrthoSolverError("calibrate changes a model in place, so give it one that is loaded")
-    calibrate_on_file(model, data, _reading(axes, reading), plain("steps", steps))
+    calibrate_on_file(model, data, reading_of({"axes": axes} | reading), plain("steps", steps))
 
 
 def calibrate_on_file(
@@ -79,8 +79,3 @@ def _unseen(model: Forecaster, windows: list[Piece], place: str) -> list[Piece]:
 
 def _for_use(model: Forecaster) -> Forecaster:
     return copy.deepcopy(model).eval() if model.training else model
-
-
-def _reading(axes: str | Sequence[str] | None, reading: dict[str, Any]) -> Reading:
-    given = {k: plain(k, v) for k, v in ({"axes": axes} | reading).items() if v is not None}
-    return parse(Reading, given)

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+from orthosolver.config.parse import plain
 from orthosolver.data.channel_matching import match_channels
 from orthosolver.data.readers import Trajectories
 from orthosolver.data.unit_matching import in_units_of
 from orthosolver.description.dataset import Description
-from orthosolver.fitting.keywords import Keywords, plain
+from orthosolver.fitting.keywords import Keywords
 from orthosolver.forecast.blueprint import Blueprint
 from orthosolver.layers.patches import patch_shape
 from orthosolver.support.errors import SettingError

@@ -17,13 +17,14 @@ from orthosolver.config import schema
 from orthosolver.config.architectures import COMPACT, SHIPPED
 from orthosolver.config.by_dataset import AUTO
 from orthosolver.config.defaults import EVEN_NOISE, RECIPE
-from orthosolver.config.parse import parse
+from orthosolver.config.parse import parse, plain
+from orthosolver.data.given_inputs import ROLES
 from orthosolver.data.prepared import read_description, read_split
 from orthosolver.data.readers.memory import Source
 from orthosolver.data.trained_on import with_earlier
 from orthosolver.fitting import fine_tuning
 from orthosolver.fitting.calibrating import calibrated
-from orthosolver.fitting.keywords import Keywords, named_as_keywords, plain
+from orthosolver.fitting.keywords import Keywords, named_as_keywords
 from orthosolver.fitting.preparing import prepare_for_fit
 from orthosolver.fitting.resolving import NOT_FOR_CODES, Wishes
 from orthosolver.fitting.search import within_minutes
@@ -60,10 +61,14 @@ def fit(
 ) -> Forecaster:
     """Train a model on `data`. It comes back on the CPU, with `curves`, `scores` and `settings`.
 
-    `data` is a path, an array, an xarray object, or a list of runs. Without `axes`, an array is
-    (sample, time, *space, channel), and one channel needs no axis. `model` is a network's name, or
-    a class of your own. Give the number of `steps`, which is 1,000 by default, or of `minutes`.
-    `start_from` is a model, its file or a pretrained one's name, to fine-tune.
+    `data` is a path, an array, a dictionary of arrays, an xarray or a pandas object, or a list of
+    runs or of frames. Without `axes`, an array is (sample, time, *space, channel), and one channel
+    needs no axis. The model remembers the layout, and its methods take the same.
+
+    `model` is a network's name, or a class of your own. Give the number of `steps`, which is 1,000
+    by default, or of `minutes`. `start_from` is a model, its file or a pretrained one's name, to
+    fine-tune. `parameters`, `static` and `forcing` name arrays in `data`, or are dictionaries of
+    arrays, such as `parameters={"nu": viscosities}`.
 
     `settings` are the keys of params.yaml, such as `K=6`, `lr=0.003` or `variables=["u"]`. What you
     leave out comes from the data, and is printed in a form that repeats the run.
@@ -71,8 +76,17 @@ def fit(
     given = {"axes": axes, "periodic": periodic, "steps": steps} | settings
 
     def announce(chosen: dict[str, Any]) -> None:
-        start = {} if start_from is None else {"start_from": _Literally(start_from)}
-        listed = ", ".join(f"{key}={value!r}" for key, value in (start | chosen).items())
+        start = (
+            {}
+            if start_from is None
+            else {
+                "start_from": _Literally("model")
+                if isinstance(start_from, Forecaster)
+                else os.fspath(start_from)
+            }
+        )
+        arrays = {key: _Literally(key) for key in ROLES if isinstance(given.get(key), Mapping)}
+        listed = ", ".join(f"{key}={value!r}" for key, value in (start | chosen | arrays).items())
         print(f"To repeat this run: orthosolver.fit(data, {listed})", file=sys.stderr)
 
     with ExitStack() as stack:
@@ -153,10 +167,10 @@ def outcome(model: Forecaster) -> str:
 
 
 class _Literally:
-    """What to print for `start_from`."""
+    """The name of a variable, to print in place of a model or of arrays."""
 
-    def __init__(self, start: str | os.PathLike[str] | Forecaster) -> None:
-        self._text = "model" if isinstance(start, Forecaster) else repr(os.fspath(start))
+    def __init__(self, text: str) -> None:
+        self._text = text
 
     def __repr__(self) -> str:
         return self._text
@@ -257,7 +271,9 @@ def _chosen(
     elif left_open["symmetries"] == AUTO and {"mirror", "swap"} & set(request.recipe.symmetries):
         chosen["vectors"] = data.meaning.vectors or ()
     chosen |= {"steps": request.recipe.steps} if request.recipe.steps else {}
-    return {key: plain(key, value) for key, value in (chosen | {"seed": request.seed}).items()}
+    chosen["seed"] = request.seed
+    is_arrays = {key: key in ROLES and isinstance(value, Mapping) for key, value in chosen.items()}
+    return {key: value if is_arrays[key] else plain(key, value) for key, value in chosen.items()}
 
 
 def _forecaster(

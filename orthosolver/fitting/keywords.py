@@ -8,7 +8,8 @@ from typing import Any
 
 from orthosolver.config import schema
 from orthosolver.config.defaults import OBJECTIVE
-from orthosolver.config.parse import parse
+from orthosolver.config.parse import parse, plain
+from orthosolver.data.given_inputs import ROLES
 from orthosolver.forecast.networks import NetworkClass, settings_of
 from orthosolver.support.errors import OrthoSolverError, SettingError, suggest
 
@@ -17,10 +18,6 @@ WINDOWS = ("frames_in", "frames_out", "first_frame", "time_stride", "space_strid
 SHARES = ("validation", "test")
 RECIPE = tuple(each.name for each in fields(schema.Train) if each.name != "processes")
 LOSSES = ("objective", "drop")
-_LISTS = (
-    *("axes", "variables", "parameters", "static", "forcing", "cycles", "periodic"),
-    *("log_channels", "symmetries", "velocity", "drop", "conserve"),
-)
 _SECTIONS = re.compile(
     r"(params\.yaml: )?(the profile's )?\b(data\.local\.\w+|data(\.split)?|train|networks\.\w+)\."
     rf"(?=({'|'.join([*ENTRY, *WINDOWS, *SHARES, *RECIPE, *schema.FRAMING])})\b)|^networks\.\w+\."
@@ -36,6 +33,9 @@ class Keywords:
     settings: dict[str, Any]
     recipe: dict[str, Any]
     losses: dict[str, Any]
+    inputs: dict[
+        Any, Mapping[str, Any]
+    ]  # parameters, static fields and forcings that come as arrays
 
     @classmethod
     def of(cls, given: Mapping[str, Any], kind: NetworkClass) -> "Keywords":
@@ -45,7 +45,12 @@ class Keywords:
         groups = {"settings": own, "entry": ENTRY, "windows": WINDOWS, "shares": SHARES}
         groups |= {"framing": schema.FRAMING, "recipe": RECIPE, "losses": losses}
         parts: dict[str, dict[str, Any]] = {name: {} for name in groups}
+        parts["inputs"] = {
+            k: v for k, v in given.items() if k in ROLES and k not in own and isinstance(v, Mapping)
+        }
         for key, value in given.items():
+            if key in parts["inputs"]:
+                continue
             home = next((name for name, keys in groups.items() if key in keys), None)
             if home is None:
                 advice = suggest(key, [key for keys in groups.values() for key in keys], len(own))
@@ -65,17 +70,6 @@ class Keywords:
     @property
     def dropped(self) -> tuple[str, ...]:
         return parse(tuple[schema.Ablation, ...], self.losses.get("drop", ()), "drop")
-
-
-def plain(key: str, value: Any) -> Any:
-    """NumPy's values as Python's, and "a,b" as a list where the key takes one."""
-    if key in _LISTS and isinstance(value, str) and value != "auto":
-        return [name.strip() for name in value.split(",") if name.strip()]
-    if isinstance(value, Mapping):
-        return {name: plain("", each) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain("", each) for each in value]
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 @contextmanager

@@ -6,10 +6,11 @@ from typing import Any
 
 from orthosolver.config.parse import parse
 from orthosolver.config.schema import Data, LocalFile, Size, Split
+from orthosolver.data.given_inputs import with_inputs
 from orthosolver.data.matching import reading_for
 from orthosolver.data.prepare import in_time_if_need_be, prepare_source
 from orthosolver.data.readers import Trajectories
-from orthosolver.data.readers.memory import Source, open_source, place_of
+from orthosolver.data.readers.memory import Source, is_labelled, open_source, place_of
 from orthosolver.data.readers.trajectories import MOST_POINTS_PER_AXIS, MOST_TRAJECTORIES
 from orthosolver.data.whole_use import whole_use
 from orthosolver.data.wrapping import with_periodic
@@ -31,11 +32,12 @@ def prepare_for_fit(
     place, given = place_of(source), dict(keywords.entry)
     periodic = given.pop("periodic", None)
     entry = parse(LocalFile, {"path": place, "windows": "all", **given})
-    data, expected = _data(keywords), None
+    data, names = _data(keywords), [name for own in keywords.inputs.values() for name in own]
     if earlier:
-        stated, expected = reading_for(earlier, entry)
+        stated = reading_for(earlier.without_inputs(names), entry)
         entry = parse(LocalFile, vars(stated) | {"cycles": [each.name for each in earlier.cycles]})
-    with open_source(source, entry, expected, len(earlier.grid) if earlier else 0) as file:
+    with open_source(source, entry, earlier, given=names) as file:
+        file = with_inputs(file, keywords.inputs, entry.units or {}, place) if names else file
         file = in_terms_of(earlier, file, place) if earlier else file
         if periodic is None and earlier and len(earlier.grid) == len(file.grid):
             periodic = list(earlier.periodic)
@@ -58,8 +60,14 @@ def prepare_for_fit(
             return settled
 
         settled = in_time_if_need_be(entry, prepare_with)
-        axes = {} if is_file else {"axes": file.forms[0].axes}
+        axes = {} if is_file else _axes_to_state(source, file)
     return axes | {"frames_in": settled.frames_in, "frames_out": settled.frames_out}
+
+
+def _axes_to_state(source: Source, file: Trajectories) -> dict[str, Any]:
+    """Labels will say the same again, but a guess from the values need not."""
+    fullest = max(file.forms, key=lambda form: len(form.axes))
+    return {} if is_labelled(source) else {"axes": fullest.stated}
 
 
 def _with_windows(data: Data, entry: LocalFile, file: Trajectories, keywords: Keywords) -> Data:

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.config.schema import SPACE
 from orthosolver.description.dataset import CYCLES, Description, Input
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Field, Frames
 
 # By name: a parameter is a number or (batch,), and a static field is (*space) or (batch, *space).
 # One that changes in time has an axis of steps before its space axes.
-Inputs: TypeAlias = Mapping[str, Tensor | np.ndarray | float]
+Inputs: TypeAlias = Mapping[str, Any]
 
 
 def as_tensor(values: Tensor | np.ndarray | float) -> Tensor:
@@ -49,10 +50,8 @@ def check_history(history: Frames, data: Description, frames: int, patch: Sequen
         )
 
 
-def repeated_ends(history: Frames, data: Description) -> list[int]:
-    """The axes along which `history` has the end point that the training file repeated."""
-    sides = zip(data.meaning.axes, data.grid, history.shape[2:], strict=False)
-    return [a for a, (axis, n, own) in enumerate(sides, 2) if axis.repeats_end and own == n + 1]
+def roles_of_input(kind: Input) -> tuple[str, ...]:
+    return ("sample", *["time"] * kind.changes, *SPACE * (not kind.is_parameter))
 
 
 def checked_inputs(inputs: Inputs, data: Description, like: Frames, steps: int = 1) -> list[Tensor]:

@@ -1,91 +1,132 @@
 """Carry on the runs of a file that was matched to a model: their frames, and their times."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orthosolver.data.given_inputs import GivenInput
 from orthosolver.data.lengths import length_of, without_padding
 from orthosolver.data.matching import Matched
-from orthosolver.data.predicted import indices
+from orthosolver.data.predicted import indices, is_stand_in
 from orthosolver.data.readers import Piece
+from orthosolver.data.readers.memory import is_labelled
 from orthosolver.data.time_matching import common_clock
-from orthosolver.data.values import phases_of
+from orthosolver.data.unit_matching import conversion_for
 from orthosolver.data.window import joining_advice
-from orthosolver.description.calendars import in_units_of
+from orthosolver.description.bounds import phases_of
 from orthosolver.description.clock import even_clock, is_one, later_times, usual_clock
 from orthosolver.description.coordinate import Coordinate
 from orthosolver.description.dataset import Description
-from orthosolver.forecast.arguments import Inputs, checked_inputs
+from orthosolver.forecast.arguments import Inputs, checked_inputs, roles_of_input
 from orthosolver.forecast.file_cases import read_frames, read_inputs
-from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.guard import Guard
 from orthosolver.forecast.runaways import Limits, runaways_in, warn_of_runaways
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.notices import warn
-from orthosolver.support.shapes import Field
+from orthosolver.support.shapes import Field, Frames
+
+if TYPE_CHECKING:
+    from orthosolver.forecast.forecaster import Forecaster
 
 FRAMES_TIMED = 100  # up to the last one given, to measure the file's own step
 
 
+class GivenInputs:
+    """Those that a caller gives beside a history, on the model's grid and in its units."""
+
+    def __init__(self, data: Description, matched: Matched, inputs: Inputs, steps: int) -> None:
+        self._data, self._matched, self._inputs = data, matched, inputs
+        # Without a layout of its own, a model takes arrays in its own order of axes.
+        self._aligned = {
+            kind: GivenInput(
+                kind.name, inputs[kind.name], roles_of_input(kind), matched.source, "inputs", steps
+            )
+            for kind in data.inputs
+            if kind.name in inputs and (data.meaning.forms or is_labelled(inputs[kind.name]))
+        }
+
+    def read(self, later: Sequence[Piece], times: Sequence[Coordinate | None]) -> dict[str, Any]:
+        """For the frames `later`, which have these `times`."""
+        found = dict(self._inputs)
+        for kind, given in self._aligned.items():
+            runs = (
+                given.read(piece.trajectory, piece.frames, own)
+                if kind.changes
+                else given.read(piece.trajectory)
+                for piece, own in zip(later, times, strict=True)
+            )
+            if kind.is_parameter:
+                values = np.stack([each[:, *[0] * len(self._data.grid)] for each in runs])
+            else:
+                values = self._matched.as_model_has_it(np.stack([*runs]), 2)
+            wanted = self._data.meaning.units_of_input(kind.name)
+            scale, offset = conversion_for(kind.name, given.units, wanted, "inputs")
+            found[kind.name] = scale * (values if kind.changes else values[:, 0]) + offset
+        return found
+
+
 class Continuation:
-    """`after` is the last frame that the model is given, and None is each run's last. `data` is
-    the model's, with only those inputs that the file is to give."""
+    """`after` is the last frame that the model is given, and None is each run's last. The file
+    gives the inputs that are not among `inputs`."""
 
     def __init__(
         self,
-        model: Forecaster,
-        data: Description,
+        model: "Forecaster",
         matched: Matched,
         place: object,
         steps: int,
-        after: int | None,
+        after: int | None = None,
+        inputs: Inputs | None = None,
     ) -> None:
-        self._model, self._data, self._place, self._steps = model, data, place, steps
-        self._guard = Guard(model.blueprint.data, model.maps.mask, place)
+        data = model.blueprint.data
+        self._model, self._place, self._steps = model, place, steps
+        read = (*matched.file.parameters, *matched.file.static, *matched.file.forcing)
+        self._data = data.without_inputs(
+            [
+                e.name
+                for e in data.inputs
+                if e.name in (inputs or {}) or not (e.is_cycle or e.name in read)
+            ]
+        )
+        self._beside = GivenInputs(data, matched, inputs or {}, steps)
+        self._guard = Guard(data, model.maps.mask, place)
         self._runaways: dict[int, int] = {}
         is_padded = data.whole_frames and after is None and not data.forcings
         self._file = without_padding(matched.file) if is_padded else matched.file
-        self._given = [
+        self.given = [
             self._given_frames(i, after, matched.frame_stride) for i in range(self._file.count)
         ]
-        common_clock(self._given, data.meaning.clock)
-        ends = {(self._file.times_of(each.trajectory), each.frames): each for each in self._given}
+        common_clock(self.given, data.meaning.clock)
+        ends = {(self._file.times_of(each.trajectory), each.frames): each for each in self.given}
         later = {key: self._later_times(piece) for key, piece in ends.items()}
-        self._times = [
-            later[self._file.times_of(each.trajectory), each.frames] for each in self._given
+        # Of the predicted frames, for each run.
+        self.times = [
+            later[self._file.times_of(each.trajectory), each.frames] for each in self.given
         ]
 
-    @property
-    def times(self) -> list[Coordinate]:
-        """Of the predicted frames: once if all runs share them, and else for each."""
-        first = self._times[0]
-        common = {each: in_units_of(each, first) for each in set(self._times)}
-        if all(
-            np.array_equal(np.asarray(e.values), np.asarray(first.values)) for e in common.values()
-        ):
-            return [first]
-        return [common[each] for each in self._times]
+    def start(self, runs: slice) -> tuple[Frames, Inputs]:
+        """The frames that the model reads of these runs, and their inputs."""
+        read = min(len(piece.frames) for piece in self.given[runs])
+        latest = [replace(piece, frames=piece.frames[-read:]) for piece in self.given[runs]]
+        history = self._guard.frames(read_frames(self._model, latest, read))
+        inputs = self.inputs(runs, history)
+        self._guard.inputs(inputs, history, self._steps)
+        return history, inputs
 
-    def frames(
-        self,
-        runs: slice,
-        inputs: Inputs | None = None,
-        every: int = 1,
-        interval: float | None = None,
-    ) -> Iterator[Field]:
-        """The model's `forecasts_after` these runs together. `inputs` adds to those of the file."""
-        model, given, clock = self._model, self._given[runs], self._data.meaning.clock
-        read = min(len(piece.frames) for piece in given)
-        latest = [replace(piece, frames=piece.frames[-read:]) for piece in given]
-        history = self._guard.frames(read_frames(model, latest, read))
-        later = [replace(piece, frames=self._later_frames(piece)) for piece in given]
-        dates = [
-            phases_of(each, clock) if self._data.cycles else None for each in self._times[runs]
-        ]
-        named = {**read_inputs(self._data, later, dates, history), **(inputs or {})}
-        self._guard.inputs(named, history, self._steps)
+    def inputs(self, runs: slice, history: Frames) -> Inputs:
+        """For the frames to predict. They may be missing where `history` is."""
+        times, clock = self.times[runs], self._data.meaning.clock
+        later = [replace(piece, frames=self._later_frames(piece)) for piece in self.given[runs]]
+        dates = [phases_of(each, clock) if self._data.cycles else None for each in times]
+        known = [None if is_stand_in(each.name, each.attributes) else each for each in times]
+        return read_inputs(self._data, later, dates, history) | self._beside.read(later, known)
+
+    def frames(self, runs: slice, every: int = 1, interval: float | None = None) -> Iterator[Field]:
+        """The model's `forecasts_after` these runs together."""
+        model, given, (history, named) = self._model, self.given[runs], self.start(runs)
         try:
             recent = model.recent(history)
             checked = checked_inputs(named, model.blueprint.data, recent, self._steps)
@@ -120,7 +161,7 @@ class Continuation:
         place = self._place if available == file.batches[0].frames else file.name_of(index)
         # A forcing goes on past the fields, which are NaN from there.
         last = (
-            (length_of(file, index) if self._data.forcings else available) - 1
+            (length_of(file, index) if self._model.blueprint.data.forcings else available) - 1
             if after is None
             else after
         )
@@ -140,7 +181,7 @@ class Continuation:
                 f"{place}: has {self._data.forcings[0].name} for "
                 f"{(available - 1 - last) // stride} steps after frame {last}, and the model needs "
                 f"it for all {self._steps}; start earlier with --after, or add frames that have "
-                "the forcing, and NaN in the fields"
+                "the forcing, and NaN in the fields. `rollout` also takes it in `inputs`"
             )
         return piece
 
@@ -151,10 +192,6 @@ class Continuation:
             piece.frames.step,
         )
         place, wanted = piece.source.name_of(piece.trajectory), self._data.meaning.clock
-        if times.values is not None and times.measured is None:  # they only count, but not from 0
-            return replace(
-                times, values=times.values[last] + np.array(self._later_frames(piece)) - last
-            )
         if self._data.forcings:
             frames = range(last, self._later_frames(piece).stop, stride)
             common_clock([replace(piece, frames=frames)], wanted)
@@ -167,5 +204,5 @@ class Continuation:
                 "predicted frames are at the model's"
             )
             clock = wanted
-        later = later_times(times, last, clock, self._steps)
+        later = later_times(times, self._later_frames(piece), clock)
         return later or indices(times.name, self._later_frames(piece))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import torch
@@ -22,19 +22,22 @@ from orthosolver.data.readers.trajectories import MOST_FRAMES, MOST_TRAJECTORIES
 from orthosolver.data.trained_on import among_trained
 from orthosolver.description.dataset import Description
 from orthosolver.forecast.arguments import name_inputs
-from orthosolver.forecast.forecaster import Forecaster
 from orthosolver.forecast.guard import Guard
 from orthosolver.forecast.scoring import Cases, rollout_batch_size
+from orthosolver.forecast.stepper import Stepper
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.memory import require_memory
 from orthosolver.support.shapes import Frames
+
+if TYPE_CHECKING:
+    from orthosolver.forecast.forecaster import Forecaster
 
 BYTES_PER_VALUE = 48  # while it is scored: the truth, the prediction and their differences
 
 
 @contextmanager
 def windows_to_score(
-    model: Forecaster, source: Source, reading: Reading, steps: int | None
+    model: "Forecaster", source: Source, reading: Reading, steps: int | None
 ) -> Iterator[list[Piece]]:
     """Of every trajectory, on the model's grid. `steps` is by default as many as in training."""
     data, place = model.blueprint.data, Path(place_of(source))
@@ -44,14 +47,14 @@ def windows_to_score(
         )
     size = BYTES_PER_VALUE * math.prod(data.shape("train")[1:])
     require_memory(size, f"{place}: a rollout of {data.frames_out:,} frames", "ask for fewer steps")
-    with open_for(data, source, reading) as matched:
+    with open_for(data, model.labels, source, reading) as matched:
         require_truth(matched.source)
         yield pieces_to_score(matched, data, place, MOST_TRAJECTORIES)
 
 
-def trained_on(model: Forecaster, windows: Sequence[Piece]) -> list[bool] | None:
+def trained_on(model: "Forecaster", windows: Sequence[Piece]) -> list[bool] | None:
     """Of each, for the model or any of its members. None if it does not remember."""
-    members = [each for each in model.modules() if isinstance(each, Forecaster)]
+    members = [each for each in model.modules() if isinstance(each, Stepper)]
     found = [
         among_trained(
             windows, each.maps.trained, each.blueprint.data, model.blueprint.data.frames_in
@@ -62,7 +65,7 @@ def trained_on(model: Forecaster, windows: Sequence[Piece]) -> list[bool] | None
     return [*map(any, zip(*found, strict=True))] if found else None
 
 
-def cases_from(model: Forecaster, pieces: Sequence[Piece], place: object) -> Iterator[Cases]:
+def cases_from(model: "Forecaster", pieces: Sequence[Piece], place: object) -> Iterator[Cases]:
     data = model.blueprint.data
     steps = len(pieces[0].frames) - data.frames_in
     size = rollout_batch_size(model, steps)
@@ -77,7 +80,7 @@ def cases_from(model: Forecaster, pieces: Sequence[Piece], place: object) -> Ite
         yield Cases(frames[:, : data.frames_in], frames[:, data.frames_in :], inputs)
 
 
-def read_frames(model: Forecaster, pieces: Sequence[Piece], frames_in: int) -> Frames:
+def read_frames(model: "Forecaster", pieces: Sequence[Piece], frames_in: int) -> Frames:
     read = np.stack([values.read_frames(piece, frames_in) for piece in pieces])
     return torch.from_numpy(read).to(model.mean)
 

@@ -2,34 +2,31 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
+import xarray as xr
 from jaxtyping import Float, Int
 from torch import Tensor
 
 from orthosolver.compact import sensors, use
-from orthosolver.compact.shapes import CodeFrames
 from orthosolver.config.architectures import COMPACT
+from orthosolver.data.labels import model_labels
+from orthosolver.data.readers.memory import Source
 from orthosolver.forecast import storage
-from orthosolver.forecast.arguments import Inputs, as_tensor, checked_inputs, repeated_ends
+from orthosolver.forecast.arguments import Inputs, checked_inputs
 from orthosolver.forecast.blueprint import Blueprint
 from orthosolver.forecast.calibration import Calibration, require_near, with_bounds
-from orthosolver.forecast.guard import (
-    guard_array,
-    has_values,
-    in_units,
-    require_as_trained,
-    require_grid,
-)
+from orthosolver.forecast.coefficients import decode, evolve, readings_of
+from orthosolver.forecast.door import opened
+from orthosolver.forecast.guard import require_as_trained
 from orthosolver.forecast.networks import NetworkClass
 from orthosolver.forecast.notebook import summary_html
-from orthosolver.forecast.runaways import Limits, runaways_in, warn_of_runaways
 from orthosolver.forecast.stepper import Stepper
 from orthosolver.layers.sharing import sharing
 from orthosolver.model.decomposition import Modes
@@ -39,12 +36,9 @@ from orthosolver.support.notices import warn
 from orthosolver.support.shapes import Field, Frames
 
 if TYPE_CHECKING:
-    import xarray
     from matplotlib.figure import Figure
 
     from orthosolver.compact.network import Compact
-
-Labelled = TypeVar("Labelled", "xarray.DataArray", "xarray.Dataset")
 
 
 @dataclass(frozen=True)
@@ -58,12 +52,15 @@ class Decomposed:
     In the paper's form, `bases` is (batch, K, *patches, width) and `coefficients` is (batch, K,
     *patches), both inside the network. In the compact form, `bases` is the state's own modes, as
     (batch, K, *space, channel), and `coefficients` is its numbers, as (batch, K).
+
+    Those are the shapes for a history of (batch, time, *space, channel). For any other, the fields
+    have its layout or its labels, with the modes in place of time.
     """
 
-    bases: Float[Tensor, "batch K *patches width"]
-    coefficients: Float[Tensor, "batch K *patches"]
-    contributions: Float[Tensor, "batch K *space channel"]  # each on top of the modes before it
-    base: Field  # the next frame with every mode switched off
+    bases: Any
+    coefficients: Any
+    contributions: Any  # each on top of the modes before it
+    base: Any  # the next frame with every mode switched off
 
 
 class Forecast(NamedTuple):
@@ -80,6 +77,11 @@ class Forecaster(Stepper):
     The methods that the manual lists are public. They work in physical units, with NaN at masked
     points, and those from `encode` on need the compact form. After `fit`, the model also has its
     learning `curves`, its validation `scores`, and the `settings` that repeat the run.
+
+    Each takes whatever `fit` takes, and answers in kind: an array with a tensor of the same layout,
+    a file with a Dataset, and an xarray or a pandas object with another. An array may have the
+    training data's axes, or be (batch, time, *space, channel), with space in the training data's
+    order. `reading` has the keys that say how to read data, such as `axes` and `units`.
     """
 
     def __init__(self, blueprint: Blueprint, kind: NetworkClass | None = None) -> None:
@@ -90,47 +92,9 @@ class Forecaster(Stepper):
         self.scores: dict[str, dict[str, Any]] = {}
         self.settings: dict[str, Any] = {}
 
-    @overload
     def rollout(
         self,
-        history: Frames | np.ndarray,
-        steps: int,
-        inputs: Inputs | None = None,
-        *,
-        modes: int | None = None,
-        every: int = 1,
-        interval: None = None,
-        same_spacing: bool = False,
-    ) -> Frames: ...
-
-    @overload
-    def rollout(
-        self,
-        history: Labelled,
-        steps: int,
-        inputs: Inputs | None = None,
-        *,
-        modes: int | None = None,
-        every: int = 1,
-        interval: None = None,
-    ) -> Labelled: ...
-
-    @overload
-    def rollout(
-        self,
-        history: Any,
-        steps: int,
-        inputs: Inputs | None = None,
-        *,
-        modes: int | None = None,
-        every: int = 1,
-        interval: float,
-        same_spacing: bool = False,
-    ) -> Forecast: ...
-
-    def rollout(
-        self,
-        history: Any,
+        history: Source,
         steps: int,
         inputs: Inputs | None = None,
         *,
@@ -138,17 +102,18 @@ class Forecaster(Stepper):
         every: int = 1,
         interval: float | None = None,
         same_spacing: bool = False,
+        **reading: Any,
     ) -> Any:
         """The `steps` frames after `history`, each predicted from the predictions before it.
 
-        `history` is (batch, time, *space, channel), on the grid and at the time step of the
-        training data. With `same_spacing`, it may be a larger or a smaller domain. It may also be
-        an xarray object, which is checked against the model as a file is, and gives one back in
-        its own units, with the times that follow.
+        An array must be on the grid and at the time step of the training data. With
+        `same_spacing`, it may be a larger or a smaller domain. All else is checked against the
+        model as a file is, and is answered in its own units, with the times that follow.
 
-        `inputs` maps each input's name to its values, as `{"nu": 0.01}`. A parameter is a number
-        or (batch,), and a static field is (*space) or (batch, *space). A forcing, and a cycle as a
-        share from 0 to 1, have an axis of steps before any space axes.
+        `inputs` maps each input's name to its values, as `{"nu": 0.01}`. An xarray or a pandas
+        object is aligned to the history by its labels. As an array, a parameter is a number or
+        (batch,), and a static field is (*space) or (batch, *space). A forcing, and a cycle as a
+        share from 0 to 1, have an axis for the steps to predict before any space axes.
 
         `modes` uses only the first modes, and `every` keeps only every so many frames. With an
         `interval`, such as 0.9, the result is the `frames` and their `low` and `high` ends. A
@@ -160,67 +125,66 @@ class Forecaster(Stepper):
         """
         _require_steps(steps, every)
         model = self if modes is None else self.with_first(modes, "modes")
-        if hasattr(history, "coords"):
-            from orthosolver.forecast.labelled import rollout  # only this needs xarray
-
-            if same_spacing:
-                raise OrthoSolverError("same_spacing is for a plain array; give history's `values`")
-            results: list[Any] = rollout(model, history, steps, inputs, every, interval)
-        else:
-            with _graph_for(history, inputs):
-                given = as_tensor(history), steps, self._in_units(inputs)
-                results = model._arrays_after(*given, every, interval, same_spacing)
+        with opened(model, history, "history", inputs, reading, same_spacing=same_spacing) as door:
+            results = door.rollout(steps, every, interval)
         return results[0] if interval is None else Forecast(*results)
 
     def decompose(
         self,
-        history: Frames | np.ndarray,
+        history: Source,
         inputs: Inputs | None = None,
         *,
         same_spacing: bool = False,
+        **reading: Any,
     ) -> Decomposed:
         """The modes of the latest state in `history`. A baseline has none."""
         self._require_modes()
-        with _graph_for(history, inputs):
-            frames, inputs = self._frames_in_units(history, "history"), self._in_units(inputs)
-            return self.unchecked_decompose(self._accepted(frames, inputs, 1, same_spacing), inputs)
+        with opened(self, history, "history", inputs, reading, same_spacing=same_spacing) as door:
+            found, is_compact = self.unchecked_decompose(*door.start(1)), self.is_compact
+            return Decomposed(
+                door.by_mode(found.bases, is_change=True)
+                if is_compact
+                else door.by_patch(found.bases),
+                (door.numbers if is_compact else door.by_patch)(found.coefficients),
+                door.by_mode(found.contributions, is_change=True),
+                door.frame(found.base),
+            )
 
-    def encode(self, frames: Frames | np.ndarray) -> CodeFrames:
-        """The compact form's K numbers for each frame, as (batch, time, K)."""
-        with _graph_for(frames):
-            return use.encode(self, self._frames_in_units(frames, "frames"))
+    def encode(self, frames: Source, **reading: Any) -> Any:
+        """The compact form's K numbers for each frame, as (batch, time, K), or (time, K) for one
+        run. With labels, their last dimension is `mode`."""
+        with opened(self, frames, "frames", None, reading, needs_inputs=False) as door:
+            return door.encoded(partial(use.encode, self))
 
-    def decode(
-        self, coefficients: Tensor | np.ndarray
-    ) -> Float[Tensor, "*batch_and_space channel"]:
-        """The frames of (..., k) numbers, which are the first k of the K."""
-        with _graph_for(coefficients):
-            return use.decode(self, coefficients)
+    def decode(self, coefficients: Any) -> Any:
+        """The frames of (..., k) numbers, which are the first k of the K.
 
-    def evolve(
-        self, coefficients: CodeFrames | np.ndarray, steps: int, inputs: Inputs | None = None
-    ) -> CodeFrames:
-        """The numbers of the next frames, as (batch, steps, K). No frame is decoded."""
+        What `encode` gave, or a slice of that, comes back in the layout of the training data, and
+        with its labels and units if it has labels. Other numbers give (..., *space, channel).
+        """
+        return decode(self, coefficients)
+
+    def evolve(self, coefficients: Any, steps: int, inputs: Inputs | None = None) -> Any:
+        """The numbers of the frames that follow (..., time, K) numbers. No frame is decoded."""
         _require_steps(steps, 1)
-        with _graph_for(coefficients, inputs):
-            inputs, data = self._in_units(inputs), self.blueprint.data
-            later = use.evolve(self, coefficients, steps, inputs)
-        require_as_trained([as_tensor(inputs[each.name]) for each in data.inputs], data)
-        return later
+        return evolve(self, coefficients, steps, inputs or {})
 
     def sensors(self, n: int) -> Int[np.ndarray, "sensor axis"]:
-        """The grid indices at which to put `n` sensors, the most useful first."""
+        """The grid indices at which to put `n` sensors, the most useful first. Their axes are in
+        the order of the training data."""
         return sensors.placed(self, n)
 
-    def reconstruct(
-        self, values: Tensor | np.ndarray, at: Any, *, noise: float = 0
-    ) -> Float[Tensor, "*batch_and_space channel"]:
-        """Whole frames from the `values`, (..., sensor, channel), that sensors read at the grid
-        indices `at`. `noise` is the standard deviation of a reading's error."""
-        with torch.no_grad():
-            return self.decode(
-                sensors.codes_from(self, values, at, noise) * self.compact.codec.unit
-            )
+    @torch.no_grad()
+    def reconstruct(self, values: Any, at: Any, *, noise: float = 0) -> Any:
+        """Whole frames from the `values` that sensors read at the grid indices `at`. `noise` is the
+        standard deviation of a reading's error.
+
+        `values` is (..., sensor, channel), or it has the training data's layout or labels, with one
+        axis of sensors in place of space. The frames then have that layout or those labels too.
+        """
+        unit, points = self.compact.codec.unit, sensors.points_at(self, at)
+        readings, answer = readings_of(self, values, len(points))
+        return answer(use.decode(self, sensors.codes_from(self, readings, points, noise) * unit))
 
     @property
     def energy(self) -> Float[Tensor, " K"]:
@@ -229,26 +193,27 @@ class Forecaster(Stepper):
 
     def plot_modes(
         self,
-        history: Frames | np.ndarray | None = None,
+        history: Source = None,
         inputs: Inputs | None = None,
         *,
         modes: int = 6,
         channel: str | int = 0,
+        **reading: Any,
     ) -> "Figure":
         """The first modes of the latest state in `history`. The compact form needs no history."""
         from orthosolver.forecast import plots  # only these need matplotlib
 
         self._require_modes()
-        return plots.plot_modes(self, history, inputs, modes, channel)
+        return plots.plot_modes(self, history, inputs, reading, modes, channel)
 
     def plot_energy(
-        self, history: Frames | np.ndarray | None = None, inputs: Inputs | None = None
+        self, history: Source = None, inputs: Inputs | None = None, **reading: Any
     ) -> "Figure":
         """Each mode's share, and for the compact form its error by rank beside POD's."""
         from orthosolver.forecast import plots
 
         self._require_modes()
-        return plots.plot_energy(self, history, inputs)
+        return plots.plot_energy(self, history, inputs, reading)
 
     def compile(self) -> Self:  # type: ignore[override]
         """Make later rollouts faster. The first of each batch size waits for torch.compile, which
@@ -263,6 +228,11 @@ class Forecaster(Stepper):
         """Write the one file that `orthosolver.load` opens, with the weights as they are now."""
         storage.require_as_built(self, self.own_class, path)
         storage.save(self, Path(path).expanduser(), self.calibration)
+
+    @property
+    def labels(self) -> xr.Dataset:
+        """The coordinates of the training data's grid and channels."""
+        return model_labels(self.blueprint.data, self.maps)
 
     @property
     def is_compact(self) -> bool:
@@ -339,61 +309,12 @@ class Forecaster(Stepper):
             base=frames[:, 0],
         )
 
-    def _arrays_after(
-        self,
-        history: Frames,
-        steps: int,
-        inputs: Inputs,
-        every: int,
-        interval: float | None,
-        same_spacing: bool,
-    ) -> list[Frames]:
-        data, accepted = self.blueprint.data, self._accepted(history, inputs, steps, same_spacing)
-        recent = self.recent(accepted)
-        checked = checked_inputs(inputs, data, recent, steps)
-        frames = torch.stack(
-            [*self.forecasts_after(recent, checked, steps, every, interval)], dim=1
-        )
-        if has_values(frames):
-            firsts = Limits(self, accepted.to(frames)).first_outside(
-                frames[..., : len(data.channels)]
-            )
-            warn_of_runaways(runaways_in(firsts * every), len(frames), "rollout")
-        for axis in repeated_ends(history, data):
-            frames = torch.cat([frames, frames.narrow(axis, 0, 1)], axis)
-        return [frames] if interval is None else [*frames.chunk(3, dim=-1)]
-
-    def _accepted(self, history: Frames, inputs: Inputs, steps: int, same_spacing: bool) -> Frames:
-        data = self.blueprint.data
-        for axis in repeated_ends(history, data):
-            history = history.narrow(axis, 0, history.shape[axis] - 1)
-        if not same_spacing and history.ndim == len(data.grid) + 3:
-            require_grid(history, data)
-        return guard_array(self._latest(history), inputs, steps, data, self.maps.mask)
-
-    def _frames_in_units(self, frames: Frames | np.ndarray, place: str) -> Frames:
-        data = self.blueprint.data
-        return as_tensor(in_units(frames, data.channels, data.meaning.units, place))
-
-    def _in_units(self, inputs: Inputs | None) -> Inputs:
-        meaning = self.blueprint.data.meaning
-        return {
-            name: in_units(values, [name], [meaning.units_of_input(name)], "inputs")
-            for name, values in (inputs or {}).items()
-        }
-
     def _require_modes(self) -> None:
         if not self.mode_count:
             raise OrthoSolverError(f"this model is {self.blueprint.architecture}, and has no modes")
 
     def _repr_html_(self) -> str:
         return summary_html(self)
-
-
-def _graph_for(values: object, inputs: Inputs | None = None) -> AbstractContextManager[object]:
-    """A graph holds every layer of every step, so it is kept only for a call that can use it."""
-    asks = any(getattr(each, "requires_grad", False) for each in (inputs or {}).values())
-    return nullcontext() if asks or isinstance(values, Tensor) else torch.no_grad()
 
 
 def _require_steps(steps: int, every: int) -> None:

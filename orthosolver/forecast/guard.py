@@ -1,7 +1,6 @@
 """Hold the values that a model is given against those that it was trained on."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +8,6 @@ from jaxtyping import Bool
 from torch import Tensor
 
 from orthosolver.data.readers.fills import missing_in
-from orthosolver.data.unit_matching import conversion_for
 from orthosolver.description.dataset import Description
 from orthosolver.description.ranges import RangeWatch, limits_around
 from orthosolver.forecast.arguments import Inputs, checked_inputs, require_positive
@@ -75,21 +73,10 @@ class Guard:
     def _point_text(self, point: Sequence[int], grid: Sequence[int]) -> str:
         axes = self._data.meaning.axes if tuple(grid) == self._data.grid else ()
         if not axes or any(axis.first is None for axis in axes):
-            return f"the grid index {tuple(point)}"
+            space = self._data.layout.space
+            return f"the grid index {tuple(point[sorted(space).index(axis)] for axis in space)}"
         places = zip(axes, grid, point, strict=True)
         return ", ".join(f"{a.name} = {np.asarray(a.values(n))[at]:.6g}" for a, n, at in places)
-
-
-def require_grid(history: Frames, data: Description) -> None:
-    if (grid := tuple(history.shape[2:-1])) != data.grid:
-        has_spacing = data.meaning.axes and all(axis.spacing for axis in data.meaning.axes)
-        raise OrthoSolverError(
-            f"history has the grid {grid}, but the model was trained on {data.grid}, and holds "
-            "only at that spacing. For a domain of another size, pass same_spacing=True. For the "
-            "same domain, resample it to the model's grid"
-            + ", or give it as xarray with coordinates"
-            * bool(has_spacing)
-        )
 
 
 def require_as_trained(inputs: Sequence[Tensor], data: Description) -> None:
@@ -101,16 +88,6 @@ def require_as_trained(inputs: Sequence[Tensor], data: Description) -> None:
                 f"{each.name} was {each.low:.6g} in all of the training data, so the model cannot "
                 "forecast for another value; train on runs in which it varies"
             )
-
-
-def in_units(values: Any, names: Sequence[str], wanted: Sequence[str], place: str) -> Any:
-    """The values of a DataArray that states its units, converted. Anything else stays as it is."""
-    if not (units := getattr(values, "attrs", {}).get("units")) or not wanted:
-        return values
-    pairs = zip(names, wanted, strict=True)
-    found = [conversion_for(name, str(units), own, place) for name, own in pairs]
-    scales, offsets = np.transpose(found).squeeze()
-    return np.asarray(values) * scales + offsets
 
 
 def guard_array(

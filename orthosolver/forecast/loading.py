@@ -54,7 +54,7 @@ def load(path: str | os.PathLike[str], network: NetworkClass | None = None) -> F
         model.load_state_dict(weights, assign=not network)
         model.maps = _maps(stored.tensors, blueprint.data)
         model.calibration = Calibration.among(stored.tensors, model)
-    except (OrthoSolverError, RuntimeError, TypeError, ValueError) as error:
+    except (OrthoSolverError, KeyError, RuntimeError, TypeError, ValueError) as error:
         cause = "its weights do not fit the class given" if network else _DAMAGED
         raise OrthoSolverError(f"{path}: {cause} ({one_line(error)})") from None
     stored.require_whole()
@@ -100,7 +100,9 @@ def _split_settings(record: dict[str, Any]) -> dict[str, Any]:
 
 def _maps(tensors: dict[str, torch.Tensor], data: Description) -> Maps:
     own = {n.removeprefix(MAPS): each.numpy() for n, each in tensors.items() if n.startswith(MAPS)}
-    maps = Maps(**own)
+    maps = Maps.of(own)
+    if len(maps.labels) != sum(not each.texts for each in data.meaning.labels):
+        raise ValueError("a label has no values")
     if not maps.fit(data.grid, len(data.channels), term_count(data.meaning.seasons)):
         raise ValueError("a map is not on its grid")
     return maps

@@ -1,29 +1,33 @@
 """A model's modes and their energies, as figures for a notebook or a script."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 from jaxtyping import Float
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from orthosolver.analysis.canvas import Canvas
+from orthosolver.compact import use
+from orthosolver.data.readers.memory import Source
 from orthosolver.forecast.arguments import Inputs
+from orthosolver.forecast.door import opened
 from orthosolver.report.field_figures import draw_energy, draw_fields
 from orthosolver.report.style import WIDTH
 from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.shapes import Frames
 
 if TYPE_CHECKING:
-    from orthosolver.forecast.forecaster import Forecaster
+    from orthosolver.forecast.forecaster import Decomposed, Forecaster
 
 
 @torch.no_grad()
 def plot_modes(
     model: "Forecaster",
-    history: Frames | np.ndarray | None,
+    history: Source,
     inputs: Inputs | None,
+    reading: Mapping[str, Any],
     count: int,
     channel: str | int,
 ) -> Figure:
@@ -37,23 +41,27 @@ def plot_modes(
     if model.reference:
         return _without_modes(model.reference)
     if model.is_compact:
-        codes = _typical(model) if history is None else model.encode(history)[0, -1]
+        codes = _typical(model) if history is None else _latest(model, history, reading)
         ranks = range(min(count, model.mode_count) + 1)
-        frames = torch.stack([model.decode(codes[:rank]) for rank in ranks])
+        frames = torch.stack([use.decode(model, codes[:rank]) for rank in ranks])
         base, modes, first = frames[0], frames.diff(dim=0), "Mean"
         notes = [f" ({share:.1%})" for share in model.energy.tolist()]
     else:
-        found = model.decompose(_given(history), inputs)
+        found = _decomposed(model, history, inputs, reading)
         base, modes, first = found.base[0], found.contributions[0, :count], "With no mode"
         notes = [" adds"] * len(modes)
     fields = {first: base} | {f"Mode {k + 1}{notes[k]}": mode for k, mode in enumerate(modes)}
-    planes = {title: field[..., channel].cpu().numpy() for title, field in fields.items()}
-    return draw_fields(_new_figure(), planes, data, channel)
+    canvas = Canvas.of(data, model.labels)
+    planes = {
+        title: canvas.draw(field[None])[0, ..., channel].cpu().numpy()
+        for title, field in fields.items()
+    }
+    return draw_fields(_new_figure(), planes, canvas.data, channel)
 
 
 @torch.no_grad()
 def plot_energy(
-    model: "Forecaster", history: Frames | np.ndarray | None, inputs: Inputs | None
+    model: "Forecaster", history: Source, inputs: Inputs | None, reading: Mapping[str, Any]
 ) -> Figure:
     if model.reference:
         return _without_modes(model.reference)
@@ -61,7 +69,7 @@ def plot_energy(
         ours, plain = model.compact.errors.tolist()
         errors = {"this model": ours, "POD": plain}
         return draw_energy(_new_figure(), model.energy.tolist(), "the variance", errors)
-    added = model.decompose(_given(history), inputs).contributions / model.std
+    added = _decomposed(model, history, inputs, reading).contributions / model.std
     squares = added.square().transpose(0, 1).flatten(1).nansum(dim=1)
     return draw_energy(_new_figure(), (squares / squares.sum()).tolist(), "what the modes add", {})
 
@@ -89,7 +97,17 @@ def _typical(model: "Forecaster") -> Float[torch.Tensor, " K"]:
     return network.kept[sizes.log().abs().sum(dim=1).argmin()] * network.codec.unit
 
 
-def _given(history: Frames | np.ndarray | None) -> Frames | np.ndarray:
+def _latest(
+    model: "Forecaster", history: Source, reading: Mapping[str, Any]
+) -> Float[torch.Tensor, " K"]:
+    with opened(model, history, "history", None, reading, needs_inputs=False) as door:
+        return use.encode(model, door.last_frame())[0, 0]
+
+
+def _decomposed(
+    model: "Forecaster", history: Source, inputs: Inputs | None, reading: Mapping[str, Any]
+) -> "Decomposed":
     if history is None:
         raise OrthoSolverError("in the paper's form each state has its own modes; give a history")
-    return history
+    with opened(model, history, "history", inputs, reading) as door:
+        return model.unchecked_decompose(*door.start(1))

@@ -131,7 +131,7 @@ class Stepper(nn.Module):
 
     def recent(self, history: Frames) -> Frames:
         """The frames that the network reads, or as many of them as there are, normalized."""
-        return self.normalize(self._latest(history))
+        return self.normalize(self.latest(history))
 
     def completed(self, recent: Frames, inputs: Sequence[Tensor]) -> Frames:
         """With an estimate of any earlier frames that the network reads and `recent` lacks."""
@@ -295,7 +295,7 @@ class Stepper(nn.Module):
         field = field.masked_fill(field.isnan(), 0) if data.mask else field
         return fold(pad(field, self.patch, data.periodic), self.patch)
 
-    def _latest(self, history: Frames) -> Frames:
+    def latest(self, history: Frames) -> Frames:
         blueprint, data = self.blueprint, self.blueprint.data
         patch = (1,) * len(data.grid) if blueprint.padded else self.patch
         check_history(history, data, self.fewest_frames, patch)

@@ -15,7 +15,7 @@ TRAINER = ("orthosolver.project.training", "run_job")
 # the rest are what only users call of a trained model.
 _BESIDE_TRAINING = (
     "orthosolver.project.requests",
-    *(f"orthosolver.forecast.{name}" for name in ("labelled", "notebook", "plots")),
+    *(f"orthosolver.forecast.{name}" for name in ("coefficients", "door", "notebook", "plots")),
     "orthosolver.compact.sensors",
 )
 _BESIDE_FIELDS = (*_BESIDE_TRAINING, "orthosolver.compact.")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
 from statistics import fmean
 from typing import Any, TypeAlias
@@ -139,6 +140,7 @@ class Showcase:
     bases: Float[np.ndarray, "case time K *patches"] | None = None  # the leading component of each
     coefficients: Float[np.ndarray, "case time K *patches"] | None = None
     pod: Float[np.ndarray, "rank *space channel"] | None = None
+    canvas: dict[str, Any] | None = None  # the description of a map, if they were drawn onto one
 
     def case(self, name: str) -> int:
         return [each["name"] for each in self.cases].index(name)
@@ -173,6 +175,11 @@ class Results:
             return title(name)
         scores = self.models[name]
         return scores.labelled(None if self.overlap and scores.references else title(name))
+
+    @cached_property
+    def drawn(self) -> Description:
+        """`data`, with the grid that its pictures have."""
+        return parse(Description, self.showcase.canvas) if self.showcase.canvas else self.data
 
     @property
     def is_on_training(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from jaxtyping import Float
 
-from orthosolver.data.readers import Layout
+from orthosolver.data.readers import FileLayout
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.shapes import Field
 
@@ -20,7 +20,7 @@ MOST_STEPS_PER_FRAME = 20_000  # PDEBench's own initial conditions take at most 
 
 @dataclass(frozen=True)
 class Equation:
-    layout: Layout
+    layout: FileLayout
     channels: tuple[str, ...]
     domain: tuple[float, float]  # of the first axis; the others start there too, with its spacing
     grid: tuple[int, ...]

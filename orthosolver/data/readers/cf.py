@@ -1,90 +1,125 @@
 """The CF conventions, by which files pack values into integers and mark those that are missing.
 
-netCDF4 decodes them. xarray would not do: it applies neither `valid_range` nor the default fills.
+xarray decodes them. It applies neither `valid_range` nor NetCDF's default fills, so those are here.
 """
 
-from dataclasses import replace
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from orthosolver.data.readers.arrays import Array, Where
+from orthosolver.data.readers.arrays import Where, attribute, described, lazy, load, place_of
 from orthosolver.support.errors import OrthoSolverError, one_line
 
 PACKING = ("scale_factor", "add_offset")
 MARKS = ("_FillValue", "missing_value")
 LIMITS = ("valid_range", "valid_min", "valid_max")
 ENCODING = (*PACKING, *MARKS, *LIMITS, "_Unsigned")
-MEANING = ("units", "calendar", "standard_name", "long_name", "axis", "positive")
-REFERENCES = ("bounds", "climatology", "coordinates", "cell_measures", "ancillary_variables")
-ATTRIBUTES = frozenset((*ENCODING, *MEANING, *REFERENCES, "source"))
+MEANING = ("units", "calendar", "standard_name", "long_name", "axis", "positive", "cell_methods")
+LABELS = ("bounds", "grid_mapping", "cell_measures")  # these name arrays that a forecast keeps
+REFERENCES = (*LABELS, "climatology", "coordinates", "ancillary_variables")
 PREDICTED = "predicted by OrthoSolver"  # the `source` of a forecast, and of each of its variables
 
 
-def meaning_of(array: Array) -> dict[str, str]:
-    return {key: array.text(key) for key in MEANING if array.text(key)}
+def meaning_of(array: xr.DataArray) -> dict[str, str]:
+    return {key: found for key in (*MEANING, *LABELS) if (found := attribute(array, key))}
 
 
-def decoded(array: Array, *, is_netcdf: bool) -> Array:
-    """`array` with its true values, and NaN for the missing ones."""
-    encoding = {key: array.attributes[key] for key in ENCODING if key in array.attributes}
-    # xarray gives every float this attribute, and it asks for nothing.
-    is_plain = list(encoding) == ["_FillValue"] and np.all(
-        encoding["_FillValue"] != encoding["_FillValue"]
-    )
-    if array.dtype.kind not in "fiu" or is_plain or not (encoding or is_netcdf):
+def named_in(attributes: Mapping[Any, Any], key: str) -> list[str]:
+    """The arrays that an attribute names. In `cell_measures`, each follows its kind and a colon."""
+    words = str(attributes.get(key, "")).replace(":", ": ").split()
+    return [w.rstrip(":") for w in words if key != "cell_measures" or not w.endswith(":")]
+
+
+def cell_measures(array: xr.DataArray) -> dict[str, str]:
+    """As in "area: areacello volume: volcello"."""
+    words = attribute(array, "cell_measures").replace(":", " ").split()
+    return dict(zip(words[::2], words[1::2], strict=False))
+
+
+def decoded(array: xr.DataArray, default_fill: object = None) -> xr.DataArray:
+    """`array` with its true values, and NaN for the missing ones. It stays lazy."""
+    encoding = {key: array.attrs[key] for key in ENCODING if key in array.attrs}
+    if default_fill is not None:
+        encoding.setdefault("_FillValue", default_fill)
+    if array.dtype.kind not in "fiu" or not encoding:
         return array
-
-    def load(where: Where) -> np.ndarray:
-        stored = array.load(where)
-        # Only NetCDF sets aside an integer of each type for what was never written.
-        keeps_type = is_netcdf or "_Unsigned" in encoding
-        kind = stored.dtype.newbyteorder("=") if keeps_type else np.dtype(np.float64)
-        try:
-            return _decode(stored.astype(kind, copy=False), _in_type(encoding, stored.dtype, kind))
-        except (TypeError, ValueError) as error:
-            raise OrthoSolverError(
-                f"{array.place}: `{array.name}` cannot be decoded by its attributes {encoding} "
-                f"({one_line(error)})"
-            ) from None
-
-    return replace(array, load=load)
-
-
-def _in_type(
-    encoding: dict[str, Any], stored: np.dtype[Any], kind: np.dtype[Any]
-) -> dict[str, Any]:
-    """netCDF4 passes over a mark or a limit that is not exactly of the variable's type."""
-    typed: dict[str, Any] = {
-        key: np.float64(np.ravel(encoding[key])[0]) for key in PACKING if key in encoding
-    }
-    scale, offset = typed.get("scale_factor", 1.0), typed.get("add_offset", 0.0)
-    for key in (*MARKS, *LIMITS):
-        given = np.ravel(encoding.get(key, []))
-        value = given.astype(np.float64) if given.dtype.kind in "SU" else given
-        if stored.kind != "f" and value.dtype.kind == "f":
-            if key in LIMITS:  # limits in floats are on the unpacked values, as in NCEP's files
-                whole = np.iinfo(f"u{stored.itemsize}" if "_Unsigned" in encoding else stored.name)
-                value = np.sort(np.round((value - offset) / scale)).clip(whole.min, whole.max)
-            value = value[np.abs(value) < 2.0 ** (8 * stored.itemsize)].astype(np.int64)
-        if value.size:
-            typed[key] = value.astype(stored).astype(kind)
-    return typed | {key: str(encoding[key]) for key in ("_Unsigned",) if key in encoding}
+    try:
+        packing = {key: _number(encoding[key])[0] for key in PACKING if key in encoding}
+        marks = [each for key in MARKS for each in _in_type(encoding.get(key, []), array.dtype)]
+        low, high = _limits(encoding, array.dtype, **packing)
+    except (TypeError, ValueError, IndexError) as error:
+        raise OrthoSolverError(
+            f"{place_of(array)}: `{array.name}` cannot be decoded by its attributes {encoding} "
+            f"({one_line(error)})"
+        ) from None
+    stored = array.variable.copy(deep=False)
+    stored.attrs, stored.encoding = dict(packing), {}
+    if "_Unsigned" in encoding:
+        stored.attrs["_Unsigned"] = attribute(array, "_Unsigned").lower()
+    if marks:
+        unsigned = _unsigned(encoding, array.dtype)
+        stored.attrs |= {"_FillValue": marks[0], "missing_value": np.array(marks).astype(unsigned)}
+    with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):
+        values = xr.decode_cf(xr.Dataset({"": stored}), decode_times=False)[""]
+    values = described(values, array.name, source=place_of(array))
+    if np.isfinite([low, high]).any():
+        values = _within(values, low, high)
+    values.attrs = {key: value for key, value in array.attrs.items() if key not in ENCODING}
+    values.encoding = array.encoding
+    return values.assign_coords(array.coords)
 
 
-def _decode(stored: np.ndarray, encoding: dict[str, Any]) -> np.ndarray:
-    """Through a file in memory, so that every format is decoded alike."""
-    import netCDF4  # PDEBench's files need none of this
+def _number(value: object) -> np.ndarray:
+    given = np.ravel(value)  # type: ignore[call-overload]
+    return np.asarray(given if given.dtype.kind == "f" else given.astype(np.float64))
 
-    if not stored.size:
-        return stored
-    with netCDF4.Dataset("block", "w", diskless=True) as file:
-        file.createDimension("values", stored.size)
-        fill = encoding.pop("_FillValue", [False])[0]
-        variable = file.createVariable("block", stored.dtype.name, "values", fill_value=fill)
-        variable[:] = stored.ravel()
-        variable.setncatts(encoding)
-        values = variable[:].reshape(stored.shape)
-    if np.ma.is_masked(values):
-        return np.asarray(values.astype(np.result_type(values, np.float32)).filled(np.nan))
-    return np.asarray(values)
+
+def _unsigned(encoding: Mapping[str, Any], stored: np.dtype[Any]) -> np.dtype[Any]:
+    is_unsigned = stored.kind == "i" and "true" in str(encoding.get("_Unsigned")).lower()
+    return np.dtype(f"u{stored.itemsize}") if is_unsigned else stored.newbyteorder("=")
+
+
+def _in_type(value: object, stored: np.dtype[Any]) -> np.ndarray:
+    """A mark in another type, as -999.9 in a double, would equal none of the values."""
+    given = np.ravel(value)  # type: ignore[call-overload]
+    if given.dtype.kind not in "iu":
+        given = _number(given)[~np.isnan(_number(given))]
+        if stored.kind != "f":
+            given = given[np.abs(given) < 2.0 ** (8 * stored.itemsize)].astype(np.int64)
+    return np.asarray(given.astype(stored.newbyteorder("=")))
+
+
+def _limits(
+    encoding: Mapping[str, Any],
+    stored: np.dtype[Any],
+    scale_factor: float = 1,
+    add_offset: float = 0,
+) -> tuple[float, float]:
+    """On the unpacked values. A packed array's are packed too, unless they are floats, as
+    NCEP's."""
+    both = np.ravel(encoding.get("valid_range", []))
+    given = both if both.size == 2 else (encoding.get("valid_min"), encoding.get("valid_max"))
+    ends = []
+    for end, side in zip(given, (-1, 1), strict=True):
+        if end is None:
+            value = side * np.inf
+        elif stored.kind != "f" and np.ravel(end).dtype.kind == "f":
+            value = np.round((_number(end)[0] - add_offset) / scale_factor) + side / 2
+        else:
+            value = float(_in_type(end, stored).astype(_unsigned(encoding, stored))[0])
+            value += side / 2 * (stored.kind != "f")
+        ends.append(float(value) * float(scale_factor) + float(add_offset))
+    return min(ends), max(ends)
+
+
+def _within(array: xr.DataArray, low: float, high: float) -> xr.DataArray:
+    dtype = np.result_type(array.dtype, np.float32)
+
+    def read(where: Where) -> np.ndarray:
+        values = load(array, where).astype(dtype)
+        return np.where((values < low) | (values > high), np.nan, values)
+
+    return lazy(array.name, array.shape, dtype, read, [*map(str, array.dims)])

@@ -2,15 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import xarray as xr
 
 from orthosolver.data.readers import cf
-from orthosolver.data.readers.arrays import Array, Arrays
-from orthosolver.data.readers.dimensions import role_by_attributes
-from orthosolver.data.readers.hdf5 import text
-from orthosolver.description.coordinate import INDEX_NAME, Coordinate
+from orthosolver.data.readers.arrays import (
+    Arrays,
+    attribute,
+    dimensions_of,
+    is_named,
+    is_numeric,
+    load,
+    scale_of,
+    squeezed,
+    text,
+)
+from orthosolver.data.readers.dimensions import is_time, role_by_attributes
+from orthosolver.description.calendars import step_units
+from orthosolver.description.coordinate import INDEX_NAME, START, Coordinate
+from orthosolver.description.units import factor
 
 _SPELLINGS = ("{}", "{}-coordinate", "grid/{}", "{0}{0}", "{}s", "{}_coordinate", "{}_grid")
 NAMES = {
@@ -22,18 +35,17 @@ NAMES = {
 _ROLE_OF = {name: role for role, names in NAMES.items() for name in names}
 
 
-def attached(array: Array, axis: int, otherwise: str) -> Coordinate:
+def attached(array: xr.DataArray, axis: int, otherwise: str) -> Coordinate:
     """The dimension's name and its own coordinates. `otherwise` names one that has none."""
-    name = array.dimensions[axis] if array.dimensions else otherwise
-    scale = array.scale(axis)
-    if scale is None or scale.shape[:1] != array.shape[axis : axis + 1]:
+    name = str(array.dims[axis]) if is_named(array.dims[axis]) else otherwise
+    if (scale := scale_of(array, axis)) is None:
         return Coordinate(name)
     if scale.dtype.kind in "SUOT":
-        return Coordinate(name, _labels(scale.whole()))
-    return _coordinate(name, scale, scale.whole()) if len(scale.shape) == 1 else Coordinate(name)
+        return Coordinate(name, np.array([*map(text, load(scale).tolist())]))
+    return _coordinate(name, scale, load(scale))
 
 
-def space_coordinate(arrays: Arrays, array: Array, axis: int, role: str) -> Coordinate:
+def space_coordinate(arrays: Arrays, array: xr.DataArray, axis: int, role: str) -> Coordinate:
     own = attached(array, axis, role)
     if own.values is not None:
         return own if own.values.dtype.kind in "fiu" else Coordinate(own.name)
@@ -47,40 +59,24 @@ def space_coordinate(arrays: Arrays, array: Array, axis: int, role: str) -> Coor
 
 
 def time_coordinates(
-    arrays: Arrays, array: Array, axis: int | None, count: int
+    arrays: Arrays, array: xr.DataArray, axis: int | None, count: int
 ) -> tuple[Coordinate, ...]:
     """One for all `count` trajectories, or one for each. Without an `axis`, of a single frame."""
-    frames = 1 if axis is None else array.shape[axis]
-    own = Coordinate("time") if axis is None else attached(array, axis, "time")
-    if own.values is not None and own.values.dtype.kind not in "fiu":
-        own = Coordinate(own.name)
-    for other in _beside(arrays, array, axis, "time") if " since " not in own.units else ():
-        is_dated = " since " in other.text("units")
-        if own.measured is not None and not is_dated:
-            continue
-        if other.shape == (count, frames) and count > 1 and other.name != "T":
-            rows = other.whole()
-            if not (rows == rows[:, :1]).all() or frames == 1:
-                rows = rows[:1] if (rows == rows[0]).all() else rows
-                return tuple(_coordinate(own.name, other, row) for row in rows)
-        values = line_of(other)
-        extra = other.name == "t-coordinate"  # PDEBench's has an entry too many
-        if values is not None and len(values) in (frames, frames + extra):
-            return (_coordinate(own.name, other, values[:frames]),)
-    return (own,)
+    labels = tuple(_time_labels(arrays, array, axis))
+    return tuple(replace(each, labels=labels) for each in _times(arrays, array, axis, count))
 
 
-def line_of(array: Array) -> np.ndarray | None:
+def line_of(array: xr.DataArray) -> np.ndarray | None:
     """The values of a vector, or of a mesh that changes along one axis alone."""
-    if array.dtype.kind not in "fiu" or not array.is_numeric:
+    if array.dtype.kind not in "fiu" or not is_numeric(array):
         return None
-    if len(array.squeezed) <= 1:
+    if len(squeezed(array)) <= 1:
         # A vector named T is as likely to be a temperature.
-        return None if array.name == "T" else array.whole().ravel()
+        return None if array.name == "T" else load(array).ravel()
     lines = []
-    for axis in range(len(array.shape)):
+    for axis in range(array.ndim):
         first, middle, last = (
-            array.load(_through(array.shape, axis, share)).ravel() for share in (0, 0.5, 1)
+            load(array, _through(array.shape, axis, share)).ravel() for share in (0, 0.5, 1)
         )
         if not (np.array_equal(first, middle) and np.array_equal(first, last)):
             if np.ptp(first) or np.ptp(middle) or np.ptp(last):
@@ -90,28 +86,26 @@ def line_of(array: Array) -> np.ndarray | None:
     return lines[0] if len(lines) == 1 else None
 
 
-def fields_among(arrays: Sequence[Array]) -> list[Array]:
+def fields_among(arrays: Sequence[xr.DataArray]) -> list[xr.DataArray]:
     """Without the coordinates, and without what CF's attributes mark as being about others."""
     referred = {
-        word for array in arrays for key in cf.REFERENCES for word in array.text(key).split()
+        name for each in arrays for key in cf.REFERENCES for name in cf.named_in(each.attrs, key)
     }
     return [
         array
         for array in arrays
-        if array.is_numeric and array.squeezed and array.dimensions != (array.name,)
-        if array.name.rpartition("/")[2] not in referred and not _is_coordinate(array)
+        if is_numeric(array) and squeezed(array) and array.dims != (array.name,)
+        if str(array.name).rpartition("/")[2] not in referred and not _is_coordinate(array)
     ]
 
 
-def vector_length(arrays: Arrays, role: str, but_not: str = "") -> int:
+def vector_length(arrays: Arrays, role: str, but_not: object = "") -> int:
     """Of the vector that is named for an axis, such as x. It is 0 if there is none."""
-    lines = (
-        line_of(each) for name in NAMES[role] if (each := arrays.get(name)) and name != but_not
-    )
+    lines = map(line_of, arrays.among([name for name in NAMES[role] if name != but_not]))
     return next((len(line) for line in lines if line is not None), 0)
 
 
-def roles_by_length(arrays: Arrays, array: Array) -> tuple[str, ...]:
+def roles_by_length(arrays: Arrays, array: xr.DataArray) -> tuple[str, ...]:
     """Where each axis is as long as just one of the vectors x, y, z and t beside the array."""
     lengths = {role: vector_length(arrays, role, but_not=array.name) for role in NAMES}
     fitting = [[role for role in lengths if lengths[role] == n > 1] for n in array.shape]
@@ -122,26 +116,120 @@ def roles_by_length(arrays: Arrays, array: Array) -> tuple[str, ...]:
     return roles if "time" in named and len(set(named)) == len(named) > 1 else ()
 
 
-def _is_coordinate(array: Array) -> bool:
-    name = array.name if array.name in _ROLE_OF else array.name.rpartition("/")[2]
+def listed_by(arrays: Arrays, array: xr.DataArray, key: str) -> list[xr.DataArray]:
+    """The arrays that an attribute names, in the array's group or above it."""
+    group = str(array.name).rpartition("/")[0]
+    options = ([f"{group}/{n}", n] if group else [n] for n in cf.named_in(array.attrs, key))
+    return [found[0] for found in map(arrays.among, options) if found]
+
+
+def _times(arrays: Arrays, array: xr.DataArray, axis: int | None, count: int) -> list[Coordinate]:
+    frames = 1 if axis is None else array.shape[axis]
+    own = Coordinate("time") if axis is None else attached(array, axis, "time")
+    if own.values is not None and own.values.dtype.kind not in "fiu":
+        own = Coordinate(own.name)
+    is_dated = " since " in own.units and not own.is_start
+    # The time for which a forecast holds comes before the time at which it was made.
+    others = [] if is_dated else list(_beside(arrays, array, axis, "time"))
+    for other in sorted(others, key=_is_start):
+        if own.measured is not None and (
+            " since " not in attribute(other, "units") or _is_start(other)
+        ):
+            continue
+        if axis is not None and other.ndim > 1 and array.dims[axis] in dimensions_of(other):
+            other = other.transpose(*(name for name in array.dims if name in other.dims), ...)
+            other = other.transpose(..., array.dims[axis])
+        if (
+            other.shape[-1:] == (frames,)
+            and other.size == count * frames > frames
+            and other.name != "T"
+        ):
+            rows = load(other).reshape(count, frames)
+            if not (rows == rows[:, :1]).all() or frames == 1:
+                rows = rows[:1] if (rows == rows[0]).all() else rows
+                return [_coordinate(own.name, other, row) for row in rows]
+        values = line_of(other)
+        extra = other.name == "t-coordinate"  # PDEBench's has an entry too many
+        if values is not None and len(values) in (frames, frames + extra):
+            own = _coordinate(own.name, other, values[:frames])
+            break
+    return [_with_lead_time(arrays, array, axis, own)]
+
+
+def _is_start(array: xr.DataArray) -> bool:
+    return attribute(array, "standard_name") == START
+
+
+def _with_lead_time(
+    arrays: Arrays, array: xr.DataArray, axis: int | None, own: Coordinate
+) -> Coordinate:
+    """Where a file has only the start of a forecast and the lead time, its time is their sum."""
+    along = () if axis is None else (array.dims[axis],)
+    listed = [each for each in listed_by(arrays, array, "coordinates") if each.dims in ((), along)]
+    starts = [each for each in listed if _is_start(each)]
+    leads = [each for each in listed if attribute(each, "standard_name") == "forecast_period"]
+    if not (starts and leads) or (" since " in own.units and not own.is_start):
+        return own
+    start = _coordinate(own.name, starts[0], load(starts[0]).ravel()[:1])
+    if (scale := factor(attribute(leads[0], "units"), step_units(start))) is None:
+        return own
+    values = np.ravel(load(starts[0]) + scale * load(leads[0]))
+    if len(values) != (1 if axis is None else array.shape[axis]):
+        return own
+    return Coordinate(own.name, values, {**start.attributes, "standard_name": "time"})
+
+
+def _time_labels(arrays: Arrays, array: xr.DataArray, axis: int | None) -> Iterator[Coordinate]:
+    """Those that can be carried on: the dimension's own, dates, durations and their bounds."""
+    along = () if axis is None else (array.dims[axis],)
+    found = {
+        str(each.name): each
+        for each in listed_by(arrays, array, "coordinates")
+        if each.dims == along
+    }
+    if axis is not None and dimensions_of(array) and (scale := scale_of(array, axis)) is not None:
+        found[str(scale.name)] = scale
+    for name, each in found.items():
+        if (
+            (is_time(each) or (name,) == along)
+            and each.dtype.kind in "fiu"
+            and np.isfinite(values := load(each).ravel()).all()
+        ):
+            attributes = cf.meaning_of(each)
+            yield Coordinate(name.rpartition("/")[2], values, attributes)
+            for bounds in listed_by(arrays, each, "bounds"):
+                if bounds.size == 2 * len(values) and bounds.dtype.kind in "fiu":
+                    bounds = bounds.transpose(*(d for d in along if d in bounds.dims), ...)
+                    counted = {k: attributes[k] for k in ("units", "calendar") if k in attributes}
+                    ends, across = load(bounds).reshape(-1, 2), str(bounds.dims[-1])
+                    yield Coordinate(
+                        attributes["bounds"], ends, counted | cf.meaning_of(bounds), across=across
+                    )
+
+
+def _is_coordinate(array: xr.DataArray) -> bool:
+    name = array.name if array.name in _ROLE_OF else str(array.name).rpartition("/")[2]
     if name not in _ROLE_OF:
         return False
-    return len(array.squeezed) == 1 or line_of(array) is not None
+    return len(squeezed(array)) == 1 or line_of(array) is not None
 
 
-def _beside(arrays: Arrays, array: Array, axis: int | None, role: str) -> Iterator[Array]:
-    dimension = array.dimensions[axis] if array.dimensions and axis is not None else None
-    group = array.name.rpartition("/")[0]
-    listed = [arrays.get(name) for name in array.text("coordinates").split()]
-    listed = [each for each in listed if each and role_by_attributes(each) == role]
+def _beside(
+    arrays: Arrays, array: xr.DataArray, axis: int | None, role: str
+) -> Iterator[xr.DataArray]:
+    dimension = str(array.dims[axis]) if dimensions_of(array) and axis is not None else None
+    group = str(array.name).rpartition("/")[0]
+    listed = [
+        each for each in listed_by(arrays, array, "coordinates") if role_by_attributes(each) == role
+    ]
     names = [name for name in (dimension, *NAMES[role]) if name and name != array.name]
     paths = [f"{group}/{name}" for name in names if group] + names
-    for other in chain(listed, map(arrays.get, paths)):
-        if other and (not (dimension and other.dimensions) or dimension in other.dimensions):
+    for other in chain(listed, (each for path in paths for each in arrays.among([path]))):
+        if not (dimension and dimensions_of(other)) or dimension in other.dims:
             yield other
 
 
-def _coordinate(name: str, array: Array, values: np.ndarray) -> Coordinate:
+def _coordinate(name: str, array: xr.DataArray, values: np.ndarray) -> Coordinate:
     """Values that were never written, or never set, say nothing."""
     attributes = cf.meaning_of(array)
     if attributes.get("long_name") == INDEX_NAME.format(name):
@@ -151,12 +239,6 @@ def _coordinate(name: str, array: Array, values: np.ndarray) -> Coordinate:
         return Coordinate(name, None, attributes)
     native = values.astype(values.dtype.newbyteorder("="))
     return Coordinate(name, native, attributes)
-
-
-def _labels(values: np.ndarray) -> np.ndarray:
-    """NetCDF-3 has a row of characters for each."""
-    rows = values.tolist() if values.ndim == 1 else [b"".join(row) for row in values.tolist()]
-    return np.array(list(map(text, rows)))
 
 
 def _through(shape: tuple[int, ...], axis: int, share: float) -> tuple[slice, ...]:

@@ -1,12 +1,11 @@
 """Dedalus's analysis files, versions 2 and 3, as arrays with named dimensions."""
 
-from dataclasses import replace
-
 import h5py
 import numpy as np
+import xarray as xr
 
 from orthosolver.config.schema import SPACE
-from orthosolver.data.readers.arrays import Array, Arrays, at_hand
+from orthosolver.data.readers.arrays import Arrays, along, described, distinct, scale_of
 
 
 def as_dedalus_means_them(file: h5py.File, arrays: Arrays) -> Arrays:
@@ -18,11 +17,14 @@ def as_dedalus_means_them(file: h5py.File, arrays: Arrays) -> Arrays:
         for name, dataset in file["tasks"].items()
         if dataset.size and np.all(dataset.attrs.get("grid_space", True))  # not coefficients
     }
-    return Arrays(arrays.place, lambda: list(tasks), lambda n: tasks.get(n) or arrays.get(n))
+    return Arrays(
+        arrays.place, lambda: list(tasks), lambda n: tasks[n] if n in tasks else arrays.get(n)
+    )
 
 
-def _task(array: Array, labels: list[str]) -> Array:
-    """Time comes first, then a vector's components, which have no label, and then space."""
+def _task(array: xr.DataArray, labels: list[str]) -> xr.DataArray:
+    """Time comes first, then a vector's or a tensor's components, which have no label, then
+    space."""
     space = [label for label in labels[1:] if label]
     is_cartesian = set(space) <= {*SPACE, "constant"}
     free = iter(space if is_cartesian else SPACE)
@@ -31,14 +33,15 @@ def _task(array: Array, labels: list[str]) -> Array:
         "channel" if "constant" in pair else pair[0] for pair in zip(roles, labels, strict=True)
     ]
 
-    def scale(axis: int) -> Array | None:
+    def scale(axis: int) -> xr.DataArray | None:
         if not labels[axis] and array.shape[axis] == len(space):
-            return at_hand(array.place, "component", np.array(space))
-        return array.scale(axis) if roles[axis] != "channel" else None
+            return xr.DataArray(space)
+        return scale_of(array, axis) if roles[axis] != "channel" else None
 
     named = [
         f"{label or 'component'}{a}" if role == "channel" else label
         for a, (label, role) in enumerate(zip(labels, roles, strict=True))
     ]
-    name = array.name.removeprefix("tasks/")
-    return replace(array, name=name, dimensions=tuple(named), roles=tuple(roles), scale=scale)
+    task = array.drop_vars(array.coords).rename(dict(zip(array.dims, distinct(named), strict=True)))
+    task = along(task, {axis: scale(axis) for axis in range(array.ndim)})
+    return described(task, str(array.name).removeprefix("tasks/"), roles=tuple(roles))

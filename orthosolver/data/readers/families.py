@@ -6,10 +6,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from orthosolver.data.readers.arrays import Arrays
+from orthosolver.data.readers.arrays import ONLY_NAME, Arrays, described, squeezed
 from orthosolver.data.readers.coordinates import fields_among
 from orthosolver.data.readers.groups import read_arrays
-from orthosolver.data.readers.numpy_files import ONLY_NAME
 from orthosolver.data.readers.query import Query
 from orthosolver.data.readers.recognize import open_arrays, refusing_damage
 from orthosolver.data.readers.trajectories import Trajectories
@@ -18,7 +17,7 @@ from orthosolver.support.errors import OrthoSolverError
 
 def are_named_for_variables(files: Sequence[Path], query: Query) -> bool:
     """An .npy file does not name its array, so only the user or a model can tell."""
-    wanted, names = set(query.variables or query.expected.variables), set(map(_name_of, files))
+    wanted, names = set(query.wanted), set(map(_name_of, files))
     return _are_npy(files) and len(names) > 1 and bool(wanted) and wanted <= names
 
 
@@ -32,8 +31,8 @@ def sets_of_files(files: Sequence[Path], place: Path, *, insist: bool) -> list[t
     for file in files:
         with _arrays_of(file, by_name=insist) as arrays, refusing_damage(str(file)):
             fields = fields_among(arrays.all())
-        rank = max((len(array.squeezed) for array in fields), default=0)
-        names = frozenset(array.name for array in fields if len(array.squeezed) == rank)
+        rank = max((len(squeezed(array)) for array in fields), default=0)
+        names = frozenset(str(array.name) for array in fields if len(squeezed(array)) == rank)
         families.setdefault(names, []).append(file)
     every = [name for names in families for name in names]
     # u_run1 and u_run2 are no two variables.
@@ -57,7 +56,7 @@ def open_together(files: Sequence[Path], query: Query) -> Iterator[Trajectories]
     with ExitStack() as stack:
         parts = [stack.enter_context(_arrays_of(file, by_name=True)) for file in files]
         place = f"{files[0]} with {', '.join(file.name for file in files[1:])}"
-        if _are_npy(files) and not (query.variables or query.expected.variables):
+        if _are_npy(files) and not query.wanted:
             names = (name for name in map(_name_of, files) if name not in query.not_fields)
             query = replace(query, variables=tuple(names))
         with refusing_damage(place):
@@ -69,7 +68,7 @@ def open_together(files: Sequence[Path], query: Query) -> Iterator[Trajectories]
 def _arrays_of(file: Path, *, by_name: bool) -> Iterator[Arrays]:
     with open_arrays(file) as arrays:
         if by_name and _are_npy([file]):
-            only = replace(arrays.numeric(ONLY_NAME), name=_name_of(file))
+            only = described(arrays.numeric(ONLY_NAME), _name_of(file))
             arrays = Arrays.of(arrays.place, [only])
         yield arrays
 

@@ -11,10 +11,11 @@ from orthosolver.config.schema import Reading
 from orthosolver.data.readers import families
 from orthosolver.data.readers.forecasts import is_forecast
 from orthosolver.data.readers.joining import Member, joined
-from orthosolver.data.readers.ordering import natural
-from orthosolver.data.readers.query import Expected, Query
-from orthosolver.data.readers.recognize import SUFFIXES, is_zarr, open_file
+from orthosolver.data.readers.ordering import in_order
+from orthosolver.data.readers.query import Query
+from orthosolver.data.readers.recognize import SUFFIXES, TABLE_SUFFIXES, is_zarr, open_file
 from orthosolver.data.readers.trajectories import Trajectories
+from orthosolver.description.dataset import Description
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.notices import note, warn
 
@@ -34,10 +35,12 @@ def files_at(path: Path, glob: str | None) -> list[Path]:
         if is_zarr(file) or (file.is_file() and (glob or file.suffix.lower() in SUFFIXES))
         if not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
+    if not glob:  # a table beside other data is more likely to be about it
+        found = [file for file in found if file.suffix.lower() not in TABLE_SUFFIXES] or found
     if not found:
         wanted = f"matches {glob}" if glob else f"ends in {', '.join(SUFFIXES)}"
         raise OrthoSolverError(f"{path}: no file in this folder {wanted}")
-    found.sort(key=lambda file: natural(file.as_posix()))
+    found = [found[number] for number in in_order([file.as_posix() for file in found])]
     forecasts = dict.fromkeys(filter(is_forecast, found))
     if len(forecasts) in (0, len(found)):
         return found
@@ -57,32 +60,34 @@ def split_glob(path: Path) -> tuple[Path, str | None]:
 
 @contextmanager
 def open_trajectories(
-    path: Path, reading: Reading | None = None, expected: Expected | None = None
+    path: Path, reading: Reading | None = None, model: Description | None = None
 ) -> Iterator[Trajectories]:
-    query = Query.of(reading, expected)
-    files = files_at(path, query.glob)
+    query = Query.of(reading, model)
     with ExitStack() as stack:
-        if len(files) == 1:
-            found = stack.enter_context(open_file(files[0], query))
-        else:
-            found = _read_folder(path, files, query, stack)
+        found = read_files(path, files_at(path, query.glob), query, stack)
         for remark in found.remarks:
             warn(remark)
         yield found
 
 
-def _read_folder(path: Path, files: list[Path], query: Query, stack: ExitStack) -> Trajectories:
+def read_files(
+    path: Path, files: list[Path], query: Query, stack: ExitStack, *, is_listed: bool = False
+) -> Trajectories:
+    """`path` names them all in messages. `is_listed` if the user chose their order."""
+    if len(files) == 1:
+        return stack.enter_context(open_file(files[0], query))
     if query.join == "variables" or families.are_named_for_variables(files, query):
         sets = families.sets_of_files(files, path, insist=True)
     else:
         try:
             members = [Member(str(file), partial(open_file, file, query)) for file in files]
-            return _with_doubt(joined(members, query.join, path, stack), path, files, query)
+            found = joined(members, query.join, path, stack, is_listed=is_listed)
+            return found if is_listed else _with_doubt(found, path, files, query)
         except OrthoSolverError:  # as where each file has another variable
             if not (sets := families.sets_of_files(files, path, insist=False)):
                 raise
     members = [Member(str(own[0]), partial(families.open_together, own, query)) for own in sets]
-    found = joined(members, query.join, path, stack)
+    found = joined(members, query.join, path, stack, is_listed=is_listed)
     remark = f"{path}: read {', '.join(file.name for file in sets[0])} as variables of the same run"
     return replace(found, remarks=(*found.remarks, *[remark] * (query.join != "variables")))
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import h5py
 
 from orthosolver.data.readers import cf
-from orthosolver.data.readers.hdf5 import text
-from orthosolver.data.readers.recognize import open_arrays
+from orthosolver.data.readers.arrays import attribute, text
+from orthosolver.data.readers.recognize import TABLE_SUFFIXES, open_arrays
 from orthosolver.data.readers.trajectories import Trajectories
 from orthosolver.support.errors import OrthoSolverError
 
@@ -16,12 +16,12 @@ MOST_LOOKED_AT = 32  # members of an HDF5 file, which may have a group for each 
 
 def is_forecast(file: Path) -> bool:
     """A damaged file is none, so that its reader names the damage."""
-    if file.suffix.lower() in (".npy", ".npz", ".mat"):  # which have no attributes
+    if file.suffix.lower() in (".npy", ".npz", ".mat", *TABLE_SUFFIXES):  # which have no attributes
         return False
     try:
         if not (file.is_file() and h5py.is_hdf5(file)):
             with open_arrays(file) as arrays:
-                return any(each.text("source") == cf.PREDICTED for each in arrays.all())
+                return any(attribute(each, "source") == cf.PREDICTED for each in arrays.all())
         with h5py.File(file, "r") as root:
             members = (root, *map(root.get, islice(root, MOST_LOOKED_AT)))
             sources = (each.attrs.get("source") for each in members if each is not None)

@@ -9,22 +9,21 @@ import numpy as np
 
 from orthosolver.config.schema import SPACE
 from orthosolver.data.readers import cf, fills
-from orthosolver.data.readers.arrays import Arrays
+from orthosolver.data.readers.arrays import Arrays, attribute, place_of, shown
 from orthosolver.data.readers.coordinates import attached, space_coordinate, time_coordinates
+from orthosolver.data.readers.labels import labels_of
 from orthosolver.data.readers.query import Query
-from orthosolver.data.readers.stack import Stack
 from orthosolver.data.readers.trajectories import (
     MOST_FRAMES,
     MOST_POINTS_PER_AXIS,
     MOST_TRAJECTORIES,
     Batch,
-    Form,
-    Layout,
+    FileLayout,
     Selection,
     Trajectories,
     Trajectory,
 )
-from orthosolver.data.readers.variables import MOST_CHANNELS, Variable, like
+from orthosolver.data.readers.variables import MOST_CHANNELS, Stack, Variable, like
 from orthosolver.description.calendars import in_units_of
 from orthosolver.description.coordinate import Coordinate
 from orthosolver.description.vectors import Vectors, among, named_vectors
@@ -36,7 +35,7 @@ from orthosolver.support.notices import note
 class Contents:
     """What a layout finds in a file by itself."""
 
-    layout: Layout
+    layout: FileLayout
     fields: Sequence[Variable]
     parameters: Sequence[Variable] = ()
     static: Sequence[Variable] = ()
@@ -57,7 +56,7 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
     _check_limits(template, sizes, space)
 
     def stack(found: Sequence[Variable], names: Sequence[str] | None, *kept: str) -> Stack:
-        offered = {n for each in found for n in (each.array.name, *each.channels, *each.aliases)}
+        offered = {n for each in found for n in (each.name, *each.channels, *each.aliases)}
         others = [name for name in names or () if kept and name not in offered]
         variables = [*found, *(like(template, arrays.numeric(name), kept) for name in others)]
         stacked = Stack(arrays.place, variables, names, {a: sizes[a] for a in ("time", *space)})
@@ -65,7 +64,7 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
             _check_sizes(variable, template, sizes, must_match=not kept and not contents.frame)
         return stacked
 
-    given = [field for field in contents.fields if field.array.name in query.forcing]
+    given = [field for field in contents.fields if field.name in query.forcing]
     fields = stack(
         [field for field in contents.fields if field not in given], query.variables or None
     )
@@ -74,7 +73,7 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
     forcing = stack(given, query.forcing, "sample", "time", *space)
     marks = _mask_name(arrays, query)
     mask = stack((), [marks.removeprefix("not ")] if marks else (), "sample", *space)
-    areas = stack((), _weights_name(arrays, template, query), *space)
+    areas = stack((), [query.weights] if query.weights else _cell_sizes(arrays, template), *space)
 
     noted: set[tuple[int, float]] = set()
 
@@ -114,8 +113,8 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
     staggered = [remark for v in others for remark in _offsets(v, {"time": times[0], **along})]
     directed = [pair for each in (fields, parameters, static, forcing) for pair in each.picked]
     names = [variable.channels[number] for variable, number in directed]
-    standard = [variable.array.text("standard_name") for variable, _ in directed]
-    sources = [variable.array.text("source") for variable in fields.variables]
+    standard = [attribute(variable.array, "standard_name") for variable, _ in directed]
+    sources = [attribute(variable.array, "source") for variable in fields.variables]
     _check_names(arrays.place, names)
     return Trajectories(
         layout=contents.layout,
@@ -126,11 +125,12 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
         periodic=contents.periodic,
         channels=fields.names,
         aliases=tuple(variable.aliases[number] for variable, number in fields.picked),
-        units=tuple(variable.array.text("units") for variable, _ in fields.picked),
+        units=tuple(attribute(variable.array, "units") for variable, _ in fields.picked),
         vectors=named_vectors(names, standard, space)
         if contents.vectors is None
         else among(contents.vectors, names),
-        forms=tuple(map(_form, fields.variables)),
+        forms=tuple(variable.form for variable in fields.variables),
+        labels=labels_of(beside, [frame, *fields.variables]),
         weights=areas.once(0)[..., 0] if areas.names else None,
         parameters=parameters.names,
         static=static.names,
@@ -145,32 +145,23 @@ def gather(arrays: Arrays, contents: Contents, query: Query) -> Trajectories:
         input_units=tuple(
             (variable.channels[number], units)
             for variable, number in directed[len(fields.picked) :]
-            if (units := variable.array.text("units"))
+            if (units := attribute(variable.array, "units"))
         ),
     )
 
 
 def _mask_name(arrays: Arrays, query: Query) -> str | None:
-    expected = query.expected.mask
-    return query.mask or (
-        expected if expected and arrays.get(expected.removeprefix("not ")) else None
-    )
+    usual = query.usual_mask
+    return query.mask or (usual if usual and usual.removeprefix("not ") in arrays else None)
 
 
-def _weights_name(arrays: Arrays, template: Variable, query: Query) -> list[str]:
-    """CF names the array of cell areas as in "area: areacello", and it may be in another file."""
-    named = template.array.text("cell_measures").replace(":", " ").split()[1:2]
-    return [query.weights] if query.weights else [name for name in named if arrays.get(name)]
-
-
-def _form(variable: Variable) -> Form:
-    array = variable.array
-    dimensions = tuple(
-        attached(array, position, axis) if axis in ("sample", "channel") else Coordinate(axis)
-        for position, axis in enumerate(variable.axes)
-    )
-    attributes = cf.meaning_of(array)
-    return Form(array.name, variable.axes, array.shape, dimensions, variable.channels, attributes)
+def _cell_sizes(arrays: Arrays, template: Variable) -> list[str]:
+    """CF's volumes, or its areas where levels are channels. Either may be in another file."""
+    measures = cf.cell_measures(template.array)
+    space = {n for n, axis in zip(template.array.dims, template.axes, strict=True) if axis in SPACE}
+    found = arrays.among([measures[kind] for kind in ("volume", "area") if kind in measures])
+    within = (each for each in found if all(n in space or each.sizes[n] == 1 for n in each.dims))
+    return [str(each.name) for each in within][:1]
 
 
 def _offsets(variable: Variable, along: dict[str, Coordinate]) -> list[str]:
@@ -183,7 +174,7 @@ def _offsets(variable: Variable, along: dict[str, Coordinate]) -> list[str]:
         own = in_units_of(attached(array, position, axis), common)
         if own.values is None or own.values.dtype.kind not in "fiu" or own.agrees_with(common):
             continue
-        message = f"{array.place}: `{array.name}` has {own}, but the others have {common}"
+        message = f"{place_of(array)}: `{array.name}` has {own}, but the others have {common}"
         assert common.values is not None
         cell = np.abs(np.diff(common.values.astype(np.float64))).max()
         if np.abs(own.values.astype(np.float64) - common.values).max() > 0.51 * cell:
@@ -208,8 +199,8 @@ def _check_limits(template: Variable, sizes: dict[str, int], space: Sequence[str
     for axis, most, what in limits:
         if sizes[axis] > most:
             raise OrthoSolverError(
-                f"{template.array.place}: {sizes[axis]:,} {what} are past the limit of {most:,}; "
-                f"{template.array}, so check the order of the axes"
+                f"{place_of(template.array)}: {sizes[axis]:,} {what} are past the limit of "
+                f"{most:,}; {shown(template.array)}, so check the order of the axes"
             )
 
 
@@ -220,6 +211,6 @@ def _check_sizes(
         own = variable.sizes[axis]
         if own != sizes.get(axis, 1) and (must_match or own > 1):
             raise OrthoSolverError(
-                f"{variable.array.place}: arrays differ in shape: {variable.array}, but "
-                f"{template.array}, for {sizes.get(axis, 1):,} along {axis}"
+                f"{place_of(variable.array)}: arrays differ in shape: {shown(variable.array)}, but "
+                f"{shown(template.array)}, for {sizes.get(axis, 1):,} along {axis}"
             )

@@ -1,13 +1,12 @@
 """A file whose fields are in groups: one for each trajectory, each frame or each split."""
 
-import re
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from fnmatch import fnmatchcase
 
-from orthosolver.data.readers.arrays import MOST_NAMES_SHOWN, Arrays
+from orthosolver.data.readers.arrays import MOST_NAMES_SHOWN, Arrays, squeezed
 from orthosolver.data.readers.joining import Member, joined
-from orthosolver.data.readers.ordering import NUMBER, natural
+from orthosolver.data.readers.ordering import in_order, pattern_of
 from orthosolver.data.readers.plain import read_plain
 from orthosolver.data.readers.query import Query
 from orthosolver.data.readers.stated import as_stated
@@ -30,9 +29,10 @@ def read_arrays(arrays: Arrays, query: Query) -> Trajectories:
     def opener(group: str) -> Callable[[], nullcontext[Trajectories]]:
         return lambda: nullcontext(read(arrays.within(group, groups[group])))
 
+    names = list(groups)
     members = [
         Member(f"{arrays.place}, group {group}", opener(group), _split(group))
-        for group in sorted(groups, key=natural)
+        for group in (names[number] for number in in_order(names))
     ]
     return joined(members, query.join, arrays.place, ExitStack())
 
@@ -40,7 +40,7 @@ def read_arrays(arrays: Arrays, query: Query) -> Trajectories:
 def _groups(arrays: Arrays, query: Query) -> dict[str, list[str]]:
     """The names in each group to read. Groups are joined on their own only where they are numbered
     or named for splits, since `density/data` and `pressure/data` are not two runs."""
-    if not query.group and query.variables and all(map(arrays.get, query.variables)):
+    if not query.group and query.variables and all(name in arrays for name in query.variables):
         return {}
     inside: dict[str, list[str]] = {}
     for name in arrays.names():
@@ -87,7 +87,7 @@ def _series(arrays: Arrays, inside: dict[str, list[str]]) -> list[str]:
     within = {f"{group}/{name}" for group in groups for name in inside[group]}
 
     def rank(names: list[str]) -> int:
-        return max((len(a.squeezed) for name in names if (a := arrays.get(name))), default=0)
+        return max((len(squeezed(each)) for each in arrays.among(names)), default=0)
 
     outside = rank([name for name in arrays.names() if name not in within])
     return groups if rank([f"{groups[0]}/{name}" for name in inside[groups[0]]]) >= outside else []
@@ -95,7 +95,7 @@ def _series(arrays: Arrays, inside: dict[str, list[str]]) -> list[str]:
 
 def _pattern(group: str) -> str:
     parts = ("#" if part.lower() in _SPLITS else part for part in group.split("/"))
-    return re.sub(NUMBER, "#", "/".join(parts))
+    return pattern_of("/".join(parts))
 
 
 def _split(group: str) -> str | None:

@@ -1,28 +1,34 @@
-"""The arrays of an HDF5 file. NetCDF-4 and MATLAB's -v7.3 are HDF5 with conventions on top."""
+"""The arrays of an HDF5 file that is not NetCDF. xarray opens none whose axes lack names."""
 
 import functools
-from dataclasses import replace
 from importlib import import_module
 from pathlib import PurePosixPath
+from typing import Any
 
 import h5py
 import numpy as np
+import xarray as xr
 
 from orthosolver.data.readers import cf
-from orthosolver.data.readers.arrays import Array, Arrays, Where, at_hand, contiguous_grain
+from orthosolver.data.readers.arrays import (
+    Arrays,
+    Where,
+    along,
+    at_hand,
+    contiguous_grain,
+    lazy,
+    text,
+)
 from orthosolver.data.readers.links import require_sources, require_target
 from orthosolver.support.errors import OrthoSolverError
 
-# NetCDF stores a dimension that has no coordinates as an unwritten array with this name.
-_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
-_NETCDF_MARKS = {"_NCProperties", "_nc3_strict", "_Netcdf4Dimid", "_Netcdf4Coordinates"}
+_ATTRIBUTES = {*cf.ENCODING, *cf.MEANING, *cf.REFERENCES, "source"}
 _COMPLEX_PARTS = (("real", "imag"), ("re", "im"))  # h5py itself joins r and i
 _BUILT_IN_FILTERS = {*range(h5py.h5z.FILTER_RESERVED), h5py.h5z.FILTER_LZF}
 
 
 def hdf5_arrays(file: h5py.File, place: str) -> Arrays:
     """A numeric attribute counts as an array, since parameters are often stored so."""
-    is_netcdf = bool(_NETCDF_MARKS & set(file.attrs))
     # A forecast of an earlier release is marked only as a whole.
     mark = {"source": cf.PREDICTED} if text(file.attrs.get("source")) == cf.PREDICTED else {}
 
@@ -31,21 +37,18 @@ def hdf5_arrays(file: h5py.File, place: str) -> Arrays:
         attributes = (name for name in file.attrs if not name.startswith("_"))
         return [*_dataset_names(file, set(), place), *attributes]
 
-    def get(name: str) -> Array | None:
+    def get(name: str) -> xr.DataArray | None:
         if isinstance(found := file.get(name), h5py.Dataset):
-            array = None if _is_bare(found) else _dataset(found, place, name, is_netcdf)
-            return array and replace(array, attributes={**array.attributes, **mark})
+            array = _dataset(found, place, name)
+            array.attrs |= mark
+            return array
         require_target(file, name, place)
         group, _, key = name.rpartition("/")
         attributes = getattr(file.get(group or "/"), "attrs", {})
-        return _attribute(attributes[key], place, name) if key and key in attributes else None
+        values = np.asarray(attributes[key] if key and key in attributes else None)
+        return at_hand(place, name, values) if values.dtype.kind in "fiub" else None
 
     return Arrays(place, names, get)
-
-
-def text(value: object) -> str:
-    """h5py gives a string attribute of fixed length as bytes."""
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _dataset_names(group: h5py.Group, seen: set[h5py.Group], place: str) -> list[str]:
@@ -55,83 +58,51 @@ def _dataset_names(group: h5py.Group, seen: set[h5py.Group], place: str) -> list
     for name, member in group.items():
         if member is None:
             require_target(group, name, place)
-        elif isinstance(member, h5py.Dataset) and not _is_bare(member):
+        elif isinstance(member, h5py.Dataset):
             names.append(name)
         elif isinstance(member, h5py.Group) and member not in seen and not name.startswith("#"):
             names += [f"{name}/{inner}" for inner in _dataset_names(member, seen, place)]
     return names
 
 
-def _is_bare(dataset: h5py.Dataset) -> bool:
-    return text(dataset.attrs.get("NAME")).startswith(_BARE_DIMENSION)
-
-
-def _attribute(value: object, place: str, name: str) -> Array | None:
-    values = np.asarray(value)
-    if values.dtype.kind not in "fiub":
-        return None
-    return at_hand(place, name, values)
-
-
-def _dataset(dataset: h5py.Dataset, place: str, name: str, is_netcdf: bool) -> Array:
+def _dataset(dataset: h5py.Dataset, place: str, name: str) -> xr.DataArray:
     keys, shape = set(dataset.attrs), (0,) if dataset.shape is None else dataset.shape
     parts = list(dataset.dtype.names) if dataset.dtype.names in _COMPLEX_PARTS else []
+    dtype = np.result_type(dataset.dtype[0], np.complex64) if parts else dataset.dtype
 
     @functools.cache
     def require_readable() -> None:
         require_sources(dataset, place)
         _require_filters(dataset, place, name)
 
-    def load(where: Where) -> np.ndarray:
+    def read(where: Where) -> np.ndarray:
         require_readable()
-        try:
-            values = np.asarray(dataset[where])
-        except OSError as error:
-            raise OrthoSolverError(f"{place}: {name} is damaged ({error})") from None
+        values = np.asarray(dataset[where])
         return values[parts[0]] + 1j * values[parts[1]] if parts else values
 
-    def scale(axis: int) -> Array | None:
-        attached = dataset.dims[axis] if "DIMENSION_LIST" in keys else []
-        if not len(attached) or _is_bare(attached[0]) or attached[0] == dataset:
-            return None
-        return _dataset(attached[0], place, PurePosixPath(attached[0].name).name, is_netcdf)
-
-    attributes = {key: dataset.attrs[key] for key in keys & cf.ATTRIBUTES}
-    array = Array(
-        place,
-        name,
-        shape,
-        np.result_type(dataset.dtype[0], np.complex64) if parts else dataset.dtype,
-        load,
-        dataset.chunks or contiguous_grain(shape),
-        _dimensions(dataset) if keys & {"DIMENSION_LIST", "DIMENSION_LABELS"} else (),
-        {
-            key: text(value) if isinstance(value, bytes) else value
-            for key, value in attributes.items()
-            if not isinstance(value, h5py.Empty)
-        },
-        scale,
+    grain = dataset.chunks or contiguous_grain(shape)
+    if "MATLAB_class" in keys:  # it reverses the axes, and stores an empty array as its size
+        shape = (0, 0) if dataset.attrs.get("MATLAB_empty") else shape[::-1]
+        dtype = np.dtype(str) if text(dataset.attrs["MATLAB_class"]) == "char" else dtype
+        encoding: dict[str, Any] = {"source": place, "grain": grain[::-1], "from_matlab": True}
+        return lazy(name, shape, dtype, lambda where: read(where[::-1]).T, **encoding)
+    attributes = {key: dataset.attrs[key] for key in keys & _ATTRIBUTES}
+    attributes = {
+        key: value if key in cf.ENCODING else text(value)
+        for key, value in attributes.items()
+        if not isinstance(value, h5py.Empty)
+    }
+    axes = list(dataset.dims) if keys & {"DIMENSION_LIST", "DIMENSION_LABELS"} else []
+    scales = {n: each[0] for n, each in enumerate(axes) if len(each) and each[0] != dataset}
+    names = [_name(scales[n]) if n in scales else each.label for n, each in enumerate(axes)]
+    array = lazy(
+        name, shape, dtype, read, names if all(names) else (), attributes, source=place, grain=grain
     )
-    array = cf.decoded(array, is_netcdf=is_netcdf or bool(keys & _NETCDF_MARKS))
-    if is_netcdf and None in (dataset.maxshape or ()):
-        array = _as_long_as_its_dimensions(array)
-    return _as_matlab_shows_it(array, dataset) if "MATLAB_class" in keys else array
+    return along(cf.decoded(array), {n: _dataset(s, place, _name(s)) for n, s in scales.items()})
 
 
-def _as_long_as_its_dimensions(array: Array) -> Array:
-    """NetCDF extends a variable along an unlimited dimension only as far as it was written."""
-    scales = map(array.scale, range(len(array.shape)))
-    shape = tuple(max(n, s.shape[0]) if s else n for n, s in zip(array.shape, scales, strict=True))
-    if shape == array.shape or not array.is_numeric:
-        return array
-
-    def load(where: Where) -> np.ndarray:
-        written = array.load(where)
-        lengths = (len(range(n)[own]) for n, own in zip(shape, where, strict=True))
-        lacking = [(0, n - own) for n, own in zip(lengths, written.shape, strict=True)]
-        return np.pad(written + np.float32(0), lacking, constant_values=np.nan)
-
-    return replace(array, shape=shape, load=load)
+def _name(dataset: h5py.Dataset) -> str:
+    return PurePosixPath(dataset.name).name
 
 
 def _require_filters(dataset: h5py.Dataset, place: str, name: str) -> None:
@@ -147,21 +118,3 @@ def _require_filters(dataset: h5py.Dataset, place: str, name: str) -> None:
                 f"{place}: `{name}` is compressed with the filter {code} ({text(label)}), which "
                 "hdf5plugin does not have; name its plugin's folder in HDF5_PLUGIN_PATH"
             )
-
-
-def _dimensions(dataset: h5py.Dataset) -> tuple[str, ...]:
-    names = [PurePosixPath(axis[0].name).name if len(axis) else axis.label for axis in dataset.dims]
-    return tuple(names) if all(names) else ()
-
-
-def _as_matlab_shows_it(array: Array, dataset: h5py.Dataset) -> Array:
-    """MATLAB stores the axes in reverse, text as integers, and an empty array as its size."""
-    is_text = text(dataset.attrs["MATLAB_class"]) == "char"
-    return replace(
-        array,
-        shape=(0, 0) if dataset.attrs.get("MATLAB_empty") else array.shape[::-1],
-        dtype=np.dtype(str) if is_text else array.dtype,
-        grain=array.grain[::-1],
-        load=lambda where: array.load(where[::-1]).T,
-        from_matlab=True,
-    )

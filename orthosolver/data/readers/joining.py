@@ -8,14 +8,15 @@ from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 
-from orthosolver.data.readers.ordering import by_number
+from orthosolver.data.readers.labels import common_labels
+from orthosolver.data.readers.ordering import in_order, pattern_of
 from orthosolver.data.readers.trajectories import (
     MOST_TRAJECTORIES,
     Batch,
     Selection,
     Trajectories,
 )
-from orthosolver.description.calendars import calendar_of, in_units_of
+from orthosolver.description.calendars import calendar_of, end_to_end, in_units_of
 from orthosolver.description.clock import USABLE_WITHIN
 from orthosolver.description.coordinate import Coordinate, as_slice
 from orthosolver.description.units import factor
@@ -30,15 +31,22 @@ class Member:
 
 
 def joined(
-    members: Sequence[Member], how: str | None, place: object, stack: ExitStack
+    members: Sequence[Member],
+    how: str | None,
+    place: object,
+    stack: ExitStack,
+    *,
+    is_listed: bool = False,
 ) -> Trajectories:
-    """Unless `how` says, they are frames if their times carry on, or if none has a time axis."""
+    """Unless `how` says, they are frames if their times carry on, or if none has a time axis.
+    `is_listed` if the user chose their order."""
     opened = _OneOpen(members, stack)
     first, batches = opened[0], []
+    first.labels.load()  # before its file is closed
     for number, member in enumerate(members):
         require_alike(each := opened[number], member.name, first, members[0].name)
-        if each.forecast:
-            first = replace(first, forecast=each.forecast)
+        labels = common_labels(first.labels, each.labels)
+        first = replace(first, labels=labels, forecast=each.forecast or first.forecast)
         batches.append([replace(own, split=member.split or own.split) for own in each.batches])
     can_be_frames = all(len(own) == 1 for own in batches)
     can_be_frames &= len({(own[0].count, own[0].split) for own in batches}) == 1
@@ -47,14 +55,24 @@ def joined(
             f"{place}: `join: frames` needs the same number of trajectories in each part"
         )
     if how != "runs" and can_be_frames and len(members) > 1:
-        parts = _in_time_order([own[0] for own in batches], members)
+        names = [member.name for member in members]
+        parts = _in_time_order([own[0] for own in batches], None if is_listed else names)
         has_no_time = not any("time" in form.axes for form in first.forms)
         if how == "frames" or _carry_on(parts) or (has_no_time and parts[0].times.values is None):
             whole = _as_frames(first, parts, opened, place)
-            remark = (
+            remarks = [
                 f"{place}: joined its {len(parts):,} parts in time; `join: runs` keeps them apart"
-            )
-            return replace(whole, remarks=(*whole.remarks, *[remark] * (how != "frames")))
+            ] * (how != "frames")
+            if (
+                not is_listed
+                and parts[0].times.values is None
+                and len({*map(pattern_of, names)}) > 1
+            ):
+                raise OrthoSolverError(
+                    f"{place}: neither times nor numbers give the order of frames such as "
+                    f"{names[0]} and {names[-1]}; number them, or list them in order"
+                )
+            return replace(whole, remarks=(*whole.remarks, *remarks))
     return _as_runs(first, batches, opened, place)
 
 
@@ -69,6 +87,11 @@ def require_alike(one: Trajectories, place: object, other: Trajectories, its_pla
                 f"{place}: has {own}, but {its_place} has {expected}; if the spacing does not "
                 "matter, state one `spacing` for all"
             )
+    if (mine := one.positions) and (its := other.positions) and not its.agrees_with(mine.points):
+        raise OrthoSolverError(
+            f"{place}: its points, with {mine}, are not those of {its_place}, with {its}; if their "
+            "places do not matter, state one `spacing` for all"
+        )
     theirs = dict(other.input_units)
     inputs = [(name, units, theirs.get(name, "")) for name, units in one.input_units]
     for channel, own, expected in (
@@ -129,9 +152,12 @@ def _as_runs(
         member, own = find(index)
         return member.name_of(own)
 
+    form = first.forms[0]
+    samples = [n for n, axis in zip(form.dimensions, form.axes, strict=True) if axis == "sample"]
     return replace(
         first,
         batches=tuple(batch for own in batches for batch in own),
+        labels=first.labels.drop_dims(samples if len(batches) > 1 else (), errors="ignore"),
         read=passed_on("read"),
         read_inputs=passed_on("read_inputs"),
         read_forcing=passed_on("read_forcing"),
@@ -146,8 +172,8 @@ class _Part:
     times: Coordinate
 
 
-def _in_time_order(batches: list[Batch], members: Sequence[Member]) -> list[_Part]:
-    """By their times, else by their names. Where a restart wrote its first frame again, that is
+def _in_time_order(batches: list[Batch], names: Sequence[str] | None) -> list[_Part]:
+    """By their times, else by any `names`. Where a restart wrote its first frame again, that is
     taken once."""
     common = batches[0].times[0]
     parts = []
@@ -158,8 +184,8 @@ def _in_time_order(batches: list[Batch], members: Sequence[Member]) -> list[_Par
         parts.append(_Part(number, range(batch.frames), times if is_usable else Coordinate("time")))
     starts = [None if part.times.values is None else part.times.values[0] for part in parts]
     if None in starts or len(set(starts)) < len(starts):
-        parts.sort(key=lambda part: by_number(members[part.number].name))
-        return [replace(part, times=Coordinate(common.name)) for part in parts]
+        order = in_order(names, decimals=True) if names else range(len(parts))
+        return [replace(parts[number], times=Coordinate(common.name)) for number in order]
     parts.sort(key=lambda part: float(_values(part)[0]))
     for at, (before, part) in enumerate(pairwise(parts.copy()), start=1):
         if len(part.frames) > 1 and _repeats(_values(before)[-1], _values(part)):
@@ -190,9 +216,7 @@ def _as_frames(
     first: Trajectories, parts: list[_Part], opened: _OneOpen, place: object
 ) -> Trajectories:
     starts = [0, *accumulate(len(part.frames) for part in parts)]
-    times = parts[0].times
-    if times.values is not None:
-        times = replace(times, values=np.concatenate(list(map(_values, parts))))
+    times = end_to_end([part.times for part in parts])
 
     def across(method: str) -> Callable[[int, Selection], np.ndarray]:
         def read(index: int, selection: Selection) -> np.ndarray:

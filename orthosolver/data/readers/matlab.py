@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 from scipy.io import loadmat, whosmat
 
-from orthosolver.data.readers.arrays import Array, Arrays, held_in_memory
+from orthosolver.data.readers.arrays import Arrays, read_whole
 from orthosolver.support.errors import OrthoSolverError
 
 _TYPES = {"double": "float64", "single": "float32", "logical": "bool", "char": "str"}
@@ -21,14 +21,17 @@ def matlab_arrays(path: Path) -> Arrays:
     return Arrays.of(str(path), [_variable(path, *entry) for entry in listed])
 
 
-def _variable(path: Path, name: str, shape: tuple[int, ...], kind: str) -> Array:
-    def load() -> np.ndarray:
-        with _refusing(path):
-            return np.asarray(loadmat(str(path), variable_names=[name])[name])
-
+def _variable(path: Path, name: str, shape: tuple[int, ...], kind: str) -> xr.DataArray:
     # The listing does not tell complex from real, so the type is that of each part.
     dtype = np.dtype(_TYPES.get(kind, "object"))
-    return replace(held_in_memory(str(path), name, shape, dtype, load), from_matlab=True)
+
+    def load() -> np.ndarray:
+        with _refusing(path):
+            values = np.asarray(loadmat(str(path), variable_names=[name])[name])
+        # MATLAB stores whole doubles in the smallest type that holds them.
+        return values.astype(dtype) if values.dtype.kind in "iu" else values
+
+    return read_whole(str(path), name, shape, dtype, load, from_matlab=True)
 
 
 @contextmanager

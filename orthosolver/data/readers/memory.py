@@ -1,115 +1,148 @@
-"""Trajectories from whatever a caller holds: a path, an array, xarray's objects, or a list."""
+"""Trajectories from whatever a caller holds: a path, an array, a labelled object, or a list."""
 
-import math
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
-from orthosolver.config.schema import SPACE, Reading
-from orthosolver.data.readers.arrays import Array, Arrays, Where
-from orthosolver.data.readers.folders import open_trajectories, split_glob
+from orthosolver.config.schema import Reading
+from orthosolver.data.readers.arrays import ONLY_NAME, Arrays, Where, lazy, load
+from orthosolver.data.readers.dimensions import role_by_name
+from orthosolver.data.readers.folders import files_at, read_files, split_glob
 from orthosolver.data.readers.groups import read_arrays
 from orthosolver.data.readers.joining import Member, joined
-from orthosolver.data.readers.numpy_files import ONLY_NAME
-from orthosolver.data.readers.plain import AmbiguousError
-from orthosolver.data.readers.query import Expected, Query
-from orthosolver.data.readers.recognize import open_file
+from orthosolver.data.readers.query import Query
+from orthosolver.data.readers.tables import Table, is_table
 from orthosolver.data.readers.trajectories import Trajectories
+from orthosolver.data.readers.xarrays import dataset_arrays
+from orthosolver.description.dataset import Description
 from orthosolver.support.errors import OrthoSolverError
 from orthosolver.support.notices import warn
 
 Source: TypeAlias = Any
 
-MOST_CHANNELS_UNNAMED = 8  # a longer last axis is taken for space
-MOST_COMPARED, SHUFFLES = 64, 2000  # entries of the first axis, and other orders of them
-ALIKE_BELOW = 0.7  # the squared distance between neighbours, over that between any two
+
+def place_of(source: Source, otherwise: str = "data") -> str:
+    return os.fspath(source) if is_path(source) else otherwise
 
 
-def place_of(source: Source) -> str:
-    return os.fspath(source) if _is_path(source) else "data"
+def is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_labelled(source: Source) -> bool:
+    return isinstance(source, xr.Dataset | xr.DataArray) or is_table(source)
+
+
+def is_array(source: Source) -> bool:
+    """Or a list of arrays of one shape, which is one array too."""
+    if not isinstance(source, list | tuple):
+        return not (is_path(source) or is_labelled(source) or isinstance(source, Mapping))
+    if not (source and all(map(is_array, source))):
+        return False
+    return len({each.shape if hasattr(each, "shape") else np.shape(each) for each in source}) == 1
 
 
 @contextmanager
 def open_source(
-    source: Source, reading: Reading, expected: Expected | None = None, dimensions: int = 0
+    source: Source,
+    reading: Reading,
+    model: Description | None = None,
+    name: str = "data",
+    *,
+    given: Collection[str] = (),
 ) -> Iterator[Trajectories]:
-    """`dimensions` are those of the model that it is for."""
-    if _is_path(source):
-        path, glob = split_glob(Path(source).expanduser())
-        with open_trajectories(
-            path, replace(reading, glob=glob or reading.glob), expected
-        ) as found:
-            yield found
-        return
-    query = Query.of(reading, expected)
+    """`model` describes the data of the model that it is for. `name` is the argument's. The inputs
+    that are `given` beside it are not read from it."""
+    query, is_list = (
+        replace(Query.of(reading, model), given=tuple(given)),
+        isinstance(source, list | tuple),
+    )
+    if is_list and not source:
+        raise OrthoSolverError(f"{name}: is an empty list")
     with ExitStack() as stack:
-        if not isinstance(source, list | tuple):
-            found = _read(source, "data", query, dimensions, is_one_run=False)
-        elif not source:
-            raise OrthoSolverError("data: is an empty list")
+        if all(map(is_path, paths := source if is_list else [source])):
+            files = [file for each in paths for file in _files(each, reading.glob)]
+            place = Path(name) if is_list else split_glob(Path(source).expanduser())[0]
+            found = read_files(
+                place, files, query, stack, is_listed=is_list and len(files) == len(source)
+            )
+        elif is_list and not is_array(source):
+            found = _read_list(source, name, query, stack)
         else:
-            members = [_member(each, n, query, dimensions) for n, each in enumerate(source)]
-            is_files = all(map(_is_path, source))
-            found = joined(members, query.join or (None if is_files else "runs"), "data", stack)
+            found = _read(source, name, _with_list_axis(source, query) if is_list else query)
         for remark in found.remarks:
             warn(remark)
         yield found
 
 
-def _is_path(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike)
+def as_dataset(source: Source, place: str, apart: Sequence[str] = ()) -> xr.Dataset:
+    """Of a labelled object, with any stacked grid unstacked."""
+    if is_table(source):
+        return Table.of(source, place, apart).dataset
+    dataset = source if isinstance(source, xr.Dataset) else source.to_dataset(name=name_of(source))
+    for dimension, levels in stacked_in(dataset).items():
+        if _are_runs(dimension, levels):
+            dataset = dataset.reset_index(dimension)
+        else:
+            order = [
+                name
+                for each in _fullest(dataset).dims
+                for name in (levels if each == dimension else [each])
+            ]
+            dataset = dataset.unstack(dimension).transpose(*order, ...)
+    return dataset
 
 
-def _member(source: Source, number: int, query: Query, dimensions: int) -> Member:
-    if _is_path(source):
-        if not (path := Path(source).expanduser()).exists():
-            raise OrthoSolverError(f"{path}: no such file or folder")
-        return Member(str(path), partial(open_file, path, query))
-    place = f"data[{number}]"
-    if query.axes[:1] == ("sample",) and len(getattr(source, "shape", query.axes)) < len(
-        query.axes
-    ):
-        query = replace(query, axes=query.axes[1:])  # they count the list as an axis
-    run = _read(source, place, query, dimensions, is_one_run=True)
-    return Member(place, lambda: nullcontext(run))
+def restacked(result: xr.Dataset, source: xr.Dataset | xr.DataArray, time: str) -> xr.Dataset:
+    """The inverse of `as_dataset`, for a result with other times."""
+    for dimension, levels in stacked_in(source).items():
+        if _are_runs(dimension, levels):
+            result = result.set_index(**{dimension: levels})  # type: ignore[arg-type]
+        elif set(levels) <= set(result.dims):
+            result = result.stack({dimension: levels})
+            if time not in levels:
+                at = result.indexes[dimension].get_indexer(source.indexes[dimension])
+                result = result.isel({dimension: at[at >= 0]})
+            result = result.transpose(*_fullest(source).dims, ..., missing_dims="ignore")
+    return result
 
 
-def _read(
-    source: Source, place: str, query: Query, dimensions: int, *, is_one_run: bool
-) -> Trajectories:
-    if hasattr(source, "coords"):
-        from orthosolver.data.readers.xarrays import xarray_arrays  # slow to import
-
-        is_set = hasattr(source, "data_vars")
-        dataset = source if is_set else source.to_dataset(name=str(source.name or ONLY_NAME))
-        return read_arrays(xarray_arrays(dataset, place), query)
-    named = source if isinstance(source, Mapping) else {ONLY_NAME: source}
-    arrays = Arrays.of(place, [_array(place, str(name), each) for name, each in named.items()])
-    try:
-        return read_arrays(arrays, query)
-    except AmbiguousError as error:
-        if query.axes or len({each.shape for each in error.candidates}) > 1:
-            raise
-        first, names = error.candidates[0], tuple(each.name for each in error.candidates)
-    axes = _usual_axes(first, dimensions, is_one_run=is_one_run)
-    # A model's number of dimensions leaves no doubt.
-    if not dimensions and axes[0] == "sample" and (movie := _as_one_run(first)) and _runs_on(first):
-        raise OrthoSolverError(
-            f"{place}: has shape {first.shape}, and its values run on along the first axis, as "
-            f'they would in time. If it is one run, state axes="{",".join(movie)}"; if it is many, '
-            f'axes="{",".join(axes)}", or these names in the order that it has'
-        )
-    return read_arrays(arrays, replace(query, axes=axes, variables=names))
+def stacked_in(source: xr.Dataset | xr.DataArray) -> dict[str, list[str]]:
+    indexes = {str(name): source.indexes[name] for name in source.dims if name in source.indexes}
+    return {
+        name: [*map(str, each.names)]
+        for name, each in indexes.items()
+        if isinstance(each, pd.MultiIndex)
+    }
 
 
-def _array(place: str, name: str, values: Any) -> Array:
+def name_of(array: xr.DataArray) -> str:
+    return str(array.name) if array.name and array.name not in array.coords else ONLY_NAME
+
+
+def as_array(values: Any, name: str, place: str) -> xr.DataArray:
     """It is not copied, so a memory map stays on disk."""
+    if (
+        isinstance(values, list | tuple)
+        and values
+        and all(getattr(e, "ndim", 0) for e in values)
+        and is_array(values)
+    ):
+        parts = [as_array(each, name, place) for each in values]
+
+        def read_parts(where: Where) -> np.ndarray:
+            return np.stack([load(each, where[1:]) for each in parts[where[0]]])
+
+        dtype = np.result_type(*{each.dtype for each in parts})
+        return lazy(name, (len(parts), *parts[0].shape), dtype, read_parts, source=place)
     if hasattr(values, "detach"):  # a tensor, and NumPy has no bfloat16
         values = values.detach().cpu()
         values = (values.float() if "bfloat" in str(values.dtype) else values).numpy()
@@ -118,51 +151,86 @@ def _array(place: str, name: str, values: Any) -> Array:
     except ValueError as error:
         raise OrthoSolverError(f"{place}: is no array of numbers ({error})") from None
 
-    def load(where: Where) -> np.ndarray:
+    def read(where: Where) -> np.ndarray:
         part = values[where]
         if np.ma.is_masked(part):
             return np.asarray(part.astype(np.result_type(part, np.float32)).filled(np.nan))
         return np.array(part)
 
-    return Array(place, name, values.shape, values.dtype, load, (1,) * values.ndim)
+    return lazy(name, values.shape, values.dtype, read, source=place)
 
 
-def _usual_axes(array: Array, dimensions: int, *, is_one_run: bool) -> Any:
-    """As `rollout` has them. An array of one channel may leave that axis out."""
-    rank = len(array.shape)
-    first = ("time",) if is_one_run or rank <= max(2, dimensions + 1) else ("sample", "time")
-    has_channels = rank > len(first) + 1 and array.shape[-1] <= MOST_CHANNELS_UNNAMED
-    space = dimensions or rank - len(first) - has_channels
-    if not 1 <= space <= len(SPACE) or rank - len(first) - space not in (0, 1):
-        raise OrthoSolverError(
-            f"{array.place}: has shape {array.shape}, which is not ({', '.join(first)}, "
-            f"{dimensions or '1 to 3'} space axes, channel); name each axis in `axes`"
+def _fullest(source: xr.Dataset | xr.DataArray) -> xr.DataArray:
+    arrays = source.data_vars.values() if isinstance(source, xr.Dataset) else [source]
+    return max(arrays, key=lambda each: each.ndim)
+
+
+def _are_runs(dimension: str, levels: Sequence[str]) -> bool:
+    roles = {*map(role_by_name, levels)}
+    return role_by_name(dimension) in ("sample", "channel") or (
+        "sample" in roles and roles <= {"sample", ""}
+    )
+
+
+def _files(source: str | os.PathLike[str], glob: str | None) -> list[Path]:
+    path, own = split_glob(Path(source).expanduser())
+    return files_at(path, own or glob)
+
+
+def _with_list_axis(items: Sequence[Source], query: Query) -> Query:
+    """`axes` may leave the list out. It is then time if they lack that, and else the runs."""
+    axes, rank = query.axes, as_array(items[0], "", "").ndim
+    if not axes:
+        return query
+    if len(axes) > rank and not query.shape:
+        role = (
+            axes[0] if axes[0] in ("sample", "time") else "sample" if "sample" in axes else "time"
         )
-    return (*first, *SPACE[:space], "channel")[:rank]
+        at = axes.index(role) if role in axes else 0
+        return replace(query, axes=(axes[at], *axes[:at], *axes[at + 1 :]))
+    is_time = "time" not in axes and query.join != "runs"
+    return replace(query, axes=("time" if is_time else "sample", *axes))
 
 
-def _as_one_run(array: Array) -> tuple[str, ...]:
-    """The axes that it would then have, if it can be one."""
-    has_channels = array.shape[-1] <= MOST_CHANNELS_UNNAMED
-    space = len(array.shape) - 1 - has_channels
-    return ("time", *SPACE[:space], *["channel"] * has_channels) if space <= len(SPACE) else ()
+def _read_list(items: Sequence[Source], name: str, query: Query, stack: ExitStack) -> Trajectories:
+    members, is_frames = [], False
+    for number, item in enumerate(items):
+        place, own = f"{name}[{number}]", replace(query, is_one_run=True)
+        if is_path(item):
+            found = read_files(Path(item), _files(item, query.glob), query, stack)
+        else:
+            counts_list = query.axes[:1] == ("sample",) and getattr(item, "ndim", 9) < len(
+                query.axes
+            )
+            found = _read(item, place, replace(own, axes=query.axes[counts_list:]))
+        is_frames = not any("time" in form.axes for form in found.forms)
+        members.append(Member(place, partial(_held, found)))
+    return joined(
+        members, query.join or ("frames" if is_frames else "runs"), name, stack, is_listed=True
+    )
 
 
-def _runs_on(array: Array) -> bool:
-    """Whether neighbours along the first axis are more alike than others, and than any shuffle
-    makes them, which separate runs are not. Noise can hide a slow change, so it also looks across
-    the whole axis."""
-    count, *others = array.shape
-    rest = [slice(None, None, math.ceil(n / 4096 ** (1 / len(others)))) for n in others]
-    for step in {1, math.ceil(count / MOST_COMPARED)} if count > 4 and all(others) else ():
-        rows = np.nan_to_num(
-            array.load((slice(0, step * MOST_COMPARED, step), *rest)), posinf=0, neginf=0
+@contextmanager
+def _held(found: Trajectories) -> Iterator[Trajectories]:
+    yield found
+
+
+def _read(source: Source, place: str, query: Query) -> Trajectories:
+    if is_labelled(source):
+        arrays = dataset_arrays(as_dataset(source, place, query.not_fields), place)
+    elif isinstance(source, Mapping) and any(map(is_labelled, source.values())):
+        arrays = Arrays.merged(
+            place, [_named(each, str(key), place) for key, each in source.items()]
         )
-        rows = rows.reshape(len(rows), -1).astype(np.result_type(rows, np.float64))
-        gaps = np.stack([np.square(np.abs(rows - row)).sum(axis=1) for row in rows])
-        orders = np.tile(np.arange(len(rows)), (SHUFFLES, 1))
-        orders[1:] = np.random.default_rng(0).permuted(orders[1:], axis=1)
-        near = gaps[orders[:, 1:], orders[:, :-1]].mean(axis=1)
-        if near[0] < ALIKE_BELOW * near.mean() and near[0] <= near.min() * (1 + 1e-9):
-            return True
-    return False
+    else:
+        named = source if isinstance(source, Mapping) else {ONLY_NAME: source}
+        arrays = Arrays.of(place, [as_array(each, str(key), place) for key, each in named.items()])
+    return read_arrays(arrays, replace(query, is_in_memory=True))
+
+
+def _named(values: Source, name: str, place: str) -> Arrays:
+    if not is_labelled(values):
+        return Arrays.of(place, [as_array(values, name, place)])
+    dataset = as_dataset(values, place)
+    only = {*dataset.data_vars} if len(dataset.data_vars) == 1 else ()
+    return dataset_arrays(dataset.rename(dict.fromkeys(only, name)), place)

@@ -8,12 +8,18 @@ from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
+import xarray as xr
 from numpy.lib import format as npy
 
-from orthosolver.data.readers.arrays import Array, Arrays, Where, contiguous_grain, held_in_memory
+from orthosolver.data.readers.arrays import (
+    ONLY_NAME,
+    Arrays,
+    Where,
+    contiguous_grain,
+    lazy,
+    read_whole,
+)
 from orthosolver.support.errors import OrthoSolverError
-
-ONLY_NAME = "u"  # an .npy file gives its array none
 
 
 def npy_arrays(path: Path) -> Arrays:
@@ -26,7 +32,8 @@ def npy_arrays(path: Path) -> Arrays:
         return np.array(npy.open_memmap(path, mode="r")[where])
 
     grain = contiguous_grain(shape) if in_c_order else contiguous_grain(shape[::-1])[::-1]
-    return Arrays.of(str(path), [Array(str(path), ONLY_NAME, shape, mapped.dtype, load, grain)])
+    array = lazy(ONLY_NAME, shape, mapped.dtype, load, source=str(path), grain=grain)
+    return Arrays.of(str(path), [array])
 
 
 def npz_arrays(path: Path) -> Arrays:
@@ -37,7 +44,7 @@ def npz_arrays(path: Path) -> Arrays:
         return Arrays.of(str(path), [_member(path, archive, name) for name in members])
 
 
-def _member(path: Path, archive: zipfile.ZipFile, member: str) -> Array:
+def _member(path: Path, archive: zipfile.ZipFile, member: str) -> xr.DataArray:
     with archive.open(member) as file:
         is_first_version = npy.read_magic(file) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
@@ -47,7 +54,7 @@ def _member(path: Path, archive: zipfile.ZipFile, member: str) -> Array:
         with _refusing(path, "a whole .npz file"), np.load(path, allow_pickle=False) as arrays:
             return np.asarray(arrays[member])
 
-    return held_in_memory(str(path), member.removesuffix(".npy"), shape, dtype, load)
+    return read_whole(str(path), member.removesuffix(".npy"), shape, dtype, load)
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """PDEBench's four layouts."""
 
-import math
 from dataclasses import replace
 from itertools import groupby
 
 import h5py
 import numpy as np
+import xarray as xr
 
 from orthosolver.config.schema import SPACE
-from orthosolver.data.readers.arrays import Array, Arrays
+from orthosolver.data.readers.arrays import Arrays, dimensions_of, shown
 from orthosolver.data.readers.dimensions import roles_of
 from orthosolver.data.readers.gathering import Contents, gather
 from orthosolver.data.readers.query import Query
@@ -17,28 +17,30 @@ from orthosolver.data.readers.variables import MOST_CHANNELS, Variable
 from orthosolver.support.errors import OrthoSolverError
 
 
-def read_pdebench(file: h5py.File, arrays: Arrays, query: Query) -> Trajectories | None:
-    """None if the file is in none of them."""
+def read_pdebench(file: h5py.File | None, arrays: Arrays, query: Query) -> Trajectories | None:
+    """None if the file is in none of them. A NetCDF file has no `file`."""
     if _only_borrows_names(arrays):
         return None
-    if "tensor" in file:
+    if "tensor" in arrays:
         return gather(arrays, Contents("tensor", [_scalar(arrays, "tensor", "u")]), query)
-    if "Vx" in file and ("density" in file or "pressure" in file):
+    if "Vx" in arrays and ("density" in arrays or "pressure" in arrays):
         return gather(arrays, _compressible(arrays), query)
-    if all(name in file for name in ("velocity", "particles", "force")):
+    if all(name in arrays for name in ("velocity", "particles", "force")):
         return gather(arrays, _incompressible(arrays), query)
-    groups = sorted((name for name in file if name.isdecimal()), key=int)
-    if groups and isinstance(file.get(f"{groups[0]}/data"), h5py.Dataset):
+    groups = sorted((name for name in file or () if name.isdecimal()), key=int)
+    if file and groups and isinstance(file.get(f"{groups[0]}/data"), h5py.Dataset):
         return _groups(file, arrays, groups, query)
     return None
 
 
 def _only_borrows_names(arrays: Arrays) -> bool:
     """Where the dimensions have names, they may show another order of axes, or other fields."""
-    array = arrays.get("tensor") or arrays.get("Vx")
-    if array is None or not (roles := roles_of(array, {})):
+    array = next(iter(arrays.among(["tensor", "Vx"])), None)
+    if array is not None and array.encoding.get("from_matlab"):  # with the user's own order
+        return True
+    if array is None or not (roles := roles_of(array)):
         return False
-    names = {each.name for each in arrays.all() if each.dimensions == array.dimensions}
+    names = {each.name for each in arrays.all() if dimensions_of(each) == array.dims}
     compressible = {"density", "pressure", *(f"V{axis}" for axis in roles[2:])}
     is_in_order = roles == ("sample", "time", *SPACE)[: len(roles)]
     return not (is_in_order and names in ({"tensor"}, compressible))
@@ -48,8 +50,7 @@ def _scalar(arrays: Arrays, name: str, channel: str) -> Variable:
     """An array (trajectory, time, *space). The generators' own files can have a second leading
     axis, or unused space axes of length 1, and a single test case has no leading axis."""
     array = arrays.numeric(name)
-    coordinates = (arrays.get(f"{axis}-coordinate") for axis in SPACE)
-    listed = sum(math.prod(each.shape) > 1 for each in coordinates if each)
+    listed = sum(each.size > 1 for each in arrays.among([f"{axis}-coordinate" for axis in SPACE]))
     used = len(array.shape)
     while listed and used > 2 and array.shape[used - 1] == 1:
         used -= 1
@@ -58,8 +59,8 @@ def _scalar(arrays: Arrays, name: str, channel: str) -> Variable:
     leading = used - dimensions - 1
     if not (1 <= dimensions <= 3 and 0 <= leading <= 2):
         raise OrthoSolverError(
-            f"{arrays.place}: {array}; expected (trajectory, time) and one to three space axes, "
-            "each with its `x-`, `y-` or `z-coordinate`. For another order, name the `axes`"
+            f"{arrays.place}: {shown(array)}; expected (trajectory, time) and one to three space "
+            "axes, each with its `x-`, `y-` or `z-coordinate`. For another order, name the `axes`"
         )
     unused = ["channel"] * (len(array.shape) - used)
     return Variable(array, [*["sample"] * leading, "time", *SPACE[:dimensions], *unused], [channel])
@@ -77,7 +78,7 @@ def _incompressible(arrays: Arrays) -> Contents:
         channels = [name] if name == "particles" else [f"{name}_x", f"{name}_y"]
         if len(array.shape) != len(axes) or array.shape[-1] != len(channels):
             raise OrthoSolverError(
-                f"{arrays.place}: {array}; PDEBench's has the axes ({', '.join(axes)}) and "
+                f"{arrays.place}: {shown(array)}; PDEBench's has the axes ({', '.join(axes)}) and "
                 f"{len(channels)} channels. For another order, name the `axes`"
             )
         return Variable(array, axes, channels)
@@ -94,7 +95,7 @@ def _groups(file: h5py.File, arrays: Arrays, groups: list[str], query: Query) ->
     first = arrays.numeric(f"{groups[0]}/data")
     if not 3 <= len(first.shape) <= 5:
         raise OrthoSolverError(
-            f"{arrays.place}: {first}; expected time, one to three space axes and channel"
+            f"{arrays.place}: {shown(first)}; expected time, one to three space axes and channel"
         )
     axes, count = ("time", *SPACE[: len(first.shape) - 2], "channel"), first.shape[-1]
     numbered = [f"u{number}" for number in range(min(count, MOST_CHANNELS))]
@@ -103,16 +104,18 @@ def _groups(file: h5py.File, arrays: Arrays, groups: list[str], query: Query) ->
     # In a remote file, each array that is opened costs several requests, so all count as alike.
     is_remote = file.driver == "fileobj"
 
-    def alone(array: Array, *, is_described: bool = True) -> Trajectories:
+    def alone(array: xr.DataArray, *, is_described: bool = True) -> Trajectories:
         contents = Contents(
             "groups", [Variable(array, axes, channels)], has_coordinates=is_described
         )
         return gather(arrays, contents, query)
 
-    def checked(index: int) -> Array:
+    def checked(index: int) -> xr.DataArray:
         array = arrays.numeric(f"{groups[index]}/data")
         if array.shape[1:] != first.shape[1:] or (is_remote and array.shape != first.shape):
-            raise OrthoSolverError(f"{arrays.place}: arrays differ in shape: {array}, but {first}")
+            raise OrthoSolverError(
+                f"{arrays.place}: arrays differ in shape: {shown(array)}, but {shown(first)}"
+            )
         return array
 
     def read(index: int, selection: Selection) -> Trajectory:

@@ -9,7 +9,8 @@ from pathlib import Path
 import h5py
 
 from orthosolver.config.schema import Reading
-from orthosolver.data.readers.arrays import Arrays
+from orthosolver.data.readers.arrays import Arrays, shown
+from orthosolver.data.readers.csv_files import csv_arrays
 from orthosolver.data.readers.dedalus import as_dedalus_means_them
 from orthosolver.data.readers.groups import read_arrays
 from orthosolver.data.readers.hdf5 import hdf5_arrays
@@ -19,20 +20,24 @@ from orthosolver.data.readers.query import Query
 from orthosolver.data.readers.stated import as_stated
 from orthosolver.data.readers.trajectories import Trajectories
 from orthosolver.data.readers.well import read_well
+from orthosolver.data.readers.xarrays import netcdf_arrays, zarr_arrays
 from orthosolver.support.errors import OrthoSolverError
 
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 NETCDF_SUFFIXES = (".nc", ".nc4", ".nc3", ".cdf")
-SUFFIXES = (*HDF5_SUFFIXES, *NETCDF_SUFFIXES, ".npy", ".npz", ".mat", ".zarr")
+TABLE_SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (*HDF5_SUFFIXES, *NETCDF_SUFFIXES, ".npy", ".npz", ".mat", ".zarr", *TABLE_SUFFIXES)
 
 
 @contextmanager
 def open_file(path: Path, query: Query) -> Iterator[Trajectories]:
     with ExitStack() as stack:
-        if _is_hdf5(path):
+        if _is_netcdf(path):
+            yield _read(None, stack.enter_context(netcdf_arrays(path)), query)
+        elif _is_hdf5(path):
             yield _read_hdf5(path, str(path), query, stack)
         else:
-            yield read_arrays(stack.enter_context(open_arrays(path)), query)
+            yield read_arrays(stack.enter_context(open_arrays(path, query)), query)
 
 
 @contextmanager
@@ -43,29 +48,26 @@ def read_stream(source: RawIOBase, place: str, reading: Reading) -> Iterator[Tra
 
 
 @contextmanager
-def open_arrays(path: Path) -> Iterator[Arrays]:
-    """The libraries of some formats are slow to import, and PDEBench's files need none of them."""
+def open_arrays(path: Path, query: Query | None = None) -> Iterator[Arrays]:
     suffix = path.suffix.lower()
-    if _is_hdf5(path):
+    if _is_netcdf(path):
+        with netcdf_arrays(path) as arrays:
+            yield arrays
+    elif _is_hdf5(path):
         with refusing_damage(str(path)):
             file = h5py.File(path, "r")
         with file:
             yield hdf5_arrays(file, str(path))
     elif is_zarr(path):
-        from orthosolver.data.readers.zarr_stores import zarr_arrays
-
         yield zarr_arrays(path)
     elif suffix in (".npy", ".npz"):
         yield npy_arrays(path) if suffix == ".npy" else npz_arrays(path)
     elif suffix == ".mat":
-        from orthosolver.data.readers.matlab import matlab_arrays
+        from orthosolver.data.readers.matlab import matlab_arrays  # SciPy is slow to import
 
         yield matlab_arrays(path)
-    elif _is_netcdf3(path):
-        from orthosolver.data.readers.netcdf3 import netcdf3_arrays
-
-        with netcdf3_arrays(path) as arrays:
-            yield arrays
+    elif suffix in TABLE_SUFFIXES:
+        yield csv_arrays(path, query or Query())
     else:
         raise OrthoSolverError(f"{path}: {_why_not(path)}")
 
@@ -73,7 +75,7 @@ def open_arrays(path: Path) -> Iterator[Arrays]:
 def list_arrays(path: Path) -> list[str]:
     """A line for each array, with its shape and type."""
     with open_arrays(path) as arrays, refusing_damage(str(path)):
-        return [f"{array} and type {array.dtype}" for array in arrays.all()]
+        return [f"{shown(array)} and type {array.dtype}" for array in arrays.all()]
 
 
 def is_zarr(path: Path) -> bool:
@@ -93,32 +95,34 @@ def _read_hdf5(
 ) -> Trajectories:
     with refusing_damage(place):
         file = stack.enter_context(h5py.File(source, "r"))
-        arrays = hdf5_arrays(file, place)
-        is_told = query.axes or query.group or query.shape or _is_matlab(file)
-        for layout in () if is_told else (read_well, read_pdebench):
-            if found := layout(file, arrays, query):
-                return as_stated(found, query, place)
-        return read_arrays(as_dedalus_means_them(file, arrays), query)
+        return _read(file, hdf5_arrays(file, place), query)
+
+
+def _read(file: h5py.File | None, arrays: Arrays, query: Query) -> Trajectories:
+    if not (query.axes or query.group or query.shape):
+        found = read_well(file, arrays, query) if file else None
+        if found := found or read_pdebench(file, arrays, query):
+            return as_stated(found, query, arrays.place)
+    return read_arrays(as_dedalus_means_them(file, arrays) if file else arrays, query)
 
 
 def _is_hdf5(path: Path) -> bool:
+    is_named_so = path.suffix.lower() in HDF5_SUFFIXES and not zipfile.is_zipfile(path)
+    return path.is_file() and (h5py.is_hdf5(path) or is_named_so)
+
+
+def _is_netcdf(path: Path) -> bool:
+    """NetCDF-4 is HDF5 with marks, which older libraries put only on the dimensions."""
     if not path.is_file():
         return False
-    if h5py.is_hdf5(path):
-        return True
-    is_named_so = path.suffix.lower() in HDF5_SUFFIXES
-    return is_named_so and not (_is_netcdf3(path) or zipfile.is_zipfile(path))
-
-
-def _is_netcdf3(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(3) == b"CDF"
-
-
-def _is_matlab(file: h5py.File) -> bool:
-    """Its axes are in an order of the user's, even under one of PDEBench's names."""
-    members = (file.get(name) for name in ("tensor", "Vx"))
-    return any(member is not None and "MATLAB_class" in member.attrs for member in members)
+    if not h5py.is_hdf5(path):
+        with path.open("rb") as stream:
+            return stream.read(4) in (b"CDF\x01", b"CDF\x02", b"CDF\x05")
+    with refusing_damage(str(path)), h5py.File(path, "r") as file:
+        if {"_NCProperties", "_nc3_strict"} & set(file.attrs):
+            return True
+        members = map(file.get, file if path.suffix.lower() in NETCDF_SUFFIXES else ())
+        return any(each is not None and "_Netcdf4Dimid" in each.attrs for each in members)
 
 
 def _why_not(path: Path) -> str:
@@ -135,6 +139,6 @@ def _why_not(path: Path) -> str:
     if path.suffix.lower() in NETCDF_SUFFIXES:
         return "not a NetCDF file, whatever its name says"
     return (
-        "not HDF5, NetCDF, Zarr, .npy, .npz or .mat. A pickle, such as a .pkl or .pt file, is "
-        "never opened, since it can run code; save its arrays with numpy.savez"
+        "not HDF5, NetCDF, Zarr, .npy, .npz, .mat or .csv. A pickle, such as a .pkl or .pt file, "
+        "is never opened, since it can run code; save its arrays with numpy.savez"
     )

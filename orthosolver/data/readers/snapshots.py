@@ -2,13 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+import xarray as xr
 
 from orthosolver.config.schema import SPACE
-from orthosolver.data.readers.arrays import Array, Arrays, Where
+from orthosolver.data.readers.arrays import (
+    Arrays,
+    Where,
+    along,
+    dimensions_of,
+    grain_of,
+    is_numeric,
+    lazy,
+    load,
+    place_of,
+    scale_of,
+    shown,
+    squeezed,
+)
 from orthosolver.data.readers.coordinates import vector_length
 from orthosolver.support.errors import OrthoSolverError
 
@@ -17,8 +30,8 @@ def stated_grid(arrays: Arrays) -> dict[str, int]:
     """The points along each axis, from numbers such as nx or from vectors such as x."""
     grid: dict[str, int] = {}
     for axis in SPACE:
-        counts = filter(None, map(arrays.get, (f"n{axis}", f"N{axis}", f"N{axis.upper()}")))
-        numbers = (each.whole().item() for each in counts if each.is_numeric and not each.squeezed)
+        counts = arrays.among([f"n{axis}", f"N{axis}", f"N{axis.upper()}"])
+        numbers = (load(each).item() for each in counts if is_numeric(each) and not squeezed(each))
         points = next(numbers, None) or vector_length(arrays, axis)
         if isinstance(points, int | float) and 1 < points < math.inf:
             grid[axis] = int(points)
@@ -26,11 +39,11 @@ def stated_grid(arrays: Arrays) -> dict[str, int]:
 
 
 def unflattened(
-    array: Array, axes: Sequence[str], shape: Sequence[int]
-) -> tuple[Array, tuple[str, ...]]:
+    array: xr.DataArray, axes: Sequence[str], shape: Sequence[int], order: Literal["C", "F"] | None
+) -> tuple[xr.DataArray, tuple[str, ...]]:
     """`axes` names the flat axis as x, or as the axes that it holds, whose lengths are `shape`.
 
-    It unfolds as `reshape` does in the program that wrote it: MATLAB's runs down the columns.
+    Without an `order`, it unfolds as `reshape` does in the program that wrote it.
     """
     space = [axis for axis in axes if axis in SPACE]
     at = axes.index(space[0])
@@ -39,27 +52,26 @@ def unflattened(
     fits = len(array.shape) == len(others) + 1 and len(space) == len(shape)
     if not fits or array.shape[at] != math.prod(shape):
         raise OrthoSolverError(
-            f"{array.place}: {array}, which is not the grid {tuple(shape)} flattened into the "
-            f"place of {space[0]} among the axes {', '.join(axes)}"
+            f"{place_of(array)}: {shown(array)}, which is not the grid {tuple(shape)} flattened "
+            f"into the place of {space[0]} among the axes {', '.join(axes)}"
         )
-    order: Literal["C", "F"] = "F" if array.from_matlab else "C"
-    end = at + len(shape)
+    order = order or ("F" if array.encoding.get("from_matlab") else "C")
+    end, names, grain = at + len(shape), dimensions_of(array), grain_of(array)
 
-    def load(where: Where) -> np.ndarray:
-        flat = array.load((*where[:at], slice(None), *where[end:]))
+    def read(where: Where) -> np.ndarray:
+        flat = load(array, (*where[:at], slice(None), *where[end:]))
         whole = flat.reshape(*flat.shape[:at], *shape, *flat.shape[at + 1 :], order=order)
         return whole[(*[slice(None)] * at, *where[at:end])]
 
-    def scale(axis: int) -> Array | None:
-        return None if at <= axis < end else array.scale(axis - (len(shape) - 1) * (axis >= end))
-
-    names = array.dimensions
-    unfolded = replace(
-        array,
-        shape=(*array.shape[:at], *shape, *array.shape[at + 1 :]),
-        load=load,
-        grain=(*array.grain[:at], *shape, *array.grain[at + 1 :]),
-        dimensions=names and (*names[:at], *space, *names[at + 1 :]),
-        scale=scale,
+    unfolded = lazy(
+        array.name,
+        (*array.shape[:at], *shape, *array.shape[at + 1 :]),
+        array.dtype,
+        read,
+        names and (*names[:at], *space, *names[at + 1 :]),
+        array.attrs,
+        **array.encoding | {"grain": (*grain[:at], *shape, *grain[at + 1 :]), "flattened": order},
     )
-    return unfolded, (*others[:at], *space, *others[at:])
+    kept = (axis for axis in range(array.ndim) if axis != at)
+    scales = {axis + (len(shape) - 1) * (axis > at): scale_of(array, axis) for axis in kept}
+    return along(unfolded, scales), (*others[:at], *space, *others[at:])

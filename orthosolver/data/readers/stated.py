@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from orthosolver.config.schema import Reading
+from orthosolver.data.readers.query import Query
 from orthosolver.data.readers.trajectories import Trajectories
 from orthosolver.description.calendars import calendar_of
 from orthosolver.description.coordinate import Coordinate
@@ -13,14 +13,22 @@ from orthosolver.description.vectors import Vectors
 from orthosolver.support.errors import OrthoSolverError, suggest
 
 
-def as_stated(file: Trajectories, reading: Reading, place: object) -> Trajectories:
+def as_stated(file: Trajectories, reading: Query, place: object) -> Trajectories:
     file = _renamed(file, reading.rename or {}, place)
     units, spacing = reading.units or {}, reading.spacing or {}
     spacings = spacing if isinstance(spacing, dict) else dict.fromkeys(file.axes, spacing)
     names = [each.name for each in file.coordinates]
     variables = {channel: form.name for form in file.forms for channel in form.channels}
     inputs = (*file.parameters, *file.static, *file.forcing)
-    known = ("time", *file.axes, *names, *file.channels, *variables.values(), *inputs)
+    known = (
+        "time",
+        *file.axes,
+        *names,
+        *file.channels,
+        *variables.values(),
+        *inputs,
+        *reading.given,
+    )
     input_units = dict(file.input_units) | {name: units[name] for name in inputs if name in units}
     _require_known(list(units), known, "units", place)
     _require_known(list(spacings), file.axes, "spacing", place)
@@ -33,6 +41,8 @@ def as_stated(file: Trajectories, reading: Reading, place: object) -> Trajectori
     def stated_times(times: Coordinate, frames: int) -> Coordinate:
         times = _with(times, units=units.get("time"), calendar=reading.calendar)
         times = _stepped(times, reading.time_step, frames, may_descend=False)
+        if "time" in units or reading.calendar:
+            times = replace(times, labels=())
         if reading.calendar and not calendar_of(times):
             raise OrthoSolverError(
                 f"{place}: a `calendar` needs times with a date; state their `units`, such as "
@@ -47,12 +57,15 @@ def as_stated(file: Trajectories, reading: Reading, place: object) -> Trajectori
             for batch in file.batches
         ),
         coordinates=coordinates,
+        labels=file.labels.drop_dims(names, errors="ignore") if spacings else file.labels,
         units=tuple(
             units.get(channel, units.get(variables[channel], own))
             for channel, own in zip(file.channels, file.units, strict=True)
         ),
         input_units=tuple(input_units.items()),
-        vectors=file.vectors if reading.vectors is None else _vectors(file, reading.vectors, place),
+        vectors=file.vectors
+        if reading.vectors is None
+        else _vectors(file, reading.vectors, reading.given, place),
     )
 
 
@@ -89,12 +102,15 @@ def _stepped(
     return Coordinate(coordinate.name, values, coordinate.attributes, has_origin=own is not None)
 
 
-def _vectors(file: Trajectories, vectors: Vectors, place: object) -> Vectors:
+def _vectors(file: Trajectories, vectors: Vectors, given: Sequence[str], place: object) -> Vectors:
     by_alias = dict(zip(file.aliases, file.channels, strict=True))
     vectors = tuple(tuple(by_alias.get(name, name) for name in vector) for vector in vectors)
     named = [name for vector in vectors for name in vector if name]
     _require_known(
-        named, (*file.channels, *file.parameters, *file.static, *file.forcing), "vectors", place
+        named,
+        (*file.channels, *file.parameters, *file.static, *file.forcing, *given),
+        "vectors",
+        place,
     )
     if len(set(named)) < len(named):
         raise OrthoSolverError(f"{place}: `vectors` names a channel twice")

@@ -1,20 +1,23 @@
 """The trajectories of an open file or folder, and what it says that they mean."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from typing import Literal, TypeAlias
 
 import numpy as np
+import xarray as xr
 from jaxtyping import Float
 
 from orthosolver.description.coordinate import Coordinate
+from orthosolver.description.layout import Form
+from orthosolver.description.positions import Positions, positions_in
 from orthosolver.description.vectors import Vectors
 
 Trajectory: TypeAlias = Float[np.ndarray, "time *space channel"]
-Layout: TypeAlias = Literal["tensor", "fields", "groups", "incompressible", "well", "plain"]
+FileLayout: TypeAlias = Literal["tensor", "fields", "groups", "incompressible", "well", "plain"]
 Selection: TypeAlias = tuple[slice, ...]  # time, then each space axis
 
 MOST_TRAJECTORIES = 10**7
@@ -33,25 +36,13 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Form:
-    """How the file stores one of its fields."""
-
-    name: str
-    axes: tuple[str, ...]
-    shape: tuple[int, ...]
-    dimensions: tuple[Coordinate, ...]
-    channels: tuple[str, ...]
-    attributes: Mapping[str, str]
-
-
-@dataclass(frozen=True)
 class Trajectories:
     """`read(index, selection)` loads only the frames and points selected, with NaN where masked.
 
     `read_inputs` takes the same, and gives (*space, input): the parameters, then the static fields.
     """
 
-    layout: Layout
+    layout: FileLayout
     batches: tuple[Batch, ...]
     axes: tuple[str, ...]  # of space
     grid: tuple[int, ...]
@@ -62,6 +53,7 @@ class Trajectories:
     units: tuple[str, ...]
     vectors: Vectors | None
     forms: tuple[Form, ...]
+    labels: xr.Dataset  # all other coordinates that do not change in time, bounds and grid mapping
     weights: Float[np.ndarray, "*space"] | None  # of the cells, where the file has them
     parameters: tuple[str, ...]
     static: tuple[str, ...]
@@ -74,6 +66,18 @@ class Trajectories:
     remarks: tuple[str, ...] = ()  # on what was made of the file, for its owner to check
     forecast: str | None = None  # the place of any part that a model predicted
     input_units: tuple[tuple[str, str], ...] = ()  # the name and units of each input that has any
+
+    @property
+    def positions(self) -> Positions | None:
+        """Of the points, if the grid is curvilinear or rotated."""
+        return positions_in(self.grid_labels, [each.name for each in self.coordinates])
+
+    @property
+    def grid_labels(self) -> xr.Dataset:
+        """`labels`, with the coordinates along each space axis."""
+        known = (each for each in self.coordinates if each.values is not None)
+        along = {each.name: (each.name, each.values, dict(each.attributes)) for each in known}
+        return self.labels.assign_coords(xr.Coordinates(along, indexes={}))
 
     @property
     def counts(self) -> tuple[int, ...]:

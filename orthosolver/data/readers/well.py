@@ -1,15 +1,14 @@
 """The layout of The Well (Ohana et al., 2024), whose files say what each axis means."""
 
-from dataclasses import replace
 from itertools import product
 
 import h5py
 import numpy as np
+import xarray as xr
 
 from orthosolver.config.schema import SPACE
-from orthosolver.data.readers.arrays import Array, Arrays
+from orthosolver.data.readers.arrays import Arrays, along, described, lazy, shown, text
 from orthosolver.data.readers.gathering import Contents, gather
-from orthosolver.data.readers.hdf5 import text
 from orthosolver.data.readers.query import Query
 from orthosolver.data.readers.trajectories import Trajectories
 from orthosolver.data.readers.variables import Variable
@@ -61,18 +60,18 @@ def _contents(file: h5py.File, arrays: Arrays) -> Contents:
         static=[field for field in fields if "time" not in field.axes],
         periodic=tuple(name in wrapping for name in space),
         frame=_frame(file, arrays, space, moving[0].array),
-        vectors=tuple(field.channels for field in fields if field.array.name in directed),
+        vectors=tuple(field.channels for field in fields if field.name in directed),
     )
 
 
-def _frame(file: h5py.File, arrays: Arrays, space: list[str], like: Array) -> Variable:
-    scales = [None, *(arrays.numeric(f"dimensions/{name}") for name in ("time", *space))]
+def _frame(file: h5py.File, arrays: Arrays, space: list[str], like: xr.DataArray) -> Variable:
+    scales = [arrays.numeric(f"dimensions/{name}") for name in ("time", *space)]
     count = np.asarray(file.attrs["n_trajectories"], int).item()
-    shape = (count, *(scale.shape[-1] for scale in scales if scale))
-    names = ("sample", "time", *space)
-    array = replace(
-        like, name="dimensions/all", shape=shape, dimensions=names, scale=scales.__getitem__
+    shape, names = (count, *(scale.shape[-1] for scale in scales)), ("sample", "time", *space)
+    empty = lazy(
+        "dimensions/all", shape, like.dtype, lambda _: np.empty(0), names, source=arrays.place
     )
+    array = along(empty, dict(enumerate(scales, start=1)))
     return Variable(array, ("sample", "time", *SPACE[: len(space)]))
 
 
@@ -89,9 +88,9 @@ def _variable(
         axes = [*leading, *own]
         if len(axes) <= len(array.shape) and np.prod(array.shape[len(axes) :]) == len(channels):
             axes += ["channel"] * (len(array.shape) - len(axes))
-            return Variable(replace(array, name=name), axes, channels)
+            return Variable(described(array, name), axes, channels)
     raise OrthoSolverError(
-        f"{arrays.place}: {array}, but its attributes call for the axes "
+        f"{arrays.place}: {shown(array)}, but its attributes call for the axes "
         f"({', '.join([*leading, *every])}) and {len(channels)} components"
     )
 

@@ -18,7 +18,7 @@ from orthosolver.report.style import has_both_signs, scale
 
 def viewer_content(results: Results) -> dict[str, Any]:
     """`levels` is (case, channel, field, time, slice, up, across). Each field has a scale."""
-    shown, data = results.showcase, results.data
+    shown, data = results.showcase, results.drawn
     is_line = len(data.grid) == 1
     groups = [{"Truth": shown.truth, "Prediction": shown.prediction}]
     groups.append({"Error": shown.prediction.astype(float) - shown.truth})

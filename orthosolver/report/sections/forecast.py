@@ -44,7 +44,7 @@ def forecast(results: Results) -> Iterator[Block]:
 
 
 def _compared(results: Results, channel: int) -> list[Sequence[Panel]]:
-    data, label, best = results.data, space.channel_label(results.data, channel), results.ranked[0]
+    data, label, best = results.drawn, space.channel_label(results.data, channel), results.ranked[0]
     truth, frames = results.example["truth"][..., channel], results.example
     if truth.ndim > 1:
         names = [name for name in results.ranked if name != "persistence"][:MOST_COMPARED]

@@ -33,7 +33,7 @@ def factors_picture(results: Results) -> Picture:
 
 def pod_picture(results: Results, ours: str) -> Picture:
     """POD's fixed modes, above ours for two trajectories at the last given frame."""
-    shown, data = results.showcase, results.data
+    shown, data = results.showcase, results.drawn
     assert shown.bases is not None
     assert shown.pod is not None
     fields = {"POD mode {}": (shown.pod[..., 0], data.channels[0])}
@@ -76,7 +76,7 @@ def _by_mode(
     shared: bool,
 ) -> Sequence[Panel]:
     """In 1D each is an image of space and time, and else it is the first predicted frame."""
-    data, titles = results.data, [name.format(k + 1) for k in range(fields.shape[1])]
+    data, titles = results.drawn, [name.format(k + 1) for k in range(fields.shape[1])]
     if len(data.grid) > 1 or len(fields) == 1:
         first = dict(zip(titles, fields[0], strict=True))
         return space.field_panels(data, first, label, shared=shared)

@@ -1,0 +1,122 @@
+"""Hold the places of a file's points against a model's, where no one axis tells them: on a
+curvilinear or rotated grid, in a map projection, and where points have only names."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from orthosolver.data.readers import Trajectories
+from orthosolver.data.regridding import Along
+from orthosolver.description.dataset import Description
+from orthosolver.description.positions import Positions, grid_mapping_in, positions_in
+from orthosolver.support.errors import OrthoSolverError
+from orthosolver.support.notices import note
+
+_ADVICE = "if it is the same grid, state `same_domain`"
+_NOT_PROJECTION = ("long_name", "comment", "crs_wkt", "spatial_ref", "proj4")
+
+
+def match_places(
+    data: Description,
+    labels: xr.Dataset,
+    file: Trajectories,
+    alongs: Sequence[Along],
+    place: object,
+    *,
+    same_domain: bool,
+) -> tuple[Along, ...]:
+    """`alongs`, turned or rotated further if that takes the file's points to those in `labels`."""
+    names = [axis.name for axis in data.meaning.axes]
+    alongs = [
+        _by_names(along, file.labels, own.name, labels, name, place, same_domain)
+        for along, own, name in zip(alongs, file.coordinates, names, strict=False)
+    ] or alongs
+    own, wanted = file.positions, positions_in(labels, names)
+    if not (own and wanted):
+        _require_same_projection(file.labels, labels, place, same_domain)
+    elif found := _onto(own, wanted, alongs, data.periodic):
+        for before, after, coordinate in zip(alongs, found, file.coordinates, strict=True):
+            if (before.flips, before.roll) != (after.flips, after.roll):
+                done = "reversed" if before.flips != after.flips else "rotated"
+                note(
+                    f"{place}: {done} {coordinate.name}, so that its {own.names[0]} and "
+                    f"{own.names[1]} are the model's"
+                )
+        return found
+    elif not same_domain:
+        raise OrthoSolverError(
+            f"{place}: its points, with {own}, are not the model's, with {wanted}; {_ADVICE}"
+        )
+    return tuple(alongs)
+
+
+def _onto(
+    own: Positions, wanted: Positions, alongs: Sequence[Along], periodic: Sequence[bool]
+) -> tuple[Along, ...] | None:
+    points, middle = own.points, tuple(n // 2 for n in wanted.values.shape[:2])
+    for flips in product((False, True), repeat=2):
+        tried = [
+            a.turned(n) if flip else a
+            for a, flip, n in zip(alongs, flips, points.shape, strict=False)
+        ]
+        seen = points[np.ix_(*(each.read for each in tried))]
+        seen = tried[1].forward(tried[0].forward(seen, 0), 1)
+        distances = np.nan_to_num(np.linalg.norm(seen - wanted.points[middle], axis=-1), nan=np.inf)
+        nearest = np.unravel_index(distances.argmin(), distances.shape)
+        rolls = [
+            int(m - at) * (wraps and a.positions is None)
+            for m, at, wraps, a in zip(middle, nearest, periodic, tried, strict=False)
+        ]
+        if wanted.agrees_with(np.roll(seen, rolls, (0, 1))):
+            return (
+                *(replace(a, roll=a.roll + roll) for a, roll in zip(tried, rolls, strict=True)),
+                *alongs[2:],
+            )
+    return None
+
+
+def _by_names(
+    along: Along,
+    own: xr.Dataset,
+    name: str,
+    labels: xr.Dataset,
+    its_name: str,
+    place: object,
+    same_domain: bool,
+) -> Along:
+    """As the columns of a wide table."""
+    if (
+        name not in own.coords
+        or its_name not in labels.coords
+        or labels[its_name].dtype.kind != "U"
+    ):
+        return along
+    given, wanted = pd.Index(own[name].values[along.read]), labels[its_name].values
+    order = (
+        given.get_indexer(wanted)
+        if given.is_unique
+        else np.where(given == wanted, range(len(given)), -1)
+    )
+    if (order < 0).any() and not same_domain:
+        raise OrthoSolverError(
+            f"{place}: lacks the model's point `{wanted[order.argmin()]}` along {name}; {_ADVICE}"
+        )
+    return along if (order < 0).any() else replace(along, order=order)
+
+
+def _require_same_projection(
+    own: xr.Dataset, labels: xr.Dataset, place: object, same_domain: bool
+) -> None:
+    given, wanted = grid_mapping_in(own), grid_mapping_in(labels)
+    for key in () if same_domain else sorted(given.keys() & wanted.keys() - set(_NOT_PROJECTION)):
+        one, other = np.ravel(given[key]), np.ravel(wanted[key])  # type: ignore[call-overload]
+        are_numbers = one.shape == other.shape and {one.dtype.kind, other.dtype.kind} <= set("fiu")
+        if not (np.allclose(one, other, 1e-4) if are_numbers else np.array_equal(one, other)):
+            raise OrthoSolverError(
+                f"{place}: its grid mapping has {given[key]} for {key}, and the model's "
+                f"{wanted[key]}; {_ADVICE}"
+            )
