@@ -52,7 +52,9 @@ def on_nemos_grid(months, thinned=1):
     real = xr.load_dataset(first, decode_times=False).thin(x=thinned, y=thinned)
     month = xr.DataArray(np.arange(months), dims="time_counter")
     lat, lon = np.radians(real.nav_lat), np.radians(real.nav_lon)
-    change = 3 * np.sin(lat) * np.sin(2 * np.pi * month / 12) + np.cos(lat) * np.sin(3 * lon + 0.7 * month)
+    change = 3 * np.sin(lat) * np.sin(2 * np.pi * month / 12) + np.cos(lat) * np.sin(
+        3 * lon + 0.7 * month
+    )
     start = real.isel(time_counter=0, drop=True)
     data = start.drop_vars(["time_centered", "time_centered_bounds"], errors="ignore")
     data["tos"] = (start.tos + change).transpose("time_counter", ...).astype("f4")

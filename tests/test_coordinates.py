@@ -11,10 +11,15 @@ import xarray as xr
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 
+import orthosolver
 from orthosolver import OrthoSolverError, OrthoSolverWarning
 from orthosolver.cli import main
+from orthosolver.commands.reporting import results_on
+from orthosolver.config.schema import Reading
 from orthosolver.description.positions import positions_in
-from tests.labelled import curvilinear, fitted, sea
+from orthosolver.forecast.file_cases import windows_to_score
+from orthosolver.report.space import coordinates
+from tests.labelled import curvilinear, fitted, on_nemos_grid, sea
 from tests.meaningful import opened, predicted
 
 pytestmark = [
@@ -127,6 +132,22 @@ def test_nemos_own_files(capsys):
     assert "1 month, from 2015-01-16 to 2015-03-16 (360_day calendar)" in shown
     assert "curvilinear, with nav_lon from -179.99" in shown
     assert "periodic: {x: true, y: false}" in shown
+
+
+def test_a_series_on_nemos_grid_from_training_to_a_map():
+    on_nemos_grid(months=24, thinned=10).to_netcdf("ocean.nc")
+    fitted("ocean.nc", floor="persistence").save("model")
+    source = xr.load_dataset("ocean.nc")
+    error = predicted("model", "ocean.nc", "--after", "21", "--as-source").tos - source.tos
+    assert (error.shape, set(error.coords)) == ((2, 33, 36), {"time_counter", "nav_lat", "nav_lon"})
+    model = orthosolver.load("model")
+    with windows_to_score(model, "ocean.nc", Reading(), 1) as windows:
+        results = results_on(model, windows, Path("ocean.nc"))
+    lon, lat = (coordinates(results.drawn, axis) for axis in (0, 1))
+    drawn = xr.DataArray(results.example["truth"][..., 0], {"lon": lon, "lat": lat})
+    land, water = [(15, 20), (100, 50), (135, -25), (-60, -10)], [(-30, 20), (-150, 0), (80, -20)]
+    found = [bool(drawn.sel(lon=x, lat=y, method="nearest").isnull()) for x, y in (*land, *water)]
+    assert found == [True] * len(land) + [False] * len(water)
 
 
 def monthly(stamps):

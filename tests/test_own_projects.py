@@ -11,7 +11,7 @@ import xarray as xr
 from tests.helpers import ROOT, waves, write_groups, write_params
 from tests.repository import run
 
-ABSENT = ("cftime", "filelock", "hdf5plugin", "netCDF4", "requests", "xarray", "zarr")
+ABSENT = ("cftime", "filelock", "hdf5plugin", "netCDF4", "requests", "zarr")
 
 
 def test_the_tutorial_on_sea_temperatures(tmp_path):

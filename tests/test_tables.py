@@ -143,6 +143,14 @@ def test_csv_files_as_people_save_them(options):
     assert (opened("long.csv").channels, opened("long.csv").units) == (("sst",), ("K",))
 
 
+def test_a_title_is_passed_over_and_a_spreadsheets_error_is_named():
+    Path("a.csv").write_text("Run 7,,\n\nt,0.5,1.5\n0,1,2\n1,#N/A,4\n")
+    assert_array_equal(read_all("a.csv")[0, ..., 0], [[1, 2], [np.nan, 4]])
+    Path("a.csv").write_text("t,0.5,1.5\n0,1,2\n1,#DIV/0!,4\n")
+    with pytest.raises(OrthoSolverError, match=r"a.csv: the column `0.5` has '#DIV/0!' in row 2"):
+        opened("a.csv")
+
+
 def test_a_table_beside_other_files_is_not_data():
     Path("runs").mkdir()
     FIELD.to_netcdf("runs/a.nc"), Path("runs/notes.csv").write_text("run,nu\na,1\n")

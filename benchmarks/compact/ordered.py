@@ -46,7 +46,7 @@ def _scores(model: Forecaster, test: torch.Tensor, *, is_timed: bool) -> dict[st
 
     def rollout(modes: int, runs: int | None = None) -> torch.Tensor:
         with warnings.catch_warnings(action="ignore"):
-            frames: Tensor = model.rollout(history[:runs], truth.shape[1], modes=modes)
+            frames: torch.Tensor = model.rollout(history[:runs], truth.shape[1], modes=modes)
             return frames
 
     found = model.decompose(history)

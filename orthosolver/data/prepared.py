@@ -5,8 +5,7 @@ Beside SPLIT.npy, a folder has these where the data calls for them:
 - SPLIT_inputs.npy, SPLIT_forcing.npy and SPLIT_dates.npy, as `StoredSplit` describes them.
 - train_lengths.npy, with the frames of each training run, if runs are stored end to end.
 - test_date_texts.npy, with the date of each frame of each test window, for the report.
-- mask.npy, weights.npy, climatology.npy and, from version 5, trained.npy and label_N.npy,
-  as `Maps` describes them.
+- mask.npy, weights.npy, climatology.npy, trained.npy and label_N.npy, as `Maps` describes them.
 - description.json, with a `Description`, and checksums.json, with the CRC-32 of each other file.
 """
 
@@ -27,7 +26,7 @@ from orthosolver.description.maps import LABEL, Maps
 from orthosolver.support.errors import OrthoSolverError, SettingError
 from orthosolver.support.files import crc32, read_record
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 DESCRIPTION = "description.json"
 CHECKSUMS = "checksums.json"
 TEST_DATES = "test_date_texts.npy"

@@ -59,7 +59,7 @@ class GivenInputs:
                 for piece, own in zip(later, times, strict=True)
             )
             if kind.is_parameter:
-                values = np.stack([each[:, *[0] * len(self._data.grid)] for each in runs])
+                values = np.stack([each.reshape(len(each), -1)[:, 0] for each in runs])
             else:
                 values = self._matched.as_model_has_it(np.stack([*runs]), 2)
             wanted = self._data.meaning.units_of_input(kind.name)

@@ -1,16 +1,16 @@
 """Write a trained model as one safetensors file.
 
 The tensors are each channel's `mean`, `std` and `step` (the RMS change between frames), and those
-under `network.`, `floor.`, `maps.` (the mask, cell weights, climatology, and digests of the frames
-that it trained on) and `calibration.`. A channel in `log_channels` has the statistics of its
-logarithm.
+under `network.`, `floor.`, `maps.` (the mask, cell weights, climatology, coordinates, and digests
+of the frames that it trained on) and `calibration.`. A channel in `log_channels` has the statistics
+of its logarithm.
 
 The JSON has `format_version`, a `sha256` of all the rest, and the fields of a `Blueprint`. An older
-file lacks some of them, and opens with their defaults: `knees`, `first_change`, `confined`, the
-framing's `positive` and the units of inputs came in version 11; `symmetries`, `velocity`,
-`extra_damping` and the activity's `damps_at_rest` in 10; `activity` in 9; `invariants` and
-`damping` in 8; `floor` in 7; the checksum and the data's `meaning` in 6; `own_class` in 5; and the
-data's `inputs` and `gap` in 4.
+file lacks some of them, and opens with their defaults: the data's `forms`, `labels` and `lag` came
+in version 12; `knees`, `first_change`, `confined`, the framing's `positive` and the units of inputs
+in 11; `symmetries`, `velocity`, `extra_damping` and the activity's `damps_at_rest` in 10;
+`activity` in 9; `invariants` and `damping` in 8; `floor` in 7; the checksum and the data's
+`meaning` in 6; `own_class` in 5; and the data's `inputs` and `gap` in 4.
 """
 
 from dataclasses import asdict
@@ -24,7 +24,7 @@ from orthosolver.forecast.stepper import Stepper
 from orthosolver.forecast.tensor_files import write_tensors
 from orthosolver.support.errors import OrthoSolverError
 
-FORMAT_VERSION = 11
+FORMAT_VERSION = 12
 MAPS = "maps."  # starts the names of the tensors that describe the data, and are no weights
 
 

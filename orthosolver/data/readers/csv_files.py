@@ -52,16 +52,11 @@ def csv_arrays(path: Path, query: Query) -> Arrays:
 def _cells(path: Path) -> tuple[list[Any], pd.DataFrame]:
     """The first row, and the others. Empty rows and columns are left out."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = enumerate(file)
-        number, first = next(
-            ((n, e) for n, e in lines if e.strip(' \t\r\n,;"') and e[0] != "#"), (0, "")
-        )
+        number, first = next((each for each in enumerate(file) if _is_row(each[1])), (0, ""))
     separator = max("\t;,", key=lambda each: first.count(each) > 0)
     options: Any = {"sep": separator, "skipinitialspace": True, "encoding": "utf-8-sig"}
     names = next(csv.reader([first], delimiter=separator, skipinitialspace=True))
-    body = pd.read_csv(
-        path, header=None, skiprows=number + 1, comment="#", low_memory=False, **options
-    )
+    body = pd.read_csv(path, header=None, skiprows=number + 1, low_memory=False, **options)
     body = body.dropna(how="all").reset_index(drop=True)
     names += [""] * (body.shape[1] - len(names))
     kept = [n for n in body.columns if names[n].strip() or body[n].notna().any()]
@@ -78,11 +73,22 @@ def _cells(path: Path) -> tuple[list[Any], pd.DataFrame]:
     return header, body[kept].apply(_as_numbers, separator=separator)
 
 
+def _is_row(line: str) -> bool:
+    """A title or a comment above the table is none."""
+    return len(re.findall(r'[^\t;,]*[^\s;,"][^\t;,]*', line)) > 1 and not line.startswith("#")
+
+
 def _as_numbers(column: "pd.Series[Any]", separator: str) -> "pd.Series[Any]":
     """Where commas do not separate the cells, they may be decimal commas. Text stays as it is."""
     if column.dtype.kind in "fiub":
         return column
-    texts = column.astype("string").str.strip().replace("", None)
+    texts = (
+        column.astype("string")
+        .str.normalize("NFKC")
+        .str.replace("\N{MINUS SIGN}", "-")
+        .str.strip()
+        .replace("", None)
+    )
     has_decimal_commas = separator != "," and not texts.str.contains(".", regex=False).any()
     numbers = pd.to_numeric(
         texts.str.replace(",", ".") if has_decimal_commas else texts, errors="coerce"

@@ -206,6 +206,8 @@ def _grid(levels: Levels, place: str) -> tuple[dict[str, "pd.Index[Any]"], tuple
             )
         own, role = labels.unique(), _role(name, labels, place)
         numbers = as_numbers(xr.Variable(name, own), name, place).values
+        if role in SPACE and (odd := _odd_among_numbers(own)) is not None:
+            raise OrthoSolverError(f"{place}: `{name}` has '{odd}' among its numbers")
         keeps_order = role in ("sample", "channel") or (
             role != "time" and own.is_monotonic_decreasing
         )
@@ -238,6 +240,12 @@ def _grid(levels: Levels, place: str) -> tuple[dict[str, "pd.Index[Any]"], tuple
         )
     _require_common_start(levels, places, place)
     return coordinates, tuple(places)
+
+
+def _odd_among_numbers(labels: "pd.Index[Any]") -> object:
+    """Points have either names or numbers. None if these do."""
+    is_number = np.isfinite(pd.to_numeric(labels.to_numpy(object), errors="coerce").astype(float))
+    return labels[int(is_number.argmin())] if 0.5 < is_number.mean() < 1 else None
 
 
 def _require_common_start(levels: Levels, places: Sequence[np.ndarray], place: str) -> None:
