@@ -117,10 +117,10 @@ def test_a_few_sensors_give_a_better_field_than_gappy_pod(model):
         )
         for k in range(1, 9)
     )
-    assert relative(model.reconstruct(read, at=at), new) < gappy / 2
+    assert relative(model.reconstruct(read, at=at), new[..., 0]) < gappy / 2
     torch.testing.assert_close(
         model.reconstruct(read[0, :, None], at=at[:, 0].tolist()),
-        model.reconstruct(read, at=at)[0],
+        model.reconstruct(read[..., None], at=at)[0],
         atol=0.01,
         rtol=0,
     )
@@ -274,7 +274,7 @@ def test_the_summary_in_a_notebook_keeps_names_as_text():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda m: m.encode(np.ones((2, 48, 1))), r"takes \(batch, time, 48, 1\)"),
+        (lambda m: m.encode(np.ones((2, 3, 48, 2))), r"takes \(batch, time, 48, 1\)"),
         (lambda m: m.encode(np.full((1, 1, 48, 1), np.nan)), "frames: has NaN"),
         (lambda m: m.decode(np.ones(5)), "the first of the 4 numbers"),
         (lambda m: m.evolve(np.ones((1, 1, 2)), 1, {"speed": 1}), "all 4 numbers"),

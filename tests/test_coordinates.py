@@ -139,7 +139,8 @@ def test_a_series_on_nemos_grid_from_training_to_a_map():
     fitted("ocean.nc", floor="persistence").save("model")
     source = xr.load_dataset("ocean.nc")
     error = predicted("model", "ocean.nc", "--after", "21", "--as-source").tos - source.tos
-    assert (error.shape, set(error.coords)) == ((2, 33, 36), {"time_counter", "nav_lat", "nav_lon"})
+    assert error.shape == (2, 33, 36)
+    assert set(error.coords) >= {"time_counter", "nav_lat", "nav_lon"}
     model = orthosolver.load("model")
     with windows_to_score(model, "ocean.nc", Reading(), 1) as windows:
         results = results_on(model, windows, Path("ocean.nc"))

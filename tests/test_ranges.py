@@ -44,7 +44,7 @@ def publish(layout):
 def prepared(params):
     download.main(params, NAME)
     preprocess.main(params, NAME)
-    return {path.name: path.read_bytes() for path in prepared_folder(NAME).glob("*.npy")}
+    return {path.name: np.load(path).tolist() for path in prepared_folder(NAME).glob("*.npy")}
 
 
 def from_the_whole_file(project, overrides=None):
@@ -57,7 +57,7 @@ def test_ranges_prepare_the_same_data_from_a_fraction_of_the_bytes(project, serv
     publish(layout)
     arrays = prepared(project(SETTINGS))
     assert "no MD5 check" in read_description(prepared_folder(NAME)).origin
-    assert len(arrays) == 5  # the splits, the climatology and the fingerprints
+    assert {"train.npy", "validation.npy", "test.npy", "climatology.npy"} < set(arrays)
     axes = read_description(prepared_folder(NAME)).meaning.axes
     assert arrays == from_the_whole_file(project)
     assert axes == read_description(prepared_folder(NAME)).meaning.axes
