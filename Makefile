@@ -20,8 +20,8 @@ IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 .PHONY: docs repro renew setup test
 
 repro: $(READY)
-	$(IN_VENV) dvc repro plan
-	$(IN_VENV) python -m stages.side_by_side
+	$(IN_VENV) dvc repro preprocess
+	$(IN_VENV) python -m stages.parallel
 	$(IN_VENV) dvc repro
 
 renew: $(READY)
@@ -36,6 +36,7 @@ test: $(READY)
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports --no-cache
 	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 $(READY): pyproject.toml constraints.txt

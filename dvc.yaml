@@ -1,126 +1,81 @@
-# Only `check` depends on source files. It writes a digest of the numerical code that each stage
-# runs, and `plan` writes each training's request, so a stage reruns only if its result can differ.
 # In a command, ${item} becomes quoted flags, such as --dataset burgers --seed 0.
-vars:
-  - {data: {test_files: {}}, own_models: {}} # for a params.yaml that leaves these out
-
 stages:
+  # It checks params.yaml, and writes a plan for each later stage: that stage's own settings, the
+  # checksums of your files, and the libraries' versions. So a change reruns only what it affects.
   check:
     cmd: python -m stages.check
-    deps: [params.yaml, orthosolver, stages]
-    outs: [data/checked, data/requests, data/networks/code.json]
-
-  checksum:
-    foreach: ${data.local}
-    do:
-      cmd: python -m stages.checksum
-      deps: [data/checked, data/requests/code/checksum.json, "${item.path}"]
-      params: ["data.local.${key}"]
-      outs: ["data/raw/${key}/local.md5"]
-
-  checksum_test:
-    foreach: ${data.test_files}
-    do:
-      cmd: python -m stages.checksum_test
-      deps: [data/checked, data/requests/code/checksum_test.json, "${item}"]
-      params: [data.local]
-      outs: ["data/raw/${key}/test.md5"]
+    always_changed: true
+    outs: [data/plans]
 
   download:
-    matrix:
-      dataset: ${datasets}
+    matrix: {dataset: "${datasets}"}
     cmd: python -m stages.download ${item}
-    deps: ["data/requests/${item.dataset}.json"]
-    outs: ["data/raw/${item.dataset}/source"]
+    deps: ["data/plans/${item.dataset}/download.json", stages/download.py,
+           orthosolver/utils, orthosolver/config, orthosolver/data, orthosolver/datasets]
+    outs: ["data/raw/${item.dataset}"]
 
   preprocess:
-    matrix:
-      dataset: ${datasets}
+    matrix: {dataset: "${datasets}"}
     cmd: python -m stages.preprocess ${item}
-    deps: ["data/raw/${item.dataset}", data/requests/code/preprocess.json]
-    params: [data, "profiles.${profile}.size"]
+    deps: ["data/plans/${item.dataset}/preprocess.json", "data/raw/${item.dataset}",
+           stages/preprocess.py, orthosolver/utils, orthosolver/config, orthosolver/data]
     outs: ["data/prepared/${item.dataset}"]
 
-  checksum_model:
-    foreach: ${own_models}
-    do:
-      cmd: python -m stages.checksum_model
-      deps: [data/checked, "${item.source}"]
-      params: ["own_models.${key}"]
-      outs: ["data/networks/${key}/source.md5"]
-
-  network:
-    matrix:
-      baseline: ${baselines}
-    cmd: python -m stages.network ${item}
-    deps: [data/checked, params.yaml]
-    outs: ["data/networks/${item.baseline}/settings.json"]
-
-  plan:
-    matrix:
-      dataset: ${datasets}
-    cmd: python -m stages.plan ${item}
-    deps: ["data/prepared/${item.dataset}", data/networks, params.yaml]
-    outs: ["data/plans/${item.dataset}"]
-
   train:
-    matrix:
-      dataset: ${datasets}
-      seed: ${seeds}
+    matrix: {dataset: "${datasets}", model: [orthosolver], seed: "${seeds}"}
     cmd: python -m stages.train ${item}
-    deps: ["data/plans/${item.dataset}/orthosolver-${item.seed}.json"]
-    outs: ["data/models/${item.dataset}/main/orthosolver-${item.seed}"]
+    deps: &training
+      ["data/plans/${item.dataset}/runs/${item.model}-${item.seed}.json", "data/prepared/${item.dataset}",
+       stages/train.py, orthosolver/pipeline/jobs.py, orthosolver/pipeline/training.py,
+       orthosolver/utils, orthosolver/config, orthosolver/data, orthosolver/nn,
+       orthosolver/transforms, orthosolver/models, orthosolver/surrogate, orthosolver/training]
+    outs: ["data/models/${item.dataset}/main/${item.model}-${item.seed}"]
 
   train_baseline:
-    matrix:
-      dataset: ${datasets}
-      baseline: ${baselines}
-      seed: ${seeds}
-    cmd: python -m stages.train_baseline ${item}
-    deps: ["data/plans/${item.dataset}/${item.baseline}-${item.seed}.json"]
-    outs: ["data/models/${item.dataset}/main/${item.baseline}-${item.seed}"]
+    matrix: {dataset: "${datasets}", model: "${baselines}", seed: "${seeds}"}
+    cmd: python -m stages.train ${item}
+    deps: *training
+    outs: ["data/models/${item.dataset}/main/${item.model}-${item.seed}"]
 
   evaluate:
-    matrix:
-      dataset: ${datasets}
+    matrix: {dataset: "${datasets}"}
     cmd: python -m stages.evaluate ${item}
-    deps: ["data/prepared/${item.dataset}", "data/models/${item.dataset}/main",
-           data/requests/code/evaluate.json]
+    deps: ["data/models/${item.dataset}/main", "data/prepared/${item.dataset}",
+           data/plans/libraries.json, stages/evaluate.py, orthosolver/pipeline,
+           orthosolver/utils, orthosolver/config, orthosolver/data, orthosolver/nn,
+           orthosolver/transforms, orthosolver/models, orthosolver/surrogate, orthosolver/training,
+           orthosolver/evaluation]
     params: [baselines, seeds, device]
     outs: ["data/results/${item.dataset}/main"]
 
   train_k:
-    matrix:
-      dataset: ${datasets}
-      K: ${ablate.K}
-      seed: ${seeds}
-    cmd: python -m stages.train_k ${item}
-    deps: ["data/plans/${item.dataset}/K${item.K}-${item.seed}.json"]
-    outs: ["data/models/${item.dataset}/ablations/K${item.K}-${item.seed}"]
+    matrix: {dataset: "${datasets}", model: "${ablate.K}", seed: "${seeds}"}
+    cmd: python -m stages.train ${item}
+    deps: *training
+    outs: ["data/models/${item.dataset}/ablations/K${item.model}-${item.seed}"]
 
   train_without:
-    matrix:
-      dataset: ${datasets}
-      term: ${ablate.drop}
-      seed: ${seeds}
-    cmd: python -m stages.train_without ${item}
-    deps: ["data/plans/${item.dataset}/without_${item.term}-${item.seed}.json"]
-    outs: ["data/models/${item.dataset}/ablations/without_${item.term}-${item.seed}"]
+    matrix: {dataset: "${datasets}", model: "${ablate.drop}", seed: "${seeds}"}
+    cmd: python -m stages.train ${item}
+    deps: *training
+    outs: ["data/models/${item.dataset}/ablations/without_${item.model}-${item.seed}"]
 
   ablate:
-    matrix:
-      dataset: ${datasets}
+    matrix: {dataset: "${datasets}"}
     cmd: python -m stages.ablate ${item}
     # All of the dataset's models, since the folder of ablations is absent when there are none.
-    deps: ["data/prepared/${item.dataset}", "data/models/${item.dataset}",
-           data/requests/code/ablate.json]
+    deps: ["data/models/${item.dataset}", "data/prepared/${item.dataset}",
+           data/plans/libraries.json, stages/ablate.py, orthosolver/pipeline,
+           orthosolver/utils, orthosolver/config, orthosolver/data, orthosolver/nn,
+           orthosolver/transforms, orthosolver/models, orthosolver/surrogate, orthosolver/training,
+           orthosolver/evaluation]
     params: [ablate, seeds, device]
     outs: ["data/results/${item.dataset}/ablations"]
 
   report:
     cmd: python -m stages.report
-    deps: [data/results, data/requests/code/report.json]
-    params: [profile, datasets, seeds, model, loss.drop, ablate]
+    deps: [data/results, data/plans/libraries.json, stages/report.py, orthosolver]
+    params: [profile, datasets, seeds, model.K, model.form, loss.drop, ablate]
     metrics:
       - reports/metrics.json: {cache: false}
     outs:

@@ -3,7 +3,7 @@
 import sys
 from types import TracebackType
 
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.utils.errors import OrthoSolverError
 
 
 def _end(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:

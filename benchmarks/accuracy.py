@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 from benchmarks import study
-from orthosolver.analysis.summary import summarize_file
-from orthosolver.forecast.loading import load
-from orthosolver.sources.benchmarks import PUBLISHED
-from orthosolver.support.files import atomic, md5
+from orthosolver.datasets.benchmarks import PUBLISHED
+from orthosolver.evaluation.summary import summarize_file
+from orthosolver.surrogate.storage import read_model
+from orthosolver.utils.files import atomic, md5
 
 
 def main() -> None:
@@ -38,7 +38,9 @@ def main() -> None:
         record = trained.record | {"simulated_test": trained.score("test")}
     if file:
         source = {"file": file.name, "is_published": md5(file) == PUBLISHED[flags.dataset].md5}
-        record["file_test"] = source | study.provenance() | summarize_file(load(shipped), file)
+        record["file_test"] = (
+            source | study.provenance() | summarize_file(read_model(shipped), file)
+        )
     study.keep("full", flags.dataset, record)
 
 

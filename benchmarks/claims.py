@@ -9,13 +9,13 @@ from typing import get_args
 from benchmarks import study
 from benchmarks.leaderboard.protocol import SEEDS, SMALL_PROFILE, SMALL_STEPS
 from benchmarks.measure import ROOT
-from orthosolver.config.load import load_params
+from orthosolver.config.params import load_params
 from orthosolver.config.schema import Ablate, Ablation, Params
-from orthosolver.project.side_by_side import run_jobs, stale_jobs
+from orthosolver.pipeline.parallel import run_jobs, stale_jobs
 from orthosolver.report.verdicts import SWEEP
 from orthosolver.report.write import write_report
-from orthosolver.support import layout
-from orthosolver.support.files import write_text
+from orthosolver.utils import paths
+from orthosolver.utils.files import write_text
 from stages import (
     ablate,
     download,
@@ -28,10 +28,7 @@ COMMAND = "python -m benchmarks.claims"
 
 def studies(params: Params) -> dict[str, Params]:
     """Advection is there to set beside POD, and so has no ablations."""
-    profile = params.profiles[SMALL_PROFILE]
-    recipe = replace(profile.train, values=profile.train.values | {"steps": SMALL_STEPS})
-    profiles = {SMALL_PROFILE: replace(profile, train=recipe)}
-    params = replace(params, profile=SMALL_PROFILE, profiles=profiles, seeds=SEEDS)
+    params = replace(params, profile=SMALL_PROFILE, seeds=SEEDS, train={"steps": SMALL_STEPS})
     dropped = tuple(each for each in get_args(Ablation) if each != "prediction")
     return {
         "claims": replace(
@@ -70,13 +67,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     jobs = parser.parse_args().jobs
-    for name, params in studies(load_params(ROOT / layout.PARAMS)).items():
-        work, reports = name, layout.REPORTS / "studies" / name
+    for name, params in studies(load_params(ROOT / paths.PARAMS)).items():
+        work, reports = name, paths.REPORTS / "studies" / name
         run_study(params, study.WORK / work, ROOT / reports, jobs)
         print(f"Wrote {reports}")
     # Every report cites these beside a claim that its own run does not settle.
-    verdicts = ROOT / layout.REPORTS / "studies" / "claims" / "tables" / "verdicts.csv"
-    write_text(layout.STUDY_VERDICTS, verdicts.read_text(encoding="utf-8"))
+    verdicts = ROOT / paths.REPORTS / "studies" / "claims" / "tables" / "verdicts.csv"
+    write_text(paths.STUDY_VERDICTS, verdicts.read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":

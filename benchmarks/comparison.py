@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks import study
-from orthosolver.sources.benchmarks import PUBLISHED
+from orthosolver.datasets.benchmarks import PUBLISHED
 
 ARCHITECTURES = ("orthosolver", "ffno", "fno")
 
@@ -13,10 +13,9 @@ def main() -> None:
     parser.add_argument("dataset", choices=PUBLISHED)
     dataset, params, results = parser.parse_args().dataset, study.full_profile(), {}
     for name in ARCHITECTURES:
-        recipe = study.recipe_of(params, dataset)
-        assert recipe.steps is not None
+        steps = study.stated_for(params, dataset).training["steps"]
         # Compiling would take a good part of so short a run.
-        short = {"steps": recipe.steps // 10, "validations": 2, "compile": False}
+        short = {"steps": steps // 10, "validations": 2, "compile": False}
         trained = study.train(study.changed(params, name, short), dataset, name)
         results[name] = trained.record | {"simulated_test": trained.score("test")}
     study.keep("comparison", dataset, results)

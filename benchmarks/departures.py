@@ -1,4 +1,4 @@
-"""What each departure from the paper buys on Burgers: the `full` recipe with one of them undone.
+"""What each departure from the paper buys on Burgers: the `full` profile with one of them undone.
 
 Runs are short, on 1,000 trajectories, and scored on the validation split.
 """
@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from benchmarks import study
+from orthosolver.config.params import shipped_profiles
 
 SHORT = {"steps": 600, "epochs": None, "batch_size": 8, "validations": 1, "compile": False}
 UNDONE: dict[str, dict[str, Any]] = {
@@ -29,12 +30,11 @@ UNDONE: dict[str, dict[str, Any]] = {
 
 def main() -> None:
     full = study.full_profile()
-    size, paper = replace(full.active.size, trajectories=1000), full.profiles["paper"]
-    full = replace(full, profiles={"full": replace(full.active, size=size)})
+    full = replace(full, size={"trajectories": 1000})
     variants = {name: (full, changes) for name, changes in UNDONE.items()} | {
         "nothing, seed 1": (replace(full, seeds=(1,)), {}),
-        "scaled losses": (full, vars(paper.objective)),
-        "everything": (replace(full, profiles={"full": replace(paper, size=size)}), {}),
+        "scaled losses": (full, shipped_profiles()["paper"].objective),
+        "everything": (replace(full, profile="paper"), {}),
     }
     records = {
         name: study.train(study.changed(params, "orthosolver", SHORT | changes), "burgers").record

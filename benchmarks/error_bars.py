@@ -11,14 +11,14 @@ from benchmarks import study, viscosity
 from benchmarks.apebench.runs import model_path
 from benchmarks.apebench.scenarios import PROBLEMS, runs_of
 from benchmarks.fresh import history_and_truth, simulated
-from orthosolver.analysis.coverage import LEVEL
-from orthosolver.data.split import part_sizes
-from orthosolver.fitting.preparing import VALIDATION
-from orthosolver.forecast.arguments import Inputs
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.sources.benchmarks import PUBLISHED
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.shapes import Frames
+from orthosolver.api.forecaster import Forecaster
+from orthosolver.config.schema import Split
+from orthosolver.data.windows import part_sizes
+from orthosolver.datasets.benchmarks import PUBLISHED
+from orthosolver.evaluation.scores import LEVEL
+from orthosolver.surrogate.inputs import Inputs
+from orthosolver.utils.errors import OrthoSolverError
+from orthosolver.utils.shapes import Frames
 
 FRAMES = (1, 10, 50)
 CALIBRATION_SEED, TEST_SEED = 3, 4
@@ -30,7 +30,7 @@ USUAL_RUNS = 128
 def checked(model: Forecaster, history: Frames, truth: Frames, inputs: Inputs) -> dict[str, Any]:
     """The share of values inside, and how the widths rank the trajectories by their error."""
     frames, low, high = model.rollout(history, truth.shape[1], inputs, interval=LEVEL)
-    std = truth.new_tensor(model.blueprint.data.statistics.std)
+    std = truth.new_tensor(model.config.data.statistics.std)
 
     def at(frame: int) -> dict[str, float]:
         inside = ((low <= truth) & (truth <= high))[:, frame - 1]
@@ -40,14 +40,14 @@ def checked(model: Forecaster, history: Frames, truth: Frames, inputs: Inputs) -
         )
         return {"coverage": inside.double().mean().item(), "spearman": float(spearmanr(*sizes)[0])}
 
-    kind = model.calibration and model.calibration.kind
+    kind = model.surrogate.calibration and model.surrogate.calibration.kind
     by_frame = {frame: at(frame) for frame in FRAMES if frame <= truth.shape[1]}
     return {"spread": kind, "runs": len(truth), "by_frame": by_frame}
 
 
 def benchmark(name: str) -> dict[str, Any]:
     model, steps = orthosolver.load(name), max(FRAMES)
-    size = (name, RUNS.get(name, USUAL_RUNS), model.blueprint.data.frames_in + steps)
+    size = (name, RUNS.get(name, USUAL_RUNS), model.config.data.frames_in + steps)
     orthosolver.calibrate(model, simulated(*size, CALIBRATION_SEED), steps=steps)
     model.save(study.PRETRAINED / f"{name}.safetensors")
     return checked(model, *history_and_truth(model, simulated(*size, TEST_SEED), steps), {})
@@ -57,7 +57,7 @@ def on_apebench(name: str) -> dict[str, Any]:
     """Calibrated on the runs that `fit` validated on. So is an ensemble of the seeds that
     `benchmarks.apebench` left in data/studies/."""
     train, test, steps = runs_of(name, "train"), runs_of(name, "test"), max(FRAMES)
-    held_out = train[part_sizes(len(train), VALIDATION, 0)["train"] :]
+    held_out = train[part_sizes(len(train), Split.validation, 0)["train"] :]
     history, truth = torch.from_numpy(test[:, : steps + 1]).tensor_split([1], dim=1)
     model = orthosolver.load(f"apebench_{name}")
     orthosolver.calibrate(model, held_out)

@@ -7,13 +7,12 @@ import numpy as np
 import torch
 
 from benchmarks import study
-from orthosolver.analysis.summary import headline
-from orthosolver.data.regridding import Along
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.loading import load
-from orthosolver.forecast.scoring import relative_l2
-from orthosolver.simulate import EQUATIONS
-from orthosolver.support.shapes import Frames
+from orthosolver.api.forecaster import Forecaster, load
+from orthosolver.data.regridding import AxisMap
+from orthosolver.datasets.simulators import EQUATIONS
+from orthosolver.evaluation.summary import headline
+from orthosolver.surrogate.scoring import relative_l2
+from orthosolver.utils.shapes import Frames
 
 SEED = 1  # the models were trained and chosen on seed 0
 TRAJECTORIES = 100
@@ -32,7 +31,7 @@ def resample(frames: Frames, points: int) -> Frames:
     """Cubic interpolation between the cell centres of periodic 1D grids."""
     given = frames.shape[2]
     positions = (np.arange(points) + 0.5) * given / points - 0.5
-    along = Along(range(given), positions=positions, wraps=True)
+    along = AxisMap(range(given), positions=positions, is_periodic=True)
     return torch.from_numpy(along.forward(frames.numpy(force=True), 2)).to(frames)
 
 
@@ -41,7 +40,7 @@ def errors(predicted: Frames, truth: Frames) -> dict[str, Any]:
 
 
 def long_rollouts(model: Forecaster, name: str) -> dict[int, Any]:
-    data = model.blueprint.data
+    data = model.config.data
     frames = simulate(name, data.frames_in + max(HORIZONS), data.grid[0])
     history, truth = frames.tensor_split([data.frames_in], dim=1)
     predicted = model.rollout(history, max(HORIZONS))
@@ -55,7 +54,7 @@ def long_rollouts(model: Forecaster, name: str) -> dict[int, Any]:
 
 
 def other_grid(model: Forecaster, name: str, points: int) -> dict[str, Any]:
-    data = model.blueprint.data
+    data = model.config.data
     frames = simulate(name, data.frames_in + data.frames_out, points)
     history, truth = frames.tensor_split([data.frames_in], dim=1)
     on_own_grid = model.rollout(resample(history, data.grid[0]), data.frames_out)
@@ -69,7 +68,7 @@ def other_grid(model: Forecaster, name: str, points: int) -> dict[str, Any]:
 def main() -> None:
     for name in ("burgers", "advection"):
         model = load(study.PRETRAINED / f"{name}.safetensors")
-        (points,) = model.blueprint.data.grid
+        (points,) = model.config.data.grid
         record = {
             **study.provenance(),
             "params": {"seed": SEED, "trajectories": TRAJECTORIES},

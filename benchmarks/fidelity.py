@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from jaxtyping import Float
 
-from orthosolver.data.readers import open_trajectories
-from orthosolver.simulate import EQUATIONS
-from orthosolver.simulate.run import simulate_from
-from orthosolver.sources.benchmarks import PUBLISHED
+from orthosolver.data.io import open_trajectories
+from orthosolver.datasets.benchmarks import PUBLISHED
+from orthosolver.datasets.simulators import EQUATIONS
+from orthosolver.datasets.simulators.run import simulate_from
 
 FRAMES = 20
 MOST_TRAJECTORIES = 200
@@ -41,7 +41,9 @@ def distances(name: str, path: Path, count: int) -> Float[np.ndarray, "trajector
     return relative
 
 
-def traits(frame: Float[np.ndarray, "*space channel"]) -> dict[str, Float[np.ndarray, "trait"]]:
+def diagnostics(
+    frame: Float[np.ndarray, "*space channel"],
+) -> dict[str, Float[np.ndarray, "trait"]]:
     """For each channel: its mean; its spread, range and flat share; its energy by wavenumber."""
     axes = tuple(range(frame.ndim - 1))
     waves = frame - frame.mean(axes)
@@ -61,9 +63,9 @@ def traits(frame: Float[np.ndarray, "*space channel"]) -> dict[str, Float[np.nda
 def deviations(name: str, path: Path, draws: int = DRAWS) -> dict[str, float]:
     """For each kind of trait of the first frames, the largest gap between the file's mean and
     ours, in standard errors."""
-    theirs = [traits(frames[0]) for frames in read(path, MOST_TRAJECTORIES, 1)]
+    theirs = [diagnostics(frames[0]) for frames in read(path, MOST_TRAJECTORIES, 1)]
     starts = (EQUATIONS[name].random_start(0, index) for index in range(draws))
-    ours = [traits(start.astype(np.float32).astype(float)) for start in starts]
+    ours = [diagnostics(start.astype(np.float32).astype(float)) for start in starts]
     largest = {}
     for kind in ours[0]:
         a, b = (np.stack([each[kind] for each in group]) for group in (ours, theirs))

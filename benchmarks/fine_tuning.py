@@ -11,7 +11,7 @@ import torch
 
 import orthosolver
 from benchmarks import study, viscosity
-from orthosolver.support.device import describe
+from orthosolver.utils.devices import describe
 
 VISCOSITY = 0.008  # the model knows 0.001
 COUNTS = (5, 20)  # with those for validation

@@ -5,11 +5,11 @@ from pathlib import Path
 import torch
 
 from benchmarks import study
+from orthosolver.api.forecaster import Forecaster
 from orthosolver.config.schema import Reading
-from orthosolver.forecast.file_cases import cases_from, windows_to_score
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.simulate.run import simulate
-from orthosolver.support.shapes import Frames
+from orthosolver.datasets.simulators.run import simulate
+from orthosolver.evaluation.cases import cases_from, windows_to_score
+from orthosolver.utils.shapes import Frames
 
 
 def simulated(name: str, count: int, frames: int, seed: int) -> Path:
@@ -25,6 +25,6 @@ def simulated(name: str, count: int, frames: int, seed: int) -> Path:
 
 def history_and_truth(model: Forecaster, path: Path, steps: int) -> tuple[Frames, Frames]:
     """On the model's grid."""
-    with windows_to_score(model, path, Reading(), steps) as pieces:
-        histories, truths, _ = zip(*cases_from(model, pieces, path), strict=True)
+    with windows_to_score(model.surrogate, path, Reading(), steps) as segments:
+        histories, truths, _ = zip(*cases_from(model.surrogate, segments, path), strict=True)
     return torch.cat(histories), torch.cat(truths)

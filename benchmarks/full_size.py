@@ -4,15 +4,16 @@ The values are synthetic. It needs 17 GB in the temporary folder, and 9 GB of me
 which loads the file whole and normalizes it in place.
 """
 
+import json
 import shutil
 import tempfile
 from pathlib import Path
 
 import h5py
 import numpy as np
-import yaml
 
 from benchmarks.measure import ROOT, Cost, run_python
+from orthosolver.config.params import read_yaml
 
 TRAJECTORIES = (1000, 10_000)
 FRAMES, POINTS = 201, 1024
@@ -36,15 +37,15 @@ def write_file(path: Path, count: int) -> None:
 
 def write_params(folder: Path, frames_out: int | str) -> None:
     """The quick profile, on every trajectory and point of the file."""
-    params = yaml.safe_load((ROOT / "params.yaml").read_text(encoding="utf-8"))
+    params = read_yaml((ROOT / "params.yaml").read_bytes(), "params.yaml")
     params |= {"profile": "quick", "datasets": ["large"], "device": "cpu"}
     params["data"] |= {"local": {"large": {"path": "large.h5"}}, "frames_out": frames_out}
     params["data"] |= {"split": {"validation": 0.002, "test": 0.2}, "space_stride": 1}
-    quick = params["profiles"]["quick"]
-    quick["size"]["trajectories"] = max(TRAJECTORIES)
-    quick["train"] |= {"steps": 300, "validations": 1}
-    params["profiles"] = {"quick": quick}
-    (folder / "params.yaml").write_text(yaml.safe_dump(params), encoding="utf-8")
+    params |= {
+        "size": {"trajectories": max(TRAJECTORIES)},
+        "train": {"steps": 300, "validations": 1},
+    }
+    (folder / "params.yaml").write_text(json.dumps(params), encoding="utf-8")
 
 
 def measure(folder: Path, count: int) -> dict[str, Cost]:

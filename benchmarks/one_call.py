@@ -10,11 +10,11 @@ import torch
 
 import orthosolver
 from benchmarks import study
-from orthosolver.data.readers import open_trajectories
-from orthosolver.simulate import EQUATIONS
-from orthosolver.simulate.run import ORIGIN, simulate
-from orthosolver.sources.benchmarks import BENCHMARKS, PUBLISHED
-from orthosolver.support.device import describe
+from orthosolver.data.io import open_trajectories
+from orthosolver.datasets.benchmarks import BENCHMARKS, PUBLISHED
+from orthosolver.datasets.simulators import EQUATIONS
+from orthosolver.datasets.simulators.run import ORIGIN, simulate
+from orthosolver.utils.devices import describe
 
 TRAJECTORIES = {"ns1d": 500, "diffusion_sorption": 60, "ns2d": 60, "reaction2d": 100}  # else 1,000
 FRAMES, SEED, TEST_SHARE = 20, 0, 0.2
@@ -35,25 +35,27 @@ def array_of(dataset: str) -> np.ndarray:
 def full_settings(dataset: str) -> dict[str, Any]:
     """All that the profile knows of this benchmark, as keywords. It is not compiled, which in five
     minutes costs about what it gains."""
-    wishes = study.wishes_for(study.full_profile(), dataset, "orthosolver")
+    stated = study.stated_for(study.full_profile(), dataset, "orthosolver")
     channels = EQUATIONS[dataset].channels
     names = {name: f"u_{n}" if len(channels) > 1 else "u" for n, name in enumerate(channels)}
-    settings = wishes.framing | wishes.settings | wishes.recipe
+    settings = stated.encoding | stated.network | stated.training
     for key in ("log_channels", "velocity"):
         settings[key] = [names[name] for name in settings.get(key, ())]
-    settings.setdefault("symmetries", ())
     for key in ("steps", "epochs", "processes", "compile"):
         del settings[key]
     known = {"periodic": BENCHMARKS[dataset].periodic, "vectors": [], "windows": "first"}
-    return settings | known | {"floor": "none", "objective": asdict(wishes.objective)}
+    return settings | known | {"floor": "none", "objective": asdict(stated.objective)}
 
 
 def run(values: np.ndarray, minutes: float, settings: dict[str, Any]) -> dict[str, Any]:
     began = time.monotonic()
     model = orthosolver.fit(values, minutes=minutes, test=TEST_SHARE, device="cpu", **settings)
     errors = {split: scores["rel_l2"] for split, scores in model.scores.items()}
-    floor = model.blueprint.floor
-    spent = {"minutes": round((time.monotonic() - began) / 60, 2), "floor": floor and str(floor)}
+    reference = model.config.reference
+    spent = {
+        "minutes": round((time.monotonic() - began) / 60, 2),
+        "floor": reference and str(reference),
+    }
     return errors | spent | {"settings": model.settings}
 
 

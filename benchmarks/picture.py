@@ -8,7 +8,7 @@ import orthosolver
 from benchmarks.apebench.scenarios import PROBLEMS, channels_last, scenario_of
 from benchmarks.measure import ROOT
 from orthosolver.report.style import COLOURS, SIGNED, new_figure
-from orthosolver.support.files import atomic
+from orthosolver.utils.files import atomic
 
 FRAMES, RANK = 300, 2
 

@@ -20,7 +20,7 @@ from jaxtyping import Float
 
 import orthosolver
 from benchmarks import study
-from orthosolver.support.device import describe
+from orthosolver.utils.devices import describe
 
 Series: TypeAlias = Float[np.ndarray, "time point"]
 

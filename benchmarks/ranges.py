@@ -11,10 +11,10 @@ import h5py
 import numpy as np
 
 from orthosolver.config.schema import Split
-from orthosolver.data.window import Window
-from orthosolver.sources.extract import extract
-from orthosolver.sources.remote import Remote
-from orthosolver.sources.request import Part
+from orthosolver.data.windows import Window
+from orthosolver.datasets.published import extract
+from orthosolver.datasets.remote import Remote
+from orthosolver.datasets.sources import Part
 from tests.server import serve
 
 # The published shape, and the trajectories that the quick profile takes.

@@ -1,4 +1,4 @@
-"""`init`, the pipeline without ablations, and `predict`, on files from elsewhere as they are."""
+"""`init`, the pipeline, and `predict`, on files from elsewhere as they are."""
 
 import argparse
 import json
@@ -13,15 +13,14 @@ from typing import Any
 import torch
 
 from benchmarks import study
+from orthosolver.api.forecaster import Forecaster, load
 from orthosolver.data.prepared import read_split
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.loading import load
-from orthosolver.forecast.scoring import rollout_error
-from orthosolver.support import layout
-from orthosolver.support.device import describe
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import md5, read_record
-from orthosolver.training.floors import fitted_floors
+from orthosolver.surrogate.scoring import rollout_error
+from orthosolver.training.references import fitted_references
+from orthosolver.utils import paths
+from orthosolver.utils.devices import describe
+from orthosolver.utils.errors import OrthoSolverError
+from orthosolver.utils.files import md5, read_record
 
 NAME = "mine"  # what `init` calls a dataset
 KEPT = ("rel_l2", "skill_persistence", "skill_climatology", "anomaly_correlation", "physical_rmse")
@@ -32,14 +31,14 @@ def run(folder: Path, *command: object) -> None:
         raise OrthoSolverError(f"{command[0]} {command[1]} failed; its message is above")
 
 
-def floors(prepared: Path, model: Forecaster) -> dict[str, float]:
-    """The lowest test error of each kind of floor, over all its sizes and the frames that it reads.
-    To choose on the test split favours the floors, which our model has to match without that."""
+def references(prepared: Path, model: Forecaster) -> dict[str, float]:
+    """The lowest test error of each kind of reference forecast, over its sizes and frames read.
+    To choose on the test split favours them, which our model has to match without that."""
     test, lowest = read_split(prepared, "test"), dict[str, float]()
-    for frames in {1, min(3, model.blueprint.data.frames_in)}:
-        for floor in fitted_floors(prepared, frames, ()):
-            error = rollout_error(floor.model, test)
-            lowest[floor.shape.kind] = min(lowest.get(floor.shape.kind, math.inf), error)
+    for frames in {1, min(3, model.config.data.frames_in)}:
+        for reference in fitted_references(prepared, frames, ()):
+            error = rollout_error(reference.model, test)
+            lowest[reference.shape.kind] = min(lowest.get(reference.shape.kind, math.inf), error)
     return lowest
 
 
@@ -48,12 +47,12 @@ def measure(file: Path, project: Path) -> dict[str, Any]:
     start = time.monotonic()
     if not project.exists():
         run(project.parent, "orthosolver", "init", project, "--data", file)
-    run(project, "dvc", "exp", "run", "-S", "ablate.K=[]", "-S", "ablate.drop=[]")
-    model = layout.Run(NAME, "main", "orthosolver", 0).folder / layout.MODEL_FILE
+    run(project, "dvc", "repro")
+    model = paths.Run(NAME, "main", "orthosolver", 0).folder / paths.MODEL_FILE
     run(project, "orthosolver", "predict", model, file, "--steps", 12, "--out", "later.nc")
-    metrics = json.loads((project / layout.REPORTS / "detailed_metrics.json").read_text())[NAME]
-    scores = project / layout.results_folder(NAME, "main") / layout.SCORES_FILE
-    record = read_record(scores, layout.RECORD_VERSION)
+    metrics = json.loads((project / paths.REPORTS / "detailed_metrics.json").read_text())[NAME]
+    scores = project / paths.results_folder(NAME, "main") / paths.SCORES_FILE
+    record = read_record(scores, paths.RECORD_VERSION)
     trained = load(project / model)
     return {
         "file": file.name,
@@ -61,9 +60,9 @@ def measure(file: Path, project: Path) -> dict[str, Any]:
         "hardware": describe(torch.device("cpu")),
         "minutes": round((time.monotonic() - start) / 60, 1),
         "data": {key: record["data"][key] for key in ("grid", "frames_out", "trajectories")},
-        "floor": trained.floor and str(trained.floor.shape),
-        "is_floor_alone": bool(trained.floor and not trained.floor.gain),
-        "floors": floors(project / layout.prepared_folder(NAME), trained),
+        "floor": trained.config.reference and str(trained.config.reference),
+        "is_floor_alone": bool(trained.reference),
+        "floors": references(project / paths.prepared_folder(NAME), trained),
         "test": {name: {key: metrics[name][key] for key in KEPT} for name in record["runs"]},
     }
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import torch
 
 from benchmarks.measure import run_python
-from orthosolver.simulate import EQUATIONS
-from orthosolver.sources.benchmarks import PUBLISHED
+from orthosolver.datasets.benchmarks import PUBLISHED
+from orthosolver.datasets.simulators import EQUATIONS
 
 FRAMES = 20
 TRAJECTORIES = {"advection": 1000, "burgers": 1000, "reaction1d": 1000, "ns1d": 500}

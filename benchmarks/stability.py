@@ -17,13 +17,13 @@ import orthosolver
 from benchmarks import study
 from benchmarks.apebench.scenarios import PROBLEMS, channels_last, scenario_of
 from benchmarks.fresh import history_and_truth, simulated
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.runaways import Limits
-from orthosolver.forecast.scoring import rollout_batch_size
-from orthosolver.simulate import EQUATIONS
-from orthosolver.sources.benchmarks import PUBLISHED
-from orthosolver.support.allocator import keep_freed_memory
-from orthosolver.support.shapes import Field, PerSample
+from orthosolver.api.forecaster import Forecaster
+from orthosolver.datasets.benchmarks import PUBLISHED
+from orthosolver.datasets.simulators import EQUATIONS
+from orthosolver.surrogate.guards import Limits
+from orthosolver.surrogate.scoring import rollout_batch_size
+from orthosolver.utils.memory import keep_freed_memory
+from orthosolver.utils.shapes import Field, PerSample
 
 Ranges: TypeAlias = Float[Tensor, "batch low_and_high channel"]
 
@@ -42,16 +42,20 @@ def long_rollouts(
 ) -> dict[str, Any]:
     """The first true frames give a range within the whole run's. So only the runs whose rollouts
     leave that one are simulated to the end."""
-    data = model.blueprint.data
+    data = model.config.data
     path = simulated(name, states, data.frames_in + data.frames_out, SEED)
     history, truth = history_and_truth(model, path, data.frames_out)
-    size = rollout_batch_size(model)
+    size = rollout_batch_size(model.surrogate)
     ranges, runaways = [], 0
     with torch.no_grad():
         for given in history.split(size):
-            ranges.append(_range(islice(model.frames_after(model.recent(given), []), FRAMES)))
+            ranges.append(
+                _range(
+                    islice(model.surrogate.frames_after(model.surrogate.recent(given), []), FRAMES)
+                )
+            )
             ends = ranges[-1].view(len(given), 2, *[1] * len(data.grid), -1)
-            runaways += int(Limits(model, given).first_outside(ends).count_nonzero())
+            runaways += int(Limits(model.surrogate, given).first_outside(ends).count_nonzero())
     predicted, true = torch.cat(ranges), _range(torch.cat([history, truth], dim=1).unbind(1))
     excess = _excess(model, predicted, true)
     is_open = (excess > TOLERANCE) & excess.isfinite() & to_the_end
@@ -90,7 +94,7 @@ def _excess(model: Forecaster, predicted: Ranges, true: Ranges) -> PerSample:
     """How far a rollout goes outside the true range, in its widths."""
     (least, most), (low, high) = predicted.unbind(1), true.unbind(1)
     # A channel that is nearly uniform is held to a hundredth of its deviation in training.
-    width = (high - low).clamp_min(0.01 * low.new_tensor(model.blueprint.data.statistics.std))
+    width = (high - low).clamp_min(0.01 * low.new_tensor(model.config.data.statistics.std))
     excess = torch.maximum(low - least, most - high) / width
     return excess.nan_to_num(torch.inf, torch.inf).amax(dim=1)
 
@@ -116,8 +120,8 @@ def many_starts() -> dict[str, Any]:
     ]
     firsts = torch.cat(
         [
-            Limits(model, each).first_outside(model.unchecked_rollout(each, 20))
-            for each in starts.split(rollout_batch_size(model))
+            Limits(model.surrogate, each).first_outside(model.surrogate.rollout(each, 20))
+            for each in starts.split(rollout_batch_size(model.surrogate))
         ]
     )
     return {"states": MANY_STARTS, "frames": 20, "runaways": int(firsts.count_nonzero())}

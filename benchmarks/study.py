@@ -1,7 +1,7 @@
 """Long runs outside DVC, and their records in reports/studies/.
 
 The pipeline's own stages do the work, in data/studies/. Data and finished models are kept there
-under a digest of their settings and numerical code, and a killed run resumes.
+under a digest of their settings and code, and a killed run resumes.
 """
 
 import contextlib
@@ -17,28 +17,27 @@ from typing import Any
 import torch
 
 from benchmarks.measure import ROOT
-from orthosolver.analysis.summary import summarize
-from orthosolver.config.by_dataset import AUTO, for_dataset
-from orthosolver.config.load import load_params
-from orthosolver.config.schema import Objective, Params, Train
+from orthosolver.api.forecaster import load
+from orthosolver.config.params import load_params, profiles_of, size_in
+from orthosolver.config.schema import TRAINING, Objective, Params, for_dataset
 from orthosolver.data.prepared import read_split
-from orthosolver.data.window import Window
-from orthosolver.fitting.resolving import Wishes
-from orthosolver.forecast.loading import load
-from orthosolver.forecast.networks import defaults_of, shipped_class
-from orthosolver.forecast.scoring import cases_of
-from orthosolver.forecast.weights import count_weights
-from orthosolver.project.code import model_code, source_code
-from orthosolver.project.jobs import Job
-from orthosolver.project.requests import request_of, wishes_of
-from orthosolver.project.training import run_job
-from orthosolver.sources.benchmarks import BENCHMARKS
-from orthosolver.sources.request import Simulated, request_for
-from orthosolver.support import layout
-from orthosolver.support.errors import DivergedError
-from orthosolver.support.files import read_record, write_json
-from orthosolver.support.identity import digest, file_digest
-from orthosolver.training.request import Request
+from orthosolver.data.windows import Window
+from orthosolver.datasets.benchmarks import BENCHMARKS
+from orthosolver.datasets.sources import request_for
+from orthosolver.evaluation.summary import summarize
+from orthosolver.nn.modules import count_weights
+from orthosolver.pipeline.jobs import Job, settings_for
+from orthosolver.pipeline.training import run_job
+from orthosolver.surrogate.scoring import cases_of
+from orthosolver.surrogate.storage import read_model
+from orthosolver.training.auto.diagnostics import Diagnostics
+from orthosolver.training.auto.resolving import RunSettings, resolve
+from orthosolver.training.checkpoint import TRAINING_CODE
+from orthosolver.training.config import RunConfig
+from orthosolver.utils import paths
+from orthosolver.utils.digests import code_digest, digest
+from orthosolver.utils.errors import DivergedError
+from orthosolver.utils.files import read_record, write_json
 from stages import download, preprocess
 
 WORK = ROOT / "data" / "studies"
@@ -52,51 +51,42 @@ class Trained:
     record: dict[str, Any]  # commit, hardware, time, settings and learning curve
 
     def score(self, split: str) -> dict[str, Any]:
-        model = load(self.path)
+        model = read_model(self.path)
         cases = cases_of(model, read_split(self.prepared, split))
         return summarize(model, cases, f"{self.path}, {split} split")
 
 
 def full_profile() -> Params:
-    return replace(load_params(ROOT / layout.PARAMS), profile="full")
+    return replace(load_params(ROOT / paths.PARAMS), profile="full")
 
 
 def changed(params: Params, architecture: str, changes: Mapping[str, Any]) -> Params:
-    """With other values for keys of the profile's `train`, `objective` or network section."""
-    profile = params.active
-
-    def own(kind: type) -> dict[str, Any]:
-        return {key: value for key, value in changes.items() if key in kind.__annotations__}
-
-    network = profile.networks[architecture]
-    recipe, objective = own(Train), own(Objective)
-    others = {key: value for key, value in changes.items() if key not in recipe | objective}
-    profile = replace(
-        profile,
-        train=replace(profile.train, values=profile.train.values | recipe),
-        networks=profile.networks
-        | {architecture: replace(network, values=network.values | others)},
-        objective=replace(profile.objective, **objective),
+    """With other values for keys of `train`, `objective` or the network's section."""
+    training = {key: value for key, value in changes.items() if key in TRAINING}
+    objective = {key: value for key, value in changes.items() if key in Objective.__annotations__}
+    others = {key: value for key, value in changes.items() if key not in training | objective}
+    network = params.networks.get(architecture, {}) | others
+    return replace(
+        params,
+        train=params.train | training,
+        networks=params.networks | {architecture: network},
+        objective=params.objective | objective,
     )
-    return replace(params, profiles={params.profile: profile})
 
 
-def job_for(params: Params, dataset: str, architecture: str, name: str = "") -> Job:
-    return Job("", layout.Run(dataset, "main", name or architecture, params.seeds[0]), architecture)
+def stated_for(params: Params, dataset: str, architecture: str = "orthosolver") -> RunSettings:
+    job = Job(dataset, architecture, params.seeds[0])
+    return settings_for(params, job, BENCHMARKS[dataset].dimensions)
 
 
-def wishes_for(params: Params, dataset: str, architecture: str) -> Wishes:
-    return wishes_of(params, job_for(params, dataset, architecture), BENCHMARKS[dataset].dimensions)
+def run_config(params: Params, dataset: str, architecture: str, prepared: Path) -> RunConfig:
+    """With a first guess for all that is `auto`."""
+    return resolve(stated_for(params, dataset, architecture), Diagnostics(prepared))
 
 
 def frames_needed(params: Params, dataset: str) -> int:
     """As many as the `full` profile reads, since one does not hold every benchmark's state."""
-    wishes = wishes_for(replace(params, profile="full"), dataset, "orthosolver")
-    return int(wishes.framing["frames_read"])
-
-
-def recipe_of(params: Params, dataset: str) -> Train:
-    return params.active.train.resolve(dataset, BENCHMARKS[dataset].dimensions)
+    return int(stated_for(replace(params, profile="full"), dataset).encoding["frames_read"])
 
 
 @contextlib.contextmanager
@@ -105,38 +95,39 @@ def workspace(params: Params, dataset: str) -> Iterator[Path]:
     folder = _folder(params, dataset)
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.chdir(folder):
-        if not (layout.source_folder(dataset) / layout.SOURCE_FILE).exists():
+        if not (paths.source_folder(dataset) / paths.SOURCE_FILE).exists():
             download.main(params, dataset)
-        if not layout.prepared_folder(dataset).exists():
+        if not paths.prepared_folder(dataset).exists():
             preprocess.main(params, dataset)
-        yield layout.prepared_folder(dataset).absolute()
+        yield paths.prepared_folder(dataset).absolute()
 
 
 def forget_models(params: Params, dataset: str) -> None:
-    for kept in (layout.Run(dataset, "main", "", 0).folder.parent, layout.CHECKPOINTS):
+    for kept in (paths.Run(dataset, "main", "", 0).folder.parent, paths.CHECKPOINTS):
         shutil.rmtree(_folder(params, dataset) / kept, ignore_errors=True)
 
 
 def data_key(params: Params, dataset: str) -> str:
-    return digest([_data_settings(params, dataset), _data_code(params, dataset)], 8)
+    return digest([_data_settings(params, dataset), code_digest("data", "datasets")], 8)
 
 
 def fingerprint(params: Params, dataset: str, architecture: str) -> str:
-    """SETTINGS.CODE: of all that decides a run, and of the numerical code that it runs."""
-    settings = [_data_settings(params, dataset), _run_settings(params, dataset, architecture)]
-    code = [_data_code(params, dataset), model_code(params, architecture)]
+    """SETTINGS.CODE: of all that decides a run, and of the code that it runs."""
+    settings = [_data_settings(params, dataset), stated_for(params, dataset, architecture)]
+    code = code_digest("datasets", *TRAINING_CODE)
     return f"{digest(settings, 8)}.{digest(code, 8)}"
 
 
 def train(params: Params, dataset: str, architecture: str = "orthosolver") -> Trained:
     name = f"{architecture}-{fingerprint(params, dataset, architecture)}"
-    job = job_for(params, dataset, architecture, name)
+    job = Job(dataset, architecture, params.seeds[0])
+    run = replace(job.run, name=name)
     with workspace(params, dataset) as prepared:
-        note = job.run.folder / "study.json"
+        note = run.folder / "study.json"
         if not note.exists():
-            write_json(note, _train(params, job))
+            write_json(note, _train(params, job, run, prepared))
         record = json.loads(note.read_text(encoding="utf-8"))
-        return Trained((job.run.folder / layout.MODEL_FILE).absolute(), prepared, record)
+        return Trained((run.folder / paths.MODEL_FILE).absolute(), prepared, record)
 
 
 def provenance() -> dict[str, Any]:
@@ -149,7 +140,7 @@ def provenance() -> dict[str, Any]:
 
 
 def record_path(study: str, name: str) -> Path:
-    return ROOT / layout.REPORTS / "studies" / study / f"{name}.json"
+    return ROOT / paths.REPORTS / "studies" / study / f"{name}.json"
 
 
 def keep(study: str, name: str, record: dict[str, Any]) -> None:
@@ -157,32 +148,31 @@ def keep(study: str, name: str, record: dict[str, Any]) -> None:
     print(f"Wrote {path.relative_to(ROOT)}")
 
 
-def _train(params: Params, job: Job) -> dict[str, Any]:
-    run = job.run
-    resumed = any(layout.CHECKPOINTS.glob(f"{run.dataset}-{run.folder.name}-*"))
+def _train(params: Params, job: Job, run: paths.Run, prepared: Path) -> dict[str, Any]:
+    resumed = any(paths.CHECKPOINTS.glob(f"{run.dataset}-{run.folder.name}-*"))
     record, began, spent = provenance(), time.perf_counter(), time.process_time()
-    run_job(params, job)
+    run_job(params, job, run)
     if not resumed:
         record["seconds"] = round(time.perf_counter() - began)
         record["cpu_seconds"] = round(time.process_time() - spent)
-    training = read_record(run.folder / layout.TRAINING_FILE, layout.RECORD_VERSION)
+    training = read_record(run.folder / paths.TRAINING_FILE, paths.RECORD_VERSION)
     if "diverged" in training:
         raise DivergedError(training["diverged"])
     return record | {
         "hardware": training["hardware"],
-        "parameters": count_weights(load(run.folder / layout.MODEL_FILE)),
-        "params": _described(request_of(params, job)[0]),
+        "parameters": count_weights(load(run.folder / paths.MODEL_FILE)),
+        "params": _described(run_config(params, job.dataset, job.model, prepared)),
         "validation_by_step": training["validation"],
     }
 
 
-def _described(request: Request) -> dict[str, Any]:
-    blueprint = request.blueprint
-    network = asdict(blueprint.framing) | blueprint.settings
-    described = {"seed": request.seed, "network": network, "train": asdict(request.recipe)}
-    if request.objective:
-        described |= {"objective": asdict(request.objective), "drop": request.dropped}
-    return described | {"data": asdict(blueprint.data)}
+def _described(run: RunConfig) -> dict[str, Any]:
+    config = run.model
+    network = asdict(config.encoding) | config.settings
+    described = {"seed": run.seed, "network": network, "train": asdict(run.training)}
+    if run.objective:
+        described |= {"objective": asdict(run.objective), "drop": run.dropped}
+    return described | {"data": asdict(config.data)}
 
 
 def _folder(params: Params, dataset: str) -> Path:
@@ -192,27 +182,11 @@ def _folder(params: Params, dataset: str) -> Path:
 def _data_settings(params: Params, dataset: str) -> list[Any]:
     """Only this dataset's."""
     data, where = params.data, (dataset, BENCHMARKS[dataset].dimensions)
+    size = size_in(profiles_of(params), dataset)
     return [
         request_for(params, dataset),
         Window.of(data, *where),
         data.split,
         data.test_files.get(dataset),
-        [
-            for_dataset(each, *where)
-            for each in (data.space_stride, *vars(params.active.size).values())
-        ],
+        [for_dataset(each, *where) for each in (data.space_stride, *vars(size).values())],
     ]
-
-
-def _data_code(params: Params, dataset: str) -> list[str]:
-    is_simulated = isinstance(request_for(params, dataset), Simulated)
-    return [source_code(dataset if is_simulated else None), file_digest(Path(preprocess.__file__))]
-
-
-def _run_settings(params: Params, dataset: str, architecture: str) -> list[Any]:
-    """Those that are not at their default."""
-    wishes, kind = wishes_for(params, dataset, architecture), shipped_class(architecture)
-    settings = {k: v for k, v in wishes.settings.items() if (k, v) not in defaults_of(kind).items()}
-    losses = [wishes.objective, wishes.dropped] if hasattr(kind, "objective") else []
-    recipe = [recipe_of(params, dataset), wishes.recipe.get("symmetries") == AUTO]
-    return [architecture, wishes.seed, wishes.framing, settings, *recipe, *losses]

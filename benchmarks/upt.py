@@ -10,9 +10,9 @@ from torch import Tensor
 import orthosolver
 from benchmarks import study
 from benchmarks.fresh import simulated
-from orthosolver.baselines.upt import UPT, Perceiver
-from orthosolver.layers.attention import Tokens
-from orthosolver.layers.grid import positions
+from orthosolver.models.baselines.upt import UPT, Perceiver
+from orthosolver.nn.attention import Tokens
+from orthosolver.nn.geometry import positions
 
 SHARED: dict[str, Any] = {"steps": 600, "lr": 0.002, "batch_size": 4, "floor": "none"}
 SHARED |= {"space_stride": 2, "frames_in": 10, "frames_out": 10, "frames_read": 1, "device": "cpu"}

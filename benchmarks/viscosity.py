@@ -12,11 +12,11 @@ import torch
 
 from benchmarks import study
 from benchmarks.measure import ROOT
-from orthosolver.analysis.summary import summarize_file
+from orthosolver.api.forecaster import load
 from orthosolver.config.schema import LocalFile
-from orthosolver.forecast.loading import load
-from orthosolver.simulate import burgers
-from orthosolver.support.files import atomic
+from orthosolver.datasets.simulators import burgers
+from orthosolver.evaluation.summary import summarize_file
+from orthosolver.utils.files import atomic
 
 FOLDER = ROOT / "data" / "studies" / "viscosity"
 TRAINED = (0.001, 0.002, 0.004, 0.008, 0.016)
@@ -80,7 +80,7 @@ def run(name: str, seed: int) -> dict[str, Any]:
     model, kept = load(trained.path), ("rel_l2", "rel_l2_interval", "rel_l2_worst")
 
     def errors(nu: float) -> dict[str, Any]:
-        summary = summarize_file(model, test_file(nu))
+        summary = summarize_file(model.surrogate, test_file(nu))
         return {key: summary[key] for key in kept}
 
     return trained.record | {kind: {nu: errors(nu) for nu in TESTED[kind]} for kind in TESTED}

@@ -6,8 +6,7 @@ The public API is what this module exports, and the subpackages are internal.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import OrthoSolverWarning
+from orthosolver.utils.errors import OrthoSolverError, OrthoSolverWarning
 
 __all__ = [
     "Decomposed",
@@ -25,26 +24,20 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from orthosolver.fitting.evaluate import calibrate, evaluate
-    from orthosolver.fitting.fit import fit
-    from orthosolver.forecast.ensemble import Ensemble
-    from orthosolver.forecast.forecaster import Decomposed, Forecaster
-    from orthosolver.forecast.loading import load
-    from orthosolver.model.decomposition import Modes
-    from orthosolver.model.network import OrthoSolver
-    from orthosolver.objective.criterion import OrthoLoss
+    from orthosolver.api.evaluate import calibrate, evaluate
+    from orthosolver.api.fit import fit
+    from orthosolver.api.forecaster import Ensemble, Forecaster, load
+    from orthosolver.models.orthosolver import Modes, OrthoSolver
+    from orthosolver.surrogate.base import Decomposed
+    from orthosolver.training.objective import OrthoLoss
 else:
     _MODULES = {
-        "Decomposed": "forecast.forecaster",
-        "Ensemble": "forecast.ensemble",
-        "Forecaster": "forecast.forecaster",
-        "Modes": "model.decomposition",
-        "OrthoLoss": "objective.criterion",
-        "OrthoSolver": "model.network",
-        "calibrate": "fitting.evaluate",
-        "evaluate": "fitting.evaluate",
-        "fit": "fitting.fit",
-        "load": "forecast.loading",
+        **dict.fromkeys(("calibrate", "evaluate"), "api.evaluate"),
+        **dict.fromkeys(("Ensemble", "Forecaster", "load"), "api.forecaster"),
+        **dict.fromkeys(("Modes", "OrthoSolver"), "models.orthosolver"),
+        "fit": "api.fit",
+        "Decomposed": "surrogate.base",
+        "OrthoLoss": "training.objective",
     }
 
     def __getattr__(name: str) -> object:

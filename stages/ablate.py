@@ -1,9 +1,8 @@
 """Score the models with other K, and with a loss term dropped, on the test split."""
 
-from orthosolver.analysis.ablations import evaluate_ablations
 from orthosolver.config.schema import Params
-
-from .common import run_stage
+from orthosolver.config.stages import run_stage
+from orthosolver.pipeline.evaluation import evaluate_ablations
 
 
 def main(params: Params, dataset: str) -> None:

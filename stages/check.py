@@ -1,23 +1,18 @@
-"""Refuse a wrong params.yaml before anything else runs, and note what later stages depend on."""
+"""Refuse a wrong params.yaml before anything else runs, and write the later stages' plans."""
 
 from pathlib import Path
 
 from orthosolver.config.schema import Params
-from orthosolver.project.check import check_params
-from orthosolver.project.code import write_watched
-from orthosolver.project.comments import lift_comments
-from orthosolver.support.files import write_text
-from orthosolver.support.layout import CHECKED, PARAMS
-
-from .common import run_stage
+from orthosolver.config.stages import run_stage
+from orthosolver.pipeline.check import check_params, lift_comments
+from orthosolver.pipeline.plans import write_plans
+from orthosolver.utils.paths import PARAMS
 
 
 def main(params: Params) -> None:
     lift_comments(PARAMS)
     check_params(params)
-    write_watched(params, Path(__file__).parent)
-    # Always the same text: it puts this stage first without making any other rerun.
-    write_text(CHECKED, "params.yaml passed its checks\n")
+    write_plans(params, Path(__file__).parent)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """Simulate, download or find a dataset's file."""
 
 from orthosolver.config.schema import Params
-from orthosolver.sources.obtain import obtain
-
-from .common import run_stage
+from orthosolver.config.stages import run_stage
+from orthosolver.datasets.obtain import obtain
 
 
 def main(params: Params, dataset: str) -> None:

@@ -1,9 +1,8 @@
 """Score OrthoSolver, the baselines and persistence on the test split, and analyse the modes."""
 
-from orthosolver.analysis.evaluate import evaluate
 from orthosolver.config.schema import Params
-
-from .common import run_stage
+from orthosolver.config.stages import run_stage
+from orthosolver.pipeline.evaluation import evaluate
 
 
 def main(params: Params, dataset: str) -> None:

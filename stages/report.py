@@ -1,11 +1,10 @@
 """Write the metrics, the curves and the report."""
 
 from orthosolver.config.schema import Params
-from orthosolver.report.provenance import current_commit
+from orthosolver.config.stages import run_stage
+from orthosolver.report.document import current_commit
 from orthosolver.report.write import write_report
-from orthosolver.support.layout import REPORTS
-
-from .common import run_stage
+from orthosolver.utils.paths import REPORTS
 
 
 def main(params: Params) -> None:

@@ -1,14 +1,13 @@
-"""Train OrthoSolver."""
+"""Train OrthoSolver, a baseline, or an ablation: a number of modes, or a loss to leave out."""
 
 from orthosolver.config.schema import Params
-from orthosolver.project.jobs import main_job
-from orthosolver.project.training import run_job
+from orthosolver.config.stages import run_stage
+from orthosolver.pipeline.jobs import Job
+from orthosolver.pipeline.training import run_job
 
-from .common import run_stage
 
-
-def main(params: Params, dataset: str, seed: int) -> None:
-    run_job(params, main_job(dataset, seed))
+def main(params: Params, dataset: str, seed: int, model: str = "orthosolver") -> None:
+    run_job(params, Job(dataset, model, seed))
 
 
 if __name__ == "__main__":

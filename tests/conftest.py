@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from orthosolver.sources import benchmarks, remote
+from orthosolver.datasets import benchmarks, remote
 from orthosolver.training import stability
 from tests.helpers import write_params
 from tests.server import serve

@@ -3,8 +3,7 @@
 import numpy as np
 
 import orthosolver
-from orthosolver.fitting.keywords import Keywords
-from orthosolver.fitting.preparing import prepare_for_fit
+from orthosolver.api.keywords import Keywords, prepare_for_fit
 
 
 def prepared_from(values, folder):

@@ -7,16 +7,20 @@ import numpy as np
 import pytest
 import yaml
 
-from orthosolver.config.earlier import SHARED_SETTINGS
-from orthosolver.config.load import load_params
-from orthosolver.config.parse import parse
-from orthosolver.config.schema import FRAMING, Framing, Reading
-from orthosolver.data.readers import open_trajectories
-from orthosolver.description.dataset import Description, Input
-from orthosolver.description.statistics import Statistics
-from orthosolver.forecast.blueprint import Blueprint
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.networks import settings_of, shipped_class
+from orthosolver.api.forecaster import Forecaster
+from orthosolver.config.params import load_params, profiles_of, stated_in
+from orthosolver.config.parsing import parse
+from orthosolver.config.schema import ENCODING, Encoding, Reading, Train, without_auto
+from orthosolver.data.io import open_trajectories
+from orthosolver.data.metadata.dataset import Input, Metadata
+from orthosolver.data.metadata.statistics import Statistics
+from orthosolver.models.registry import settings_of, shipped_class
+from orthosolver.pipeline.jobs import Job, settings_for
+from orthosolver.surrogate.config import ModelConfig
+from orthosolver.surrogate.field import FieldSurrogate
+from orthosolver.training.auto.diagnostics import Diagnostics
+from orthosolver.training.auto.resolving import resolve
+from orthosolver.utils.paths import prepared_folder
 from stages import download, preprocess
 
 ROOT = Path(__file__).parent.parent
@@ -34,16 +38,15 @@ TINY = {
     "model.K": 2,
     "loss.drop": [],
     "ablate": {"K": [1], "drop": ["mi"]},
-    "profiles.quick.size": {"trajectories": 20, "points": 32},
-    "profiles.quick.networks.orthosolver.width": 8,
-    "profiles.quick.networks.orthosolver.patch": 2,
-    "profiles.quick.networks.fno.patch": 2,
-    "profiles.quick.networks.fno.width": 8,
-    "profiles.quick.networks.fno.fourier_modes": 4,
-    "profiles.quick.train.steps": 6,
-    "profiles.quick.train.batch_size": 4,
-    "profiles.quick.train.validations": 2,
-    "profiles.quick.train.floor": "none",
+    "size": {"trajectories": 20, "points": 32},
+    "networks.orthosolver.width": 8,
+    "encoding.patch": 2,
+    "networks.fno.width": 8,
+    "networks.fno.fourier_modes": 4,
+    "train.steps": 6,
+    "train.batch_size": 4,
+    "train.validations": 2,
+    "train.floor": "none",
 }
 
 
@@ -63,7 +66,7 @@ def write_params(folder, overrides=None):
         *parents, key = dotted.split(".")
         section = content
         for parent in parents:
-            section[parent] = dict(section[parent])  # a copy, so that TINY stays as it is
+            section[parent] = dict(section.get(parent) or {})  # a copy, so that TINY stays as it is
             section = section[parent]
         section[key] = value
     (folder / "params.yaml").write_text(yaml.safe_dump(content))
@@ -99,14 +102,15 @@ def prepare_waves(params, values=None):
     preprocess.main(params, "waves")
 
 
-def forecaster(architecture="orthosolver", periodic=(True,), channels=2, inputs=(), **settings):
+def surrogate(architecture="orthosolver", periodic=(True,), channels=2, inputs=(), **settings):
     sizes = {"width": 6, "depth": 2, "fourier_modes": 3, "local_taps": 3, "dilations": (2, 1)}
     sizes |= {"heads": 2, "tokens": 4, "window": 3, "rank": 5}
-    framing = {"frames_read": 2, "predicts": "increment", "coordinates": "nonperiodic"}
-    framing |= {key: value for key, value in settings.items() if key in FRAMING}
-    offered = SHARED_SETTINGS | sizes | {"K": 3, "ordered": False} | settings
+    encoding = {"frames_read": 2, "predicts": "increment", "coordinates": "nonperiodic"}
+    encoding |= {key: value for key, value in settings.items() if key in ENCODING}
+    plain = {"stencil": "depthwise", "bounded": "basis", "solver_width": None, "solver_depth": None}
+    offered = plain | sizes | {"K": 3, "ordered": False} | settings
     own = {key: offered[key] for key in settings_of(shipped_class(architecture))}
-    data = Description(
+    data = Metadata(
         origin="a test",
         channels=tuple("uvw"[:channels]),
         grid=(8,) * len(periodic),
@@ -118,7 +122,11 @@ def forecaster(architecture="orthosolver", periodic=(True,), channels=2, inputs=
         statistics=Statistics((1.0, -2, 3)[:channels], (2.0, 3, 4)[:channels], (0.5,) * channels),
         inputs=inputs,
     )
-    return Forecaster(Blueprint(architecture, Framing(**framing), own, data))
+    return FieldSurrogate(ModelConfig(architecture, Encoding(**encoding), own, data))
+
+
+def forecaster(*arguments, **settings):
+    return Forecaster(surrogate(*arguments, **settings))
 
 
 def sample(name):
@@ -143,3 +151,21 @@ def read_inputs(path, **reading):
         values = np.stack([file.read_inputs(i, (slice(None),)) for i in range(file.count)])
         names = (*file.parameters, *file.static)
         return dict(zip(names, np.moveaxis(values, -1, 0), strict=True))
+
+
+def training_of(params, dataset, dimensions):
+    """The settings of training, with plain values for those that would come from the data."""
+    stated = stated_in(profiles_of(params), "orthosolver", dataset, dimensions).training
+    plain = {"input_noise": 0.1, "noisy_share": 0.25, "damping": 0, "scale_by_activity": False}
+    return parse(Train, plain | without_auto(stated) | {"floor": stated["floor"]})
+
+
+def run_config(params, model="orthosolver"):
+    """That of a training on the prepared waves."""
+    diagnostics = Diagnostics(prepared_folder("waves"))
+    stated = settings_for(params, Job("waves", model, 0), len(diagnostics.data.grid))
+    return resolve(stated, diagnostics)
+
+
+def next_frame(model, history, output):
+    return model.decode(output, model.encode(history))

@@ -7,12 +7,12 @@ import xarray as xr
 
 import orthosolver
 from orthosolver.cli import main
-from orthosolver.config.parse import parse
+from orthosolver.config.parsing import parse
 from orthosolver.config.schema import Reading
-from orthosolver.data.prepared import read_description, read_maps, read_split
-from orthosolver.data.readers import open_trajectories
-from orthosolver.support.layout import MODEL_FILE, Run, prepared_folder
-from stages import download, preprocess, train, train_baseline
+from orthosolver.data.io import open_trajectories
+from orthosolver.data.prepared import read_maps, read_metadata, read_split
+from orthosolver.utils.paths import MODEL_FILE, Run, prepared_folder
+from stages import download, preprocess, train
 from tests.helpers import ROOT
 
 ADVECTION = ROOT / "data" / "pretrained" / "advection.safetensors"
@@ -49,7 +49,7 @@ def prepare(project, dataset, entry=None, overrides=None):
     params = project(settings | (overrides or {}))
     download.main(params, "mine")
     preprocess.main(params, "mine")
-    return params, read_description(prepared_folder("mine"))
+    return params, read_metadata(prepared_folder("mine"))
 
 
 def split(name):
@@ -65,7 +65,7 @@ def trained(params, name="orthosolver"):
     if name == "orthosolver":
         train.main(params, "mine", 0)
     else:
-        train_baseline.main(params, "mine", name, 0)
+        train.main(params, "mine", 0, name)
     path = Run("mine", "main", name, 0).folder / MODEL_FILE
     return path, orthosolver.load(path).requires_grad_(False)
 

@@ -9,10 +9,10 @@ from benchmarks.apebench.page import publish
 from benchmarks.apebench.runs import NETWORKS, model_path, train_and_test
 from benchmarks.apebench.scenarios import PROBLEMS
 from benchmarks.measure import ROOT
-from orthosolver.support import layout
-from orthosolver.support.files import atomic
+from orthosolver.utils import paths
+from orthosolver.utils.files import atomic
 
-FOLDER = ROOT / layout.REPORTS / "studies" / "apebench"
+FOLDER = ROOT / paths.REPORTS / "studies" / "apebench"
 SEEDS = {1: (0, 1, 2), 2: (0,)}  # by dimension
 
 

@@ -9,17 +9,17 @@ from benchmarks.apebench.runs import NETWORKS
 from benchmarks.apebench.scenarios import PROBLEMS
 from orthosolver.config.architectures import title
 from orthosolver.report.document import number
-from orthosolver.report.markdown import markdown_table
-from orthosolver.support.files import atomic
+from orthosolver.report.formats import markdown_table
+from orthosolver.utils.files import atomic
 
 _HEAD = """\
 # APEBench
 
 Made by `python -m benchmarks.apebench`. A score is the median over seeds, and leaves out the test \
-trajectories that ran away within 200 frames. Models that have any come last. \
+trajectories that blew up within 200 frames. Models that have any come last. \
 [The manual](../../../docs/results.md#apebench) has the protocol.
 """
-_HEADER = ["Model", "Score", "By seed", "Ran away", "Weights", "Minutes"]
+_HEADER = ["Model", "Score", "By seed", "Blew up", "Weights", "Minutes"]
 
 
 def publish(folder: Path) -> None:

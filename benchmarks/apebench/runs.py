@@ -15,16 +15,16 @@ from benchmarks.apebench.scenarios import (
     scenario_of,
     score,
 )
-from orthosolver.config.by_dataset import without_auto
-from orthosolver.forecast.networks import shipped_class
-from orthosolver.forecast.runaways import Limits
-from orthosolver.forecast.weights import count_weights
-from orthosolver.support.device import describe
+from orthosolver.config.schema import without_auto
+from orthosolver.models.registry import shipped_class
+from orthosolver.nn.modules import count_weights
+from orthosolver.surrogate.guards import Limits
+from orthosolver.utils.devices import describe
 
 MOST_WEIGHTS = {1: 30_000, 2: 60_000}
 PATCH, DILATIONS = 2, (2, 2, 1, 1)
 # The rest is as `fit` has it, or finds it in the data. It damps only our own stencil unasked.
-RECIPE: dict[str, Any] = {
+TRAINING: dict[str, Any] = {
     "batch_size": 20,
     "patch": PATCH,
     "frames_read": 1,
@@ -32,7 +32,7 @@ RECIPE: dict[str, Any] = {
     "damping_slack": 0,
     "validations": 5,
 }
-RECIPE |= {"schedule": "cosine", "lr": 0.004, "input_noise": 0.03, "noisy_share": 0.25}
+TRAINING |= {"schedule": "cosine", "lr": 0.004, "input_noise": 0.03, "noisy_share": 0.25}
 NETWORKS: dict[str, dict[str, Any]] = {
     "orthosolver": {"fourier_modes": 0, "dilations": DILATIONS},
     "ffno": {"fourier_modes": 2, "dilations": DILATIONS},
@@ -53,7 +53,7 @@ def model_path(name: str, network: str, seed: int) -> Path:
 
 def settings_for(name: str, network: str) -> dict[str, Any]:
     """Keywords of `fit`, without those that the network does not take."""
-    shared, changes = RECIPE | NETWORKS[network], TUNED.get(name, {})
+    shared, changes = TRAINING | NETWORKS[network], TUNED.get(name, {})
     if PROBLEMS[name].is_large:
         large = {"patch": LARGE_PATCH, "batch_size": LARGE_BATCH}
         changes = large | {"damping": "auto", "dilations": "auto"} | changes
@@ -82,14 +82,14 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     test = runs_of(name, "test")
     start, truth = torch.from_numpy(test).tensor_split([1], dim=1)
     with torch.no_grad():
-        predicted = model.unchecked_rollout(start, truth.shape[1])
-    kept = (Limits(model, start, truth).first_outside(predicted) == 0).numpy()
+        predicted = model.surrogate.rollout(start, truth.shape[1])
+    kept = (Limits(model.surrogate, start, truth).first_outside(predicted) == 0).numpy()
     record |= {
         "hardware": describe(torch.device("cpu")),
         "weights": count_weights(model),
         "settings": model.settings,
-        "invariants": list(map(str, model.blueprint.invariants)),
-        "floor": str(model.blueprint.floor or ""),
+        "invariants": list(map(str, model.config.invariants)),
+        "floor": str(model.config.reference or ""),
         "validation_by_step": model.curves["validation"],
         "runaways": int((~kept).sum()),
     }

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float
 
 from benchmarks import study
-from orthosolver.support.files import atomic
+from orthosolver.utils.files import atomic
 
 Runs = Float[np.ndarray, "sample time *space channel"]
 

@@ -8,7 +8,7 @@ from benchmarks.compact import measures, ordered
 from benchmarks.compact.page import publish
 from benchmarks.compact.problems import PROBLEMS, from_elsewhere
 from benchmarks.measure import ROOT
-from orthosolver.support import layout
+from orthosolver.utils import paths
 
 NAME = "compact"
 
@@ -25,7 +25,7 @@ def main() -> None:
             study.keep(NAME, name, measures.measure(name, problems[name]))
         else:
             study.keep(NAME, name, ordered.measure(name.removeprefix("ordered_")))
-    publish(ROOT / layout.REPORTS / "studies" / NAME)
+    publish(ROOT / paths.REPORTS / "studies" / NAME)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,11 @@ from benchmarks import study
 from benchmarks.compact.peers import Peers
 from benchmarks.compact.problems import FOLDER, PROBLEMS, SEED, Problem, Splits, error, splits_of
 from benchmarks.measure import seconds_each
-from orthosolver.compact.ranks import gram_of_modes, mean_cosine
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.simulate import inflow
-from orthosolver.support.device import describe
+from orthosolver.api.forecaster import Forecaster
+from orthosolver.datasets.simulators import inflow
+from orthosolver.models.autoencoder import gram_of_modes, mean_cosine
+from orthosolver.surrogate.compact import as_compact
+from orthosolver.utils.devices import describe
 
 RANKS, SENSORS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32), (4, 8, 16)
 PEERS_RANKS = (*RANKS, 64)
@@ -60,13 +61,15 @@ def of_the_model(model: Forecaster, splits: Splits) -> dict[str, Any]:
         readings = frames[some][:, :, *at.T]
         return error_of(model.reconstruct(readings, at=at), truth[some])
 
-    codes, scores = model.encode(frames), model.scores["test"]
-    gram = gram_of_modes(model.compact.codec, model.normalize(torch.from_numpy(frames)))
+    latent, scores = model.encode(frames), model.scores["test"]
+    gram = gram_of_modes(
+        as_compact(model.surrogate).autoencoder, model.surrogate.normalize(torch.from_numpy(frames))
+    )
     return {
         "mean_cosine": mean_cosine(gram),
         "energy": model.energy.tolist(),
         "by_rank": {
-            "compact": {k: error_of(model.decode(codes[..., :k])) for k in RANKS if k <= len(gram)}
+            "compact": {k: error_of(model.decode(latent[..., :k])) for k in RANKS if k <= len(gram)}
         },
         "rollout": {
             "compact": {
@@ -104,7 +107,7 @@ def of_the_peers(splits: Splits) -> dict[str, Any]:
 @torch.no_grad()
 def speed(model: Forecaster) -> dict[int, dict[str, float]]:
     """The seconds to the last frame of a run, by the size of the batch."""
-    steps, found = model.blueprint.data.frames_out, {}
+    steps, found = model.config.data.frames_out, {}
     for batch in BATCHES:
         mu = {"mu1": torch.linspace(4.3, 5.4, batch), "mu2": torch.linspace(0.016, 0.029, batch)}
         first = torch.ones(batch, *inflow.EQUATION.grid, 1)

@@ -10,15 +10,15 @@ from scipy.stats import spearmanr
 import orthosolver
 from benchmarks import one_call, study
 from benchmarks.measure import seconds_each
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import relative_l2
-from orthosolver.support.device import describe
+from orthosolver.api.forecaster import Forecaster
+from orthosolver.surrogate.scoring import relative_l2
+from orthosolver.utils.devices import describe
 
 DATASETS = ("burgers", "ns1d")
 # Local layers, of which the first two modes already have enough to reach as far as a frame needs.
 SETTINGS: dict[str, Any] = {"fourier_modes": 0, "depth": 2, "width": 48, "dilations": [2, 1, 2, 1]}
-RECIPE: dict[str, Any] = {"steps": 1500, "lr": 0.004, "input_noise": 0.003, "seed": 0}
-RECIPE |= {"conserve": False, "damping": 0}
+TRAINING: dict[str, Any] = {"steps": 1500, "lr": 0.004, "input_noise": 0.003, "seed": 0}
+TRAINING |= {"conserve": False, "damping": 0}
 FRAMES_IN, TIMED = 10, 32
 
 
@@ -28,7 +28,7 @@ def measure(dataset: str) -> dict[str, Any]:
     record: dict[str, Any] = study.provenance() | {"hardware": describe(torch.device("cpu"))}
     for name, ordered in {"plain": False, "ordered": True}.items():
         model = orthosolver.fit(
-            values, test=one_call.TEST_SHARE, ordered=ordered, device="cpu", **SETTINGS | RECIPE
+            values, test=one_call.TEST_SHARE, ordered=ordered, device="cpu", **SETTINGS | TRAINING
         )
         validation = model.scores["validation"]["rel_l2"]
         scores = _scores(model, test, is_timed=ordered)
@@ -41,7 +41,7 @@ def _scores(model: Forecaster, test: torch.Tensor, *, is_timed: bool) -> dict[st
     history, truth, counts = (
         test[:, :FRAMES_IN],
         test[:, FRAMES_IN:],
-        range(1, model.mode_count + 1),
+        range(1, model.surrogate.mode_count + 1),
     )
 
     def rollout(modes: int, runs: int | None = None) -> torch.Tensor:

@@ -11,7 +11,7 @@ from tabulate import tabulate
 
 from benchmarks.compact.problems import PROBLEMS
 from orthosolver.report.style import LINES, new_figure
-from orthosolver.support.files import atomic, write_text
+from orthosolver.utils.files import atomic, write_text
 
 COLUMNS = 3
 METHODS = ("compact", "POD", "quadratic manifold", "shifted POD")

@@ -83,12 +83,12 @@ class Peers:
         """One map that also reads the parameters, or one for each run, interpolated."""
         train = self._splits.train
         for rank in (each for each in DMD_RANKS if each <= len(self._modes)):
-            codes = self._encode(train.frames, rank)
-            inputs = self._inputs(train)[:, None].repeat(codes.shape[1], axis=1)
-            matrix = _dmd_matrix(np.concatenate([codes, inputs], axis=2), -1)[:rank]
+            latent = self._encode(train.frames, rank)
+            inputs = self._inputs(train)[:, None].repeat(latent.shape[1], axis=1)
+            matrix = _dmd_matrix(np.concatenate([latent, inputs], axis=2), -1)[:rank]
             yield {"rank": rank}, self._rollout(rank, _linear_step(matrix, self._inputs))
             for kept in DMD_RANKS if train.parameters.shape[1] == 1 else ():
-                affine = np.concatenate([codes, np.ones_like(codes[..., :1])], axis=2)
+                affine = np.concatenate([latent, np.ones_like(latent[..., :1])], axis=2)
                 each = [_dmd_matrix(run[None], min(kept, rank) + 1)[:rank] for run in affine]
                 spline = CubicSpline(train.parameters[:, 0], each)
                 yield {"rank": rank, "by_run": kept}, self._rollout(rank, _varying_step(spline))
@@ -98,8 +98,8 @@ class Peers:
         train = self._splits.train
         inputs = self._inputs(train)[:, 1:].repeat(train.frames.shape[1] - 1, axis=0).T
         for rank in (each for each in INFERENCE_RANKS if each <= len(self._modes)):
-            codes = self._encode(train.frames, rank)
-            before, after = (each.reshape(-1, rank).T for each in (codes[:, :-1], codes[:, 1:]))
+            latent = self._encode(train.frames, rank)
+            before, after = (each.reshape(-1, rank).T for each in (latent[:, :-1], latent[:, 1:]))
             decoders = [(None, self._decode), *self._manifolds(rank)]
             for ridge in RIDGES:
                 solver = opinf.lstsq.L2Solver(np.sqrt(ridge * before.shape[1]))
@@ -118,10 +118,10 @@ class Peers:
         decode: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> Method:
         def method(windows: Windows) -> np.ndarray:
-            codes = [self._encode(windows.frames[:, self._given - 1], rank)]
+            latent = [self._encode(windows.frames[:, self._given - 1], rank)]
             for _ in range(windows.frames.shape[1] - self._given):
-                codes.append(step(codes[-1], windows))
-            return (decode or self._decode)(np.stack(codes[1:], axis=1))
+                latent.append(step(latent[-1], windows))
+            return (decode or self._decode)(np.stack(latent[1:], axis=1))
 
         return method
 
@@ -132,9 +132,9 @@ class Peers:
         return np.concatenate([np.ones((len(scaled), 1)), scaled, _products(scaled)], axis=1)
 
     def _manifolds(self, rank: int) -> Iterator[tuple[float, Callable[[np.ndarray], np.ndarray]]]:
-        codes = self._encode(self._snapshots, rank)
-        terms = _products(codes)
-        gram, moments = terms.T @ terms, terms.T @ (self._snapshots - self._decode(codes))
+        latent = self._encode(self._snapshots, rank)
+        terms = _products(latent)
+        gram, moments = terms.T @ terms, terms.T @ (self._snapshots - self._decode(latent))
         for ridge in RIDGES:
             with suppress(np.linalg.LinAlgError):
                 bend = np.linalg.solve(gram + ridge * len(terms) * np.eye(len(gram)), moments)
@@ -143,8 +143,8 @@ class Peers:
     def _encode(self, frames: np.ndarray, rank: int) -> np.ndarray:
         return np.asarray((frames - self._mean) @ self._modes[:rank].T / self._scale)
 
-    def _decode(self, codes: np.ndarray) -> np.ndarray:
-        return np.asarray(self._mean + codes * self._scale @ self._modes[: codes.shape[-1]])
+    def _decode(self, latent: np.ndarray) -> np.ndarray:
+        return np.asarray(self._mean + latent * self._scale @ self._modes[: latent.shape[-1]])
 
 
 def _pod(snapshots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -174,12 +174,12 @@ def _dmd_matrix(runs: np.ndarray, rank: int) -> np.ndarray:
 def _linear_step(
     matrix: np.ndarray, inputs: Callable[[Windows], np.ndarray]
 ) -> Callable[[np.ndarray, Windows], np.ndarray]:
-    return lambda codes, windows: np.concatenate([codes, inputs(windows)], axis=1) @ matrix.T
+    return lambda latent, windows: np.concatenate([latent, inputs(windows)], axis=1) @ matrix.T
 
 
 def _varying_step(spline: CubicSpline) -> Callable[[np.ndarray, Windows], np.ndarray]:
-    def step(codes: np.ndarray, windows: Windows) -> np.ndarray:
-        affine = np.concatenate([codes, np.ones_like(codes[:, :1])], axis=1)
+    def step(latent: np.ndarray, windows: Windows) -> np.ndarray:
+        affine = np.concatenate([latent, np.ones_like(latent[:, :1])], axis=1)
         return np.asarray(np.einsum("bij,bj->bi", spline(windows.parameters[:, 0]), affine))
 
     return step
@@ -188,9 +188,9 @@ def _varying_step(spline: CubicSpline) -> Callable[[np.ndarray, Windows], np.nda
 def _inferred_step(
     model: Any, inputs: Callable[[Windows], np.ndarray]
 ) -> Callable[[np.ndarray, Windows], np.ndarray]:
-    def step(codes: np.ndarray, windows: Windows) -> np.ndarray:
+    def step(latent: np.ndarray, windows: Windows) -> np.ndarray:
         given = inputs(windows).T
-        changes = (each.apply(codes.T, given if len(given) else None) for each in model.operators)
-        return np.asarray(codes + np.sum([*changes], axis=0).T)
+        changes = (each.apply(latent.T, given if len(given) else None) for each in model.operators)
+        return np.asarray(latent + np.sum([*changes], axis=0).T)
 
     return step

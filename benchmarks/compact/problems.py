@@ -12,12 +12,11 @@ import torch
 from jaxtyping import Float
 
 from benchmarks import study
-from orthosolver.compact.network import Compact
-from orthosolver.data.prepared import read_description, read_split
-from orthosolver.description.dataset import Description
-from orthosolver.fitting.keywords import Keywords
-from orthosolver.fitting.preparing import prepare_for_fit
-from orthosolver.simulate.run import simulate, simulate_at
+from orthosolver.api.keywords import Keywords, prepare_for_fit
+from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.data.prepared import read_metadata, read_split
+from orthosolver.datasets.simulators.run import simulate, simulate_at
+from orthosolver.models.latent import LatentModel
 
 FOLDER = study.WORK / "compact"
 SEED = 0
@@ -43,7 +42,7 @@ class Windows:
 
 @dataclass(frozen=True)
 class Splits:
-    data: Description
+    data: Metadata
     live: np.ndarray  # whether each value of a frame is kept
     train: Windows  # of whole runs, or from the last frame that is given
     validation: Windows
@@ -109,8 +108,8 @@ def splits_of(problem: Problem) -> Splits:
     """Just as `fit` makes them."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary, "prepared")
-        prepare_for_fit(problem.file(), Keywords.of(problem.reading, Compact), folder, None)
-        data = read_description(folder)
+        prepare_for_fit(problem.file(), Keywords.of(problem.reading, LatentModel), folder, None)
+        data = read_metadata(folder)
         stored = [read_split(folder, name) for name in ("train", "validation", "test")]
         live = ~np.isnan(stored[0][0][0]).ravel()
         runs = stored[0].end_to_end()

@@ -10,8 +10,8 @@ import torch
 from benchmarks import study
 from benchmarks.defaults.problems import HORIZONS
 from benchmarks.defaults.runs import STEPS, kept_record
-from orthosolver.support.device import describe
-from orthosolver.support.pools import workers
+from orthosolver.utils.devices import describe
+from orthosolver.utils.processes import workers
 
 # The defaults are worked on with seeds below this, and reported on those from it.
 FIRST_REPORTED, COUNT = 2000, 60

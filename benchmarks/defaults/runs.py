@@ -11,9 +11,10 @@ import numpy as np
 import orthosolver
 from benchmarks import study
 from benchmarks.defaults.problems import Problem, Runs
-from orthosolver.description.ranges import limits_around
-from orthosolver.support.files import write_json
-from orthosolver.support.identity import code_digest
+from orthosolver.data.metadata.statistics import limits_around
+from orthosolver.training.checkpoint import TRAINING_CODE
+from orthosolver.utils.digests import code_digest
+from orthosolver.utils.files import write_json
 
 STEPS = 200
 # By the order in time: the frames read, and the patch.
@@ -34,14 +35,14 @@ def outcome(data: tuple[Runs, Runs, Runs], settings: dict[str, Any]) -> dict[str
         "validation": model.scores["validation"]["rel_l2"],
         "seconds": round(seconds, 1),
         "reference": model.reference,
-        "floor": model.blueprint.floor and str(model.blueprint.floor),
-        "conserved": bool(model.blueprint.invariants),
+        "floor": model.config.reference and str(model.config.reference),
+        "conserved": bool(model.config.invariants),
     } | {key: model.settings[key] for key in chosen}
 
 
 def kept_record(seed: int) -> dict[str, Any]:
     """So that a stopped run resumes."""
-    code = code_digest(("orthosolver.fitting.fit", "fit"))
+    code = code_digest("api", *TRAINING_CODE)
     path = study.WORK / "defaults" / code / f"{seed}.json"
     if not path.exists():
         write_json(path, study.provenance() | _record_of(Problem.drawn(seed)))

@@ -20,12 +20,12 @@ from benchmarks.leaderboard.protocol import (
 )
 from benchmarks.leaderboard.ranking import rank
 from benchmarks.measure import ROOT
-from orthosolver.config.load import load_params
+from orthosolver.config.params import load_params, shipped_profiles
 from orthosolver.config.schema import Params
-from orthosolver.sources.benchmarks import PUBLISHED
-from orthosolver.support import layout
-from orthosolver.support.files import atomic, write_text
-from orthosolver.support.pools import workers
+from orthosolver.datasets.benchmarks import PUBLISHED
+from orthosolver.utils import paths
+from orthosolver.utils.files import atomic, write_text
+from orthosolver.utils.processes import workers
 
 DATASETS = [*dict.fromkeys([*SMALL_DATASETS, *PUBLISHED])]
 
@@ -68,16 +68,18 @@ def publish(params: Params, folder: Path) -> None:
 
 
 def main() -> None:
-    params = load_params(ROOT / layout.PARAMS)
+    params = load_params(ROOT / paths.PARAMS)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--profile", choices=params.profiles, default=SMALL_PROFILE)
+    parser.add_argument(
+        "--profile", choices=[*shipped_profiles(), *params.profiles], default=SMALL_PROFILE
+    )
     parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=DATASETS)
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     parser.add_argument("--fresh", action="store_true", help="discard earlier runs first")
     options = parser.parse_args()
     params = replace(params, profile=options.profile)
     name = "leaderboard" if params.profile == SMALL_PROFILE else f"leaderboard-{params.profile}"
-    folder = ROOT / layout.REPORTS / "studies" / name
+    folder = ROOT / paths.REPORTS / "studies" / name
     for dataset in options.datasets if options.fresh else ():
         shutil.rmtree(folder / "runs" / dataset, ignore_errors=True)
         (folder / "costs" / f"{dataset}.json").unlink(missing_ok=True)

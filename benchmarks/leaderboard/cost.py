@@ -13,14 +13,13 @@ from benchmarks.leaderboard.protocol import Entry
 from benchmarks.leaderboard.runs import Record
 from benchmarks.leaderboard.timing import in_rounds, timers_of
 from benchmarks.measure import peak_mb
-from orthosolver.config.parse import parse
-from orthosolver.forecast.weights import count_weights
-from orthosolver.project.requests import request_of
-from orthosolver.support.device import describe, use_device
-from orthosolver.support.files import write_json
-from orthosolver.support.pools import workers
+from orthosolver.config.parsing import parse
+from orthosolver.nn.modules import count_weights
+from orthosolver.training.config import make_plan
 from orthosolver.training.optimizers import Optimizers
-from orthosolver.training.plan import make_plan
+from orthosolver.utils.devices import describe, use_device
+from orthosolver.utils.files import write_json
+from orthosolver.utils.processes import workers
 
 
 @dataclass(frozen=True)
@@ -60,16 +59,16 @@ def costs_of(records: dict[str, tuple[Entry, Record]], folder: Path) -> Costs:
         alone = pool.map(measure_alone, *zip(*records.values(), strict=True))
         models = pool.submit(with_paces, dict(zip(records, alone, strict=True)), records).result()
     params = entry.settings()
-    with study.workspace(params, entry.dataset):
-        request, _ = request_of(params, study.job_for(params, entry.dataset, entry.architecture))
-    recipe, data = request.recipe, request.blueprint.data
+    with study.workspace(params, entry.dataset) as prepared:
+        run = study.run_config(params, entry.dataset, entry.architecture, prepared)
+    training, data = run.training, run.model.data
     counts = ", ".join(f"{n:,} {split}" for split, n in data.trajectories.items())
     about = f"{data.origin}; {' x '.join(f'{n:,}' for n in data.grid)} points; {counts}"
     hardware, steps = (
         describe(use_device(params.device)),
-        make_plan(recipe, request.blueprint).steps,
+        make_plan(training, run.model).steps,
     )
-    costs = Costs(fingerprints, hardware, about, steps, recipe.batch_size, models)
+    costs = Costs(fingerprints, hardware, about, steps, training.batch_size, models)
     write_json(path, asdict(costs))
     return costs
 
@@ -80,13 +79,13 @@ def measure_alone(entry: Entry, record: Record) -> Cost:
     model, seconds = timers.model, timers.fit()
     timers.training()
     timers.rollout()
-    peak = torch.cuda.max_memory_allocated() / 1e6 if model.mean.is_cuda else peak_mb()
+    peak = torch.cuda.max_memory_allocated() / 1e6 if model.device.type == "cuda" else peak_mb()
     cost = Cost(
         0 if entry.model == "persistence" else count_weights(model), seconds, 0, math.ceil(peak)
     )
     if not entry.has_steps:
         return cost
-    optimizers = Optimizers(model.network, study.recipe_of(entry.settings(), entry.dataset), 1)
+    optimizers = Optimizers(model, timers.settings, 1)
     return replace(cost, preconditioned=round(optimizers.preconditioned_share, 4))
 
 

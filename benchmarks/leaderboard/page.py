@@ -11,7 +11,7 @@ from benchmarks.leaderboard.runs import Record, errors_of
 from benchmarks.leaderboard.tuning import best_of
 from orthosolver.config.architectures import title
 from orthosolver.report.document import number
-from orthosolver.report.markdown import escape, markdown_table
+from orthosolver.report.formats import escape, markdown_table
 from orthosolver.report.quoted import QUOTED_PARAMETERS, quoted_error
 
 _KEY = """\
@@ -115,7 +115,7 @@ def _accuracy(board: Board, name: str) -> dict[str, str]:
 def _placed(standing: Standing, standings: Mapping[str, Standing]) -> dict[str, str]:
     is_shared = sum(other.place == standing.place for other in standings.values()) > 1
     parts = [_within(standing.error, *standing.interval or ())] * math.isfinite(standing.error)
-    parts += [f"{standing.runaways:,} ran away"] * bool(standing.runaways)
+    parts += [f"{standing.runaways:,} blew up"] * bool(standing.runaways)
     return {
         "Place": "=" * is_shared + str(standing.place),
         "Error": ", and ".join(parts),

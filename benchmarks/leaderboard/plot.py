@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from benchmarks.leaderboard.page import Board
-from benchmarks.leaderboard.protocol import FLOORS
+from benchmarks.leaderboard.protocol import REFERENCES
 from orthosolver.config.architectures import title
 from orthosolver.report.style import COLOURS
 
 COSTS = {"training_seconds": "training, s", "rollout_ms": "rollout of one trajectory, ms"}
 LINE_HEIGHT = 0.034  # of a label, as a share of the plot
-LARGEST_ERROR = 1  # that of predicting zero; a rollout that ran away would flatten the others
+LARGEST_ERROR = 1  # that of predicting zero; a rollout that blew up would flatten the others
 
 
 def cost_figure(board: Board) -> Figure:
@@ -29,8 +29,10 @@ def cost_figure(board: Board) -> Figure:
         axes.axhline(board.standings["persistence"].error, color="grey", linestyle=":")
         for name, standing in standings.items():
             cost, (low, high) = getattr(board.costs.models[name], key), standing.interval or (0, 0)
-            colour = COLOURS[1 if name == "orthosolver" else 2 if name in FLOORS else 0]
-            axes.plot(cost, standing.error, "s" if name in FLOORS else "o", color=colour, zorder=3)
+            colour = COLOURS[1 if name == "orthosolver" else 2 if name in REFERENCES else 0]
+            axes.plot(
+                cost, standing.error, "s" if name in REFERENCES else "o", color=colour, zorder=3
+            )
             axes.vlines(cost, low, high, color=colour)
     panels[0].set_ylabel("test error")
     errors = {
@@ -40,7 +42,7 @@ def cost_figure(board: Board) -> Figure:
         costs = {name: getattr(board.costs.models[name], key) for name in standings}
         _label(axes, errors, costs)
     note = f". Above {LARGEST_ERROR}, and not shown: {', '.join(map(title, away))}" if away else ""
-    figure.suptitle(f"{board.dataset}: error against cost; squares are floors{note}")
+    figure.suptitle(f"{board.dataset}: error against cost; squares are closed-form baselines{note}")
     return figure
 
 

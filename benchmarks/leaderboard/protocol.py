@@ -1,4 +1,4 @@
-"""What is the same for every model: the data, the steps, the recipe and the tuning."""
+"""What is the same for every model: the data, the steps, the training and the tuning."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,11 +7,11 @@ from typing import Any
 from benchmarks import study
 from orthosolver.config.architectures import COMPACT, SHIPPED
 from orthosolver.config.schema import Params
-from orthosolver.sources.benchmarks import PUBLISHED
+from orthosolver.datasets.benchmarks import PUBLISHED
 
 SMALL_PROFILE = "quick"
 SMALL_STEPS = 2400
-# On the other benchmarks, only ours and the floors run.
+# On the other benchmarks, only ours and the closed-form baselines run.
 SMALL_DATASETS = ("burgers", "ns1d", "reaction2d", "ks")
 RATE_STEP, FURTHEST_RATE = 3, 5  # a search goes on by that factor, for at most as many steps
 TRIAL_DIVISOR = 4
@@ -22,7 +22,7 @@ CLOSED_FORMS: dict[str, tuple[str, dict[int, tuple[int, ...]]]] = {
     "dmd": ("rank", {1: (32, 128, 512, 2048), 2: (32, 128, 512, 2048)}),
     "linear_filter": ("window", {1: (7, 21, 63), 2: (3, 5, 7)}),
 }
-FLOORS = ("persistence", "linear_filter", "dmd", "pod", "pod_deeponet")
+REFERENCES = ("persistence", "linear_filter", "dmd", "pod", "pod_deeponet")
 SEEDS = (0, 1, 2)
 LEADERS = 4  # by validation error; the others have the first seed alone
 
@@ -40,7 +40,7 @@ class Entry:
 
     @property
     def architecture(self) -> str:
-        """As the pipeline names it. Persistence borrows the shape of its data from a floor."""
+        """As the pipeline names it. Persistence borrows the shape of its data from a baseline."""
         others = {"persistence": "linear_filter", COMPACT: "orthosolver"}
         return others.get(self.model, self.model)
 
@@ -56,7 +56,8 @@ class Entry:
 
     def rate(self, steps_up: int) -> float:
         """The profile's learning rate, moved by that many steps of the search."""
-        return float(f"{study.recipe_of(self.params, self.dataset).lr * RATE_STEP**steps_up:.3g}")
+        stated = study.stated_for(self.params, self.dataset).training["lr"]
+        return float(f"{stated * RATE_STEP**steps_up:.3g}")
 
     def settings(self, seed: int = SEEDS[0], trial: bool = False, **changes: Any) -> Params:
         params = replace(self.params, seeds=(seed,))
@@ -69,9 +70,9 @@ class Entry:
         params = study.changed(params, network, changes)
         if not trial or not self.has_steps:
             return params
-        recipe = study.recipe_of(params, self.dataset)
-        key = "steps" if recipe.steps else "epochs"
-        short = {key: max(1, getattr(recipe, key) // TRIAL_DIVISOR), "validations": 1}
+        training = study.stated_for(params, self.dataset).training
+        key = "steps" if training["steps"] else "epochs"
+        short = {key: max(1, training[key] // TRIAL_DIVISOR), "validations": 1}
         return study.changed(params, network, short)
 
 
@@ -82,7 +83,7 @@ def whole_tables(params: Params) -> tuple[str, ...]:
 
 def entries(params: Params) -> dict[str, list[Entry]]:
     """By dataset, with the whole tables first."""
-    shipped = [name for name in SHIPPED if name != COMPACT or name in params.active.networks]
+    shipped = [name for name in SHIPPED if name != COMPACT or params.profile != "paper"]
     models = dict.fromkeys(whole_tables(params), (*shipped, "persistence"))
-    models |= {name: ("orthosolver", *FLOORS) for name in PUBLISHED if name not in models}
+    models |= {name: ("orthosolver", *REFERENCES) for name in PUBLISHED if name not in models}
     return {name: [Entry(params, name, model) for model in each] for name, each in models.items()}

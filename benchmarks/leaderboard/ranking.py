@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.leaderboard.protocol import CLOSED_FORMS, SEEDS
 from benchmarks.leaderboard.runs import Record
-from orthosolver.analysis.intervals import Errors, as_errors, interval_95, ratio_interval_95
+from orthosolver.evaluation.intervals import Errors, as_errors, interval_95, ratio_interval_95
 
 IMPROVING = 0.9  # of the trial's validation error, at a quarter of the steps
 
@@ -27,7 +27,7 @@ def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
     """Best first, without those that diverged at every seed.
 
     A model ties with the best of the group above it when the interval of their ratio holds 1. Those
-    with runaways come after all that have none.
+    with blow-ups come after all that have none.
     """
     seeds = {name: [*filter(None, record.seeds.values())] for name, record in records.items()}
     runs = {name: outcomes for name, outcomes in seeds.items() if outcomes}

@@ -12,16 +12,16 @@ import torch
 from benchmarks import study
 from benchmarks.leaderboard.protocol import CLOSED_FORMS, LEADERS, SEEDS, Entry
 from benchmarks.leaderboard.tuning import best_of, full_runs, rate_trials, size_trials
-from orthosolver.analysis.scores import persistence, require_some, score_model, score_rollouts
-from orthosolver.config.parse import parse
+from orthosolver.config.parsing import parse
 from orthosolver.config.schema import Params
 from orthosolver.data.prepared import read_split
-from orthosolver.forecast.loading import load
-from orthosolver.forecast.scoring import cases_of
-from orthosolver.sources.benchmarks import BENCHMARKS
-from orthosolver.support.errors import DivergedError, TooLargeError, one_line
-from orthosolver.support.files import write_json
+from orthosolver.datasets.benchmarks import BENCHMARKS
+from orthosolver.evaluation.scores import persistence, require_some, score_model, score_rollouts
+from orthosolver.surrogate.scoring import cases_of
+from orthosolver.surrogate.storage import read_model
 from orthosolver.training.samples import scaled_only
+from orthosolver.utils.errors import DivergedError, TooLargeError, one_line
+from orthosolver.utils.files import write_json
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def _run(entry: Entry, settings: Params, test: bool = False) -> Outcome | None:
         trained, errors = study.train(settings, entry.dataset, entry.architecture), []
         runaways = 0
         if test:
-            model = load(trained.path)
+            model = read_model(trained.path)
             cases = cases_of(model, read_split(trained.prepared, "test"))
             require_some(scores := score_model(model, cases, str(entry)), str(entry))
             errors, runaways = scores["by_trajectory"], len(scores["runaways"])

@@ -13,21 +13,24 @@ import torch
 from benchmarks import study
 from benchmarks.leaderboard.protocol import Entry
 from benchmarks.leaderboard.runs import Record
-from orthosolver.analysis.scores import persistence
-from orthosolver.config.architectures import COMPACT
+from orthosolver.api.forecaster import Forecaster
+from orthosolver.config.schema import Train
 from orthosolver.data.prepared import read_split
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.scoring import stored_cases
-from orthosolver.project.requests import request_of
-from orthosolver.support.allocator import keep_freed_memory
-from orthosolver.support.device import use_device
-from orthosolver.support.notices import OrthoSolverWarning
-from orthosolver.training import run
+from orthosolver.evaluation.scores import persistence
+from orthosolver.surrogate.base import Surrogate
+from orthosolver.surrogate.field import FieldSurrogate
+from orthosolver.surrogate.scoring import stored_cases
+from orthosolver.surrogate.storage import build
+from orthosolver.training import field
 from orthosolver.training.batches import Batches
-from orthosolver.training.closed_form import fit_closed_form
-from orthosolver.training.plan import make_plan
-from orthosolver.training.scales import fit_scales
+from orthosolver.training.compact import train_compact
+from orthosolver.training.config import make_plan
+from orthosolver.training.field import fit_closed_form
+from orthosolver.training.samples import fit_scales
 from orthosolver.training.soap import REFRESH_PERIOD
+from orthosolver.utils.devices import use_device
+from orthosolver.utils.errors import OrthoSolverWarning
+from orthosolver.utils.memory import keep_freed_memory
 
 Key = TypeVar("Key")
 Timer: TypeAlias = Callable[[], float]  # does a job, and returns its seconds
@@ -37,7 +40,8 @@ ROUNDS = 7
 
 @dataclass(frozen=True)
 class Timers:
-    model: Forecaster
+    model: Surrogate
+    settings: Train
     fit: Timer  # in closed form, or the whole run of the compact form, whose parts train in turn
     training: Timer  # all the steps, at the pace of a few
     rollout: Timer  # of one trajectory, in a batch of the training's size
@@ -48,11 +52,11 @@ def timers_of(entry: Entry, record: Record) -> Timers:
     device = use_device(params.device)
     keep_freed_memory()  # as a training does
     with study.workspace(params, entry.dataset) as prepared:
-        request, _ = request_of(params, study.job_for(params, entry.dataset, entry.architecture))
-    recipe, train = request.recipe, read_split(prepared, "train")
+        run = study.run_config(params, entry.dataset, entry.architecture, prepared)
+    training, train = run.training, read_split(prepared, "train")
     torch.manual_seed(0)
-    model = Forecaster(request.blueprint).to(device)
-    history, truth, inputs = stored_cases(model, train, slice(recipe.batch_size))
+    model = build(run.model).to(device)
+    history, truth, inputs = stored_cases(model, train, slice(training.batch_size))
 
     def timer(job: Callable[[], object], factor: float = 1) -> Timer:
         def seconds() -> float:
@@ -66,24 +70,24 @@ def timers_of(entry: Entry, record: Record) -> Timers:
 
     @torch.no_grad()
     def rollout() -> None:
-        forecast = persistence if entry.model == "persistence" else model.eval().rollout
-        # The weights are untrained, so a rollout may run away.
+        forecast = persistence if entry.model == "persistence" else Forecaster(model.eval()).rollout
+        # The weights are untrained, so a rollout may blow up.
         with warnings.catch_warnings(action="ignore", category=OrthoSolverWarning):
             forecast(history, truth.shape[1], inputs)
         model.train()
 
     def fit() -> None:
-        if entry.model == COMPACT:
-            run.train(request, prepared, str(entry))
+        if not isinstance(model, FieldSurrogate):
+            train_compact(run, prepared, str(entry))
         elif entry.model != "persistence":
-            fit_closed_form(model, prepared, recipe, 0)
+            fit_closed_form(model, prepared, training, 0)
 
     fit_scales(model, train)
-    without_steps = Timers(model, timer(fit), lambda: 0, timer(rollout, 1 / len(history)))
-    if not entry.has_steps or entry.model == COMPACT:
+    without_steps = Timers(model, training, timer(fit), lambda: 0, timer(rollout, 1 / len(history)))
+    if not entry.has_steps or not isinstance(model, FieldSurrogate):
         return without_steps
-    plan, batches = make_plan(recipe, request.blueprint), Batches(train, model, recipe, 0)
-    trainer, steps = run.trainer_for(request, model, plan), count(1)
+    plan, batches = make_plan(training, run.model), Batches(train, model, training, 0)
+    trainer, steps = field.trainer_for(run, model, plan), count(1)
 
     def period() -> None:  # SOAP refreshes its basis once in each
         for _ in range(REFRESH_PERIOD):

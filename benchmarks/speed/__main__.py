@@ -1,6 +1,5 @@
-"""OrthoSolver's speed on a CPU. It needs Linux, a C++ compiler and this repository's history."""
+"""OrthoSolver's speed on a CPU. It needs Linux and a C++ compiler."""
 
-import argparse
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,27 +7,21 @@ from typing import Any
 import torch
 
 from benchmarks import study
-from benchmarks.measure import checkout
 from benchmarks.speed import rates
 from benchmarks.speed.race import race
-from orthosolver.sources.benchmarks import PUBLISHED
-from orthosolver.support.device import describe
-from orthosolver.support.pools import workers
+from orthosolver.datasets.benchmarks import PUBLISHED
+from orthosolver.utils.devices import describe
+from orthosolver.utils.processes import workers
 
 RACED = ("burgers", "ns1d", "ns2d", "reaction2d")
-EARLIER = "cc911a6"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--earlier", default=EARLIER, help="the commit to race")
-    earlier = parser.parse_args().earlier
     record: dict[str, Any] = study.provenance() | {"hardware": describe(torch.device("cpu"))}
-    record |= {"earlier": earlier, "race": {}}
+    record |= {"race": {}}
     with tempfile.TemporaryDirectory() as folder:
-        tree = checkout(earlier, Path(folder, "tree"))
         for dataset in RACED:
-            record["race"][dataset] = race(dataset, tree, Path(folder))
+            record["race"][dataset] = race(dataset, Path(folder))
             print(dataset, record["race"][dataset]["ratios"], flush=True)
     # A new process for each, since torch compiles a function for only so many models.
     with workers(1, tasks_each=1) as pool:

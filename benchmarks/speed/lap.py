@@ -1,7 +1,4 @@
-"""Train one model under the `quick` profile, time it and its rollout, and write the figures.
-
-This also runs on the code of an earlier commit, so it uses only what that has too.
-"""
+"""Train one model under the `quick` profile, time it and its rollout, and write the figures."""
 
 import json
 import shutil
@@ -17,8 +14,8 @@ import torch
 import orthosolver
 from benchmarks import study
 from benchmarks.measure import peak_mb, seconds_each
-from orthosolver.support import layout
 from orthosolver.training.trainer import Trainer
+from orthosolver.utils import paths
 from stages import download
 
 BATCHES = {1: 16, 2: 4}  # of a rollout, by dimension
@@ -37,7 +34,7 @@ def train(order: dict[str, Any]) -> tuple[study.Trained, float]:
         return result
 
     def given(*_: Any) -> None:
-        shutil.copytree(order["source"], layout.source_folder(dataset))
+        shutil.copytree(order["source"], paths.source_folder(dataset))
 
     with mock.patch.object(Trainer, "step", timed), mock.patch.object(download, "main", given):
         return study.train(params, dataset, network), moments[-1] - moments[0]
@@ -46,9 +43,9 @@ def train(order: dict[str, Any]) -> tuple[study.Trained, float]:
 @torch.no_grad()
 def rollout_ms(model: Any) -> float:
     """For one trajectory of a batch. The values do not affect the time."""
-    data = model.blueprint.data
+    data = model.config.data
     shape = (BATCHES[len(data.grid)], data.frames_in, *data.grid, len(data.channels))
-    history = model.to_physical(0.1 * torch.randn(shape))
+    history = model.surrogate.to_physical(0.1 * torch.randn(shape))
     return 1e3 * seconds_each(lambda: model.rollout(history, data.frames_out)) / len(history)
 
 
@@ -61,8 +58,7 @@ def main(order: dict[str, Any]) -> None:
     if order["rollouts"]:
         model = orthosolver.load(trained.path)
         lap["rollout_ms"] = rollout_ms(model)
-        if hasattr(model, "is_compiled"):
-            lap["compiled_rollout_ms"] = rollout_ms(model.compile())
+        lap["compiled_rollout_ms"] = rollout_ms(model.compile())
     Path(order["out"]).write_text(json.dumps(lap), encoding="utf-8")
 
 

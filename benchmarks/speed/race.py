@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import study
 from benchmarks.measure import ROOT, run_python
-from orthosolver.support import layout
+from orthosolver.utils import paths
 
 Lap: TypeAlias = dict[str, float]
 
@@ -33,40 +33,33 @@ def seconds_to(error: float, lap_of: Callable[[int], Lap], steps: int) -> float 
     return None
 
 
-def race(dataset: str, earlier: Path, work: Path) -> dict[str, Any]:
+def race(dataset: str, work: Path) -> dict[str, Any]:
     """Each lap has a new process. All read the same file, and as many frames as `full` does."""
     full = study.full_profile()
     quick = replace(full, profile="quick")
     with study.workspace(quick, dataset):
-        source = layout.source_folder(dataset).absolute()
+        source = paths.source_folder(dataset).absolute()
     read = study.frames_needed(full, dataset)
-    usual, laps = study.recipe_of(quick, dataset).steps or 0, list[Lap]()
+    usual, laps = study.stated_for(quick, dataset).training["steps"], list[Lap]()
 
-    def run(tree: Path, network: str, steps: int) -> Lap:
+    def run(network: str, steps: int) -> Lap:
         out = work / "lap.json"
         order = {"dataset": dataset, "network": network, "rollouts": steps == usual}
         order |= {"changes": {"steps": steps, "frames_read": read}, "source": str(source)}
-        order |= {"work": str(work / f"{tree.name}-{dataset}"), "out": str(out)}
-        script = Path(__file__).with_name("lap.py")
-        run_python("-P", script, json.dumps(order), folder=tree, PYTHONPATH=str(tree))
+        order |= {"work": str(work / dataset), "out": str(out)}
+        run_python("-m", "benchmarks.speed.lap", json.dumps(order), folder=ROOT)
         return dict(json.loads(out.read_text(encoding="utf-8")))
 
     @cache
     def ours(steps: int) -> Lap:
-        laps.append(run(ROOT, "orthosolver", steps))
+        laps.append(run("orthosolver", steps))
         return laps[-1]
 
     own = ours(usual)
-    rivals = {"ffno": run(ROOT, "ffno", usual), "earlier": run(earlier, "orthosolver", usual)}
-    ratios = {}
-    for name, rival in rivals.items():
-        seconds = seconds_to(rival["validation"], ours, usual)
-        ratios[name] = {
-            "training": seconds and seconds / rival["seconds"],
-            "step": own["seconds"] / rival["seconds"],
-            "rollout": own["rollout_ms"] / rival["rollout_ms"],
-            "compiled_rollout": own["compiled_rollout_ms"]
-            / rival.get("compiled_rollout_ms", rival["rollout_ms"]),
-            "memory": own["peak_mb"] / rival["peak_mb"],
-        }
-    return {"ratios": ratios, "orthosolver": laps, **rivals}
+    rival = run("ffno", usual)
+    seconds = seconds_to(rival["validation"], ours, usual)
+    compared = {"step": "seconds", "rollout": "rollout_ms", "memory": "peak_mb"}
+    compared["compiled_rollout"] = "compiled_rollout_ms"
+    ratios: dict[str, Any] = {name: own[key] / rival[key] for name, key in compared.items()}
+    ratios = {"training": seconds and seconds / rival["seconds"], **ratios}
+    return {"ratios": {"ffno": ratios}, "orthosolver": laps, "ffno": rival}

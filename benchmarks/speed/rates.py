@@ -11,15 +11,16 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import study
 from benchmarks.measure import seconds_each
-from orthosolver.forecast.forecaster import Forecaster
-from orthosolver.forecast.loading import load
-from orthosolver.model import solver
-from orthosolver.simulate import EQUATIONS
-from orthosolver.support.allocator import keep_freed_memory
-from orthosolver.training.plan import Plan
-from orthosolver.training.request import Request
-from orthosolver.training.run import trainer_for
+from orthosolver.api.forecaster import load
+from orthosolver.config.parsing import parse
+from orthosolver.config.schema import Train
+from orthosolver.datasets.simulators import EQUATIONS
+from orthosolver.models import orthosolver
+from orthosolver.surrogate.field import FieldSurrogate
+from orthosolver.training.config import Plan, RunConfig
+from orthosolver.training.field import trainer_for
 from orthosolver.training.soap import REFRESH_PERIOD
+from orthosolver.utils.memory import keep_freed_memory
 
 LARGER_GRIDS = {"burgers": (10_240,), "ns2d": (160, 256)}  # ten times the points
 MATRIX_SIDE = 1024
@@ -30,15 +31,17 @@ def jobs_of(
 ) -> dict[str, Callable[[], object]]:
     """A few steps, which hold one refresh of SOAP's basis, and a rollout. Neither is compiled."""
     keep_freed_memory()
-    full, blueprint = study.full_profile(), load(dataset).blueprint
-    data = replace(blueprint.data, grid=grid or blueprint.data.grid)
-    settings = blueprint.settings | ({"K": K} if K else {})
-    model = Forecaster(replace(blueprint, data=data, settings=settings))
-    recipe = replace(study.recipe_of(full, dataset), compile=False)
-    request = Request(model.blueprint, recipe, 0, objective=full.active.objective)
-    trainer = trainer_for(request, model, Plan(10**6, 10**3, recipe.batch_size))
-    frames, steps = blueprint.framing.frames_read + 1, count(1)
-    window = torch.randn(recipe.batch_size, frames, *data.grid, len(data.channels))
+    full, config = study.full_profile(), load(dataset).config
+    data = replace(config.data, grid=grid or config.data.grid)
+    settings = config.settings | ({"K": K} if K else {})
+    model = FieldSurrogate(replace(config, data=data, settings=settings))
+    stated = study.stated_for(full, dataset)
+    fixed = {"compile": False, "input_noise": 0, "damping": config.damping}  # these need no data
+    training = parse(Train, stated.training | fixed)
+    run = RunConfig(model.config, training, 0, objective=stated.objective)
+    trainer = trainer_for(run, model, Plan(10**6, 10**3, training.batch_size))
+    frames, steps = config.encoding.frames_read + 1, count(1)
+    window = torch.randn(training.batch_size, frames, *data.grid, len(data.channels))
 
     def period() -> None:
         for step in islice(steps, REFRESH_PERIOD):
@@ -59,7 +62,10 @@ def shares(dataset: str) -> dict[str, float]:
     for name, job in jobs_of(dataset).items():
         seconds = seconds_each(job)
         # In turn, so that the zeros of the solvers' joint matrices do not count as work.
-        with mock.patch.object(solver, "WIDEST_ABREAST", 0), FlopCounterMode(display=False) as work:
+        with (
+            mock.patch.object(orthosolver, "WIDEST_BATCHED", 0),
+            FlopCounterMode(display=False) as work,
+        ):
             job()
         record[name] = work.get_total_flops() / seconds / rate
     return record
@@ -70,7 +76,7 @@ def growth(dataset: str) -> dict[str, dict[str, float]]:
     usual = {name: seconds_each(job) for name, job in jobs_of(dataset).items()}
     larger = {
         "ten times the points": jobs_of(dataset, grid=LARGER_GRIDS[dataset]),
-        "ten times K": jobs_of(dataset, K=10 * load(dataset).mode_count),
+        "ten times K": jobs_of(dataset, K=10 * load(dataset).surrogate.mode_count),
     }
     return {
         change: {name: seconds_each(job) / usual[name] for name, job in jobs.items()}
@@ -83,7 +89,7 @@ def against_simulator(dataset: str) -> dict[str, float]:
     """Milliseconds for a trajectory's predicted frames, at the simulator's own batch size."""
     keep_freed_memory()
     equation, model = EQUATIONS[dataset], load(dataset)
-    data = model.blueprint.data
+    data = model.config.data
     starts = np.stack([equation.random_start(1, index) for index in range(equation.batch)])
     given = list(
         islice(equation.evolve(torch.tensor(starts, dtype=equation.dtype)), data.frames_in)

@@ -1,1 +1,1 @@
-"""params.yaml as frozen, checked dataclasses."""
+"""The one schema of the settings, and the profiles that give them their values."""

@@ -1,4 +1,5 @@
-"""The networks that come with the package. A new one is a file in baselines/ and a line here."""
+"""The networks that come with the package. A new one is a file in models/baselines/ and a line
+here."""
 
 from dataclasses import dataclass
 
@@ -9,12 +10,12 @@ class Architecture:
 
     title: str
     name: str
-    home: str | None = None  # if it is not the file of baselines/ that has its key for a name
-    trainer: str | None = None  # a module with a `train`, if it is not trained as the others are
+    home: str | None = None  # in models/, if not the baseline that has its key for a name
 
 
+_CLASSICAL = "baselines.classical"
 ARCHITECTURES = {
-    "orthosolver": Architecture("OrthoSolver", "OrthoSolver", "model.network"),
+    "orthosolver": Architecture("OrthoSolver", "OrthoSolver", "orthosolver"),
     "fno": Architecture("FNO", "FNO"),
     "ffno": Architecture("F-FNO", "FFNO"),
     "mwt": Architecture("MWT", "MWT"),
@@ -27,29 +28,22 @@ ARCHITECTURES = {
     "uno": Architecture("U-NO", "UNO"),
     "lsm": Architecture("LSM", "LSM"),
     "transolver": Architecture("Transolver", "Transolver"),
-    "transolver_plus": Architecture("Transolver++", "TransolverPlus"),
-    "pod": Architecture("POD", "POD"),
-    "pod_deeponet": Architecture("POD-DeepONet", "PODDeepONet"),
-    "dmd": Architecture("DMD", "DMD"),
-    "linear_filter": Architecture("Linear filter", "LinearFilter"),
+    "transolver_plus": Architecture("Transolver++", "TransolverPlus", "baselines.transolver"),
+    "pod": Architecture("POD", "POD", _CLASSICAL),
+    "pod_deeponet": Architecture("POD-DeepONet", "PODDeepONet", _CLASSICAL),
+    "dmd": Architecture("DMD", "DMD", _CLASSICAL),
+    "linear_filter": Architecture("Linear filter", "LinearFilter", _CLASSICAL),
 }
 
 COMPACT = "compact"
 # With the compact form, which is no map between fields and no baseline.
-SHIPPED = ARCHITECTURES | {
-    COMPACT: Architecture("Compact OrthoSolver", "Compact", "compact.network", "compact.training")
-}
+SHIPPED = ARCHITECTURES | {COMPACT: Architecture("Compact OrthoSolver", "LatentModel", "latent")}
 
 
 def home_of(name: str) -> tuple[str, str]:
     """The module and the name of a class."""
     entry = SHIPPED[name]
-    return f"orthosolver.{entry.home or f'baselines.{name}'}", entry.name
-
-
-def own_trainer(name: str) -> tuple[str, str] | None:
-    module = SHIPPED[name].trainer
-    return (f"orthosolver.{module}", "train") if module else None
+    return f"orthosolver.models.{entry.home or f'baselines.{name}'}", entry.name
 
 
 def title(name: str) -> str:

@@ -1,52 +1,51 @@
-"""Every key of params.yaml, with its type and limits. The manual explains them."""
+"""Every setting, with its type and limits, for params.yaml, `fit` and the commands alike.
+
+The manual explains them, and profiles.yaml has the values of those that decide a training.
+"""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_type_hints
 
-from orthosolver.config.by_dataset import ByDataset, covers_dimensions
-from orthosolver.config.parse import Between
-from orthosolver.support.errors import SettingError, suggest
+from pydantic import AfterValidator, StrictInt
 
+from orthosolver.config.architectures import COMPACT
+from orthosolver.config.parsing import (
+    Number,
+    Section,
+    Storable,
+    Whole,
+    at_this_key,
+    between,
+    parse,
+    require_known,
+    such_that,
+)
+from orthosolver.utils.errors import SettingError
 
-def _is_name(name: str) -> str | None:
-    if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
-        return None
-    return f"{name!r} must start with a letter and have at most 64 letters, digits, _ and -"
+T = TypeVar("T")
 
-
-def _has_no_repeats(items: tuple[object, ...]) -> str | None:
-    return "lists an item twice" if len(set(items)) < len(items) else None
-
-
-def _is_not_empty(items: tuple[object, ...]) -> str | None:
-    return None if items else "must list at least one item"
-
-
-def _is_positive(value: float) -> str | None:
-    return None if value > 0 else f"must be above 0, not {value}"
-
-
-def _is_web_address(url: str) -> str | None:
-    if re.fullmatch(r"https?://[^\s/?#]+[^\s?#]*", url):
-        return None
-    return f"must be the http:// or https:// address of a folder, not {url!r}"
+AUTO = "auto"  # in place of a value that is to come from the data
+# Beside datasets' names, the keys of a value that differs between them. In `dvc exp run -S`, no
+# key can start with a digit.
+DIMENSIONS = {1: ("dim1", "1d"), 2: ("dim2", "2d"), 3: ("dim3", "3d")}
+OTHERS = "others"
 
 
-def _is_path(path: str) -> str | None:
-    return None if path and "\0" not in path else f"must name a file or a folder, not {path!r}"
+def keys_for(setting: Mapping[str, Any], dataset: str, dimensions: int) -> list[str]:
+    """Those of a setting's keys that apply to a dataset, the most particular first."""
+    return [key for key in (dataset, *DIMENSIONS[dimensions], OTHERS) if key in setting]
 
 
-def _is_python_file(path: str) -> str | None:
-    return None if path.endswith(".py") else f"must name a .py file, not {path!r}"
+def for_dataset(setting: T | dict[str, T], dataset: str, dimensions: int) -> T:
+    if not isinstance(setting, dict):
+        return setting
+    return setting[keys_for(setting, dataset, dimensions)[0]]
 
 
-def _is_glob(pattern: str) -> str | None:
-    parts = pattern.split("/")
-    if all(part not in ("", ".", "..") and (part == "**" or "**" not in part) for part in parts):
-        return None
-    return f"must be a pattern inside the folder, such as run_*.npy or **/u.h5, not {pattern!r}"
+def without_auto(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value != AUTO}
 
 
 def unusable_axes(axes: Sequence[str]) -> str | None:
@@ -57,31 +56,78 @@ def unusable_axes(axes: Sequence[str]) -> str | None:
     return None
 
 
+def _usable(axes: Sequence[str]) -> Sequence[str]:
+    if complaint := unusable_axes(axes):
+        raise ValueError(complaint)
+    return axes
+
+
+def _is_glob(pattern: str) -> bool:
+    parts = pattern.split("/")
+    return all(part not in ("", ".", "..") and (part == "**" or "**" not in part) for part in parts)
+
+
+_NO_REPEATS = such_that(lambda items: len(set(items)) == len(items), "lists an item twice")
+_NOT_EMPTY = such_that(len, "must list at least one item")
+_ABOVE_ZERO = such_that(lambda value: value > 0, "must be above 0, not {}")
+_IS_NAME = such_that(
+    re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}").fullmatch,
+    "{!r} must start with a letter and have at most 64 letters, digits, _ and -",
+)
+_IS_ADDRESS = such_that(
+    re.compile(r"https?://[^\s/?#]+[^\s?#]*").fullmatch,
+    "must be the http:// or https:// address of a folder, not {!r}",
+)
+_IS_PATH = such_that(re.compile(r"[^\0]+").fullmatch, "must name a file or a folder, not {!r}")
+_IS_PYTHON = such_that(lambda path: path.endswith(".py"), "must name a .py file, not {!r}")
+_IS_GLOB = such_that(
+    _is_glob, "must be a pattern inside the folder, such as run_*.npy or **/u.h5, not {!r}"
+)
+_IS_ODD = such_that(lambda n: n % 2 or not n, "must be odd, or 0 for no local kernel, not {}")
+_COVERS_ALL = such_that(
+    lambda setting: all(keys_for(setting, "", dimensions) for dimensions in DIMENSIONS),
+    f"must be one value, or have a value for each of 1d, 2d and 3d, or for {OTHERS}",
+)
+
 SpaceAxis: TypeAlias = Literal["x", "y", "z"]
 Axis: TypeAlias = Literal["sample", "time", SpaceAxis, "channel"]
-FilePath: TypeAlias = Annotated[str, _is_path]
-Name: TypeAlias = Annotated[str, _is_name]
-Count: TypeAlias = Annotated[int, Between(1, 100_000_000)]
-Seed: TypeAlias = Annotated[int, Between(0, 2**32 - 1)]
-FrameCount: TypeAlias = Annotated[int, Between(1, 10_000)]
-ModeCount: TypeAlias = Annotated[int, Between(1, 64)]
-Channels: TypeAlias = Annotated[tuple[str, ...], _has_no_repeats]
+FilePath: TypeAlias = Annotated[str, _IS_PATH]
+Name: TypeAlias = Annotated[str, _IS_NAME]
+Count: TypeAlias = Annotated[Whole, between(1, 100_000_000)]
+Offset: TypeAlias = Annotated[Whole, between(0, 100_000_000)]
+Seed: TypeAlias = Annotated[Whole, between(0, 2**32 - 1)]
+FrameCount: TypeAlias = Annotated[Whole, between(1, 10_000)]
+ModeCount: TypeAlias = Annotated[Whole, between(1, 64)]
+Channels: TypeAlias = Annotated[tuple[str, ...], _NO_REPEATS]
 Symmetry: TypeAlias = Literal["shift", "mirror", "swap"]
-Positive: TypeAlias = Annotated[float, _is_positive, Between(0, 1_000_000)]
-Share: TypeAlias = Annotated[float, _is_positive, Between(0, 1)]
-Portion: TypeAlias = Annotated[float, Between(0, 1)]
-PerDataset: TypeAlias = Count | Annotated[dict[str, Count], covers_dimensions]
-Step: TypeAlias = Annotated[float, _is_positive]
+Step: TypeAlias = Annotated[Number, _ABOVE_ZERO]
+Positive: TypeAlias = Annotated[Step, between(0, 1_000_000)]
+Share: TypeAlias = Annotated[Step, between(0, 1)]
+Portion: TypeAlias = Annotated[Number, between(0, 1)]
+PerDataset: TypeAlias = Count | Annotated[dict[str, Count], _COVERS_ALL]
 Calendar: TypeAlias = Literal[
     "standard", "gregorian", "proleptic_gregorian", "julian", "noleap", "365_day", "all_leap",
     "366_day", "360_day",
 ]  # fmt: skip
 Cycle: TypeAlias = Literal["time_of_year", "time_of_day"]
 Term: TypeAlias = Literal["prediction", "reconstruction", "orthogonality", "mi"]
-Terms: TypeAlias = Annotated[tuple[Term, ...], _has_no_repeats]
 Ablation: TypeAlias = Literal[Term, "all_three", "dwa"]
-FloorKind: TypeAlias = Literal["persistence", "damped", "climatology", "linear"]
+ReferenceKind: TypeAlias = Literal["persistence", "damped", "climatology", "linear"]
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+# These name DVC's stages and folders as they are spelt, so 2.0 will not do for 2.
+Seeds: TypeAlias = tuple[Annotated[StrictInt, between(0, 2**32 - 1)], ...]
+ModeCounts: TypeAlias = tuple[Annotated[StrictInt, between(1, 64)], ...]
+
+# The settings that several networks take.
+Width: TypeAlias = Annotated[Whole, between(2, 1024)]
+Depth: TypeAlias = Annotated[Whole, between(1, 64)]
+Wavenumbers: TypeAlias = Offset
+KernelSize: TypeAlias = Annotated[Whole, between(0, 63), _IS_ODD]
+Dilations: TypeAlias = Annotated[tuple[Annotated[Whole, between(1, 1024)], ...], _NOT_EMPTY]
+HeadCount: TypeAlias = Annotated[Whole, between(1, 64)]
+TokenCount: TypeAlias = Annotated[Whole, between(1, 4096)]
+WindowSize: TypeAlias = Annotated[Whole, between(1, 65)]
+Rank: TypeAlias = Annotated[Whole, between(1, 2048)]
 
 SPACE: tuple[SpaceAxis, ...] = get_args(SpaceAxis)
 TERMS: tuple[Term, ...] = get_args(Term)
@@ -95,12 +141,12 @@ def active_terms(K: int, dropped: Collection[str]) -> tuple[Term, ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class Reading(Section):
     """How to read a file. What is left out is as the file itself says, where it does."""
 
-    glob: Annotated[str, _is_glob] | None = None
+    glob: Annotated[str, _IS_GLOB] | None = None
     variables: Channels = ()
-    axes: Annotated[tuple[Axis, ...], unusable_axes] = ()
+    axes: Annotated[tuple[Axis, ...], AfterValidator(_usable)] = ()
     parameters: Channels | None = None
     static: Channels | None = None
     forcing: Channels = ()
@@ -112,7 +158,7 @@ class Reading:
     units: dict[str, str] | None = None
     calendar: Calendar | None = None
     vectors: tuple[tuple[str, ...], ...] | None = None
-    fill_value: float | None = None
+    fill_value: Number | None = None
     mask: str | None = None
     weights: str | None = None
     rename: dict[str, str] | None = None
@@ -124,15 +170,15 @@ class LocalFile(Reading):
     path: FilePath
     periodic: bool | dict[SpaceAxis, bool] | None = None
     split: Literal["trajectories", "time"] | None = None
-    gap: Annotated[int, Between(0, 100_000_000)] | None = None
+    gap: Offset | None = None
     windows: Literal["first", "all"] = "first"
-    cycles: Annotated[tuple[Cycle, ...], _has_no_repeats] = ()
+    cycles: Annotated[tuple[Cycle, ...], _NO_REPEATS] = ()
 
 
 @dataclass(frozen=True)
-class Split:
-    validation: Share
-    test: Share
+class Split(Section):
+    validation: Share = 0.1
+    test: Share = 0.2
 
     def __post_init__(self) -> None:
         if self.validation + self.test >= 1:
@@ -140,21 +186,21 @@ class Split:
 
 
 @dataclass(frozen=True)
-class Download:
+class Download(Section):
     mode: Literal["whole", "ranges"] = "whole"
-    mirror: Annotated[str, _is_web_address] | None = None
+    mirror: Annotated[str, _IS_ADDRESS] | None = None
     folder: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Data:
+class Data(Section):
     source: Literal["simulate", "pdebench"] = "simulate"
-    local: dict[Name, LocalFile]
+    local: dict[Name, LocalFile] = field(default_factory=dict)
     seed: Seed = 0
-    frames_in: FrameCount
-    frames_out: FrameCount | Literal["rest"]
-    split: Split
-    first_frame: Annotated[int, Between(0, 100_000_000)] = 0
+    frames_in: FrameCount = 10
+    frames_out: FrameCount | Literal["rest"] = 10
+    split: Split = Split()
+    first_frame: Offset = 0
     time_stride: PerDataset = 1
     space_stride: PerDataset | None = None
     download: Download = Download()
@@ -162,94 +208,70 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Model:
-    K: ModeCount
-    form: Literal["paper", "compact"] = "paper"
-
-
-@dataclass(frozen=True)
-class Loss:
-    drop: Terms
-
-
-@dataclass(frozen=True)
-class Ablate:
-    K: Annotated[tuple[ModeCount, ...], _has_no_repeats]
-    drop: Annotated[tuple[Ablation, ...], _has_no_repeats]
-    equal_weights: bool = False
-    claims: bool | None = None
-
-
-@dataclass(frozen=True)
-class Size:
+class Size(Section):
     trajectories: PerDataset
     points: PerDataset
 
 
 @dataclass(frozen=True)
-class Framing:
+class Encoding(Section):
     """The form in which a network reads and predicts frames."""
 
     frames_read: FrameCount
     predicts: Literal["frame", "increment"]
     coordinates: Literal["all", "nonperiodic"]
-    patch: Annotated[int, Between(1, 64)] = 1
+    patch: Annotated[Whole, between(1, 64)] = 1
     log_channels: Channels = ()
     positive: bool = True
 
 
-class Section(Framing):
-    """A network's part of params.yaml. Its other keys are the settings of its class."""
-
-    has_other_keys = True
-    automatic = ("frames_read", "coordinates", "patch", "log_channels", "positive")
-
-
-FRAMING = tuple(each.name for each in fields(Framing))
-
-
 @dataclass(frozen=True)
-class Train:
+class Train(Section):
     steps: Count | None
     epochs: Count | None
     batch_size: Count
+    optimizer: Literal["adamw", "soap"]
+    soap_kernels: bool
     lr: Positive
     muon_lr: Positive | None
     weight_decay: Portion
     schedule: Literal["linear", "cosine"]
+    warmup: Annotated[Number, between(0, 0.5)]
     clip: Positive
-    input_noise: Annotated[float, Between(0, 10)]
+    error: Literal["relative", "balanced"]
+    input_noise: Annotated[Number, between(0, 10)]
+    noisy_share: Share
+    targets: Literal["scored", "all"]
+    symmetries: Annotated[tuple[Symmetry, ...], _NO_REPEATS]
+    velocity: Channels
+    floor: Literal["none", "auto", ReferenceKind]
+    conserve: bool | Channels
+    damping: Portion
+    damping_slack: Portion
+    scale_by_activity: bool
     validations: Count
-    optimizer: Literal["adamw", "soap"] = "adamw"
-    warmup: Annotated[float, Between(0, 0.5)] = 0
-    error: Literal["relative", "balanced"] = "relative"
-    symmetries: Annotated[tuple[Symmetry, ...], _has_no_repeats] = ()
-    velocity: Channels = ()
-    precision: Literal["float32", "bfloat16"] = "float32"
-    compile: bool = False
-    processes: Annotated[int, Between(1, 1024)] = 1
-    floor: Literal["none", "auto", FloorKind] = "none"
-    noisy_share: Share = 1
-    conserve: bool | Channels = False
-    damping: Portion = 0
-    damping_slack: Portion = 0
-    targets: Literal["scored", "all"] = "scored"
-    scale_by_activity: bool = False
-    soap_kernels: bool = False
-
-    automatic = ("batch_size", "symmetries", "damping", "scale_by_activity")
+    precision: Literal["float32", "bfloat16"]
+    compile: bool
+    processes: Annotated[Whole, between(1, 1024)]
 
     def __post_init__(self) -> None:
         if (self.steps is None) == (self.epochs is None):
-            raise SettingError("steps", "set either steps or epochs, and the other to null")
+            raise SettingError("steps", "set either steps or epochs, and not both")
         if self.batch_size % self.processes:
             raise SettingError(
                 "batch_size", f"{self.batch_size} does not split among {self.processes} processes"
             )
 
 
+ENCODING = tuple(each.name for each in fields(Encoding))
+TRAINING = tuple(each.name for each in fields(Train))
+# The keys of `train` that may be `auto`: those that come from the data, and the others.
+FROM_THE_DATA = ("batch_size", "symmetries", "damping", "scale_by_activity")
+AUTOMATIC = (*FROM_THE_DATA, "lr", "input_noise", "noisy_share")
+
+
 @dataclass(frozen=True)
-class Weights:
+class Weights(Section):
     prediction: Positive
     reconstruction: Positive
     orthogonality: Positive
@@ -257,67 +279,102 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Dwa:
+class Dwa(Section):
     temperature: Positive
     period: Count | Literal["epoch"]
 
 
 @dataclass(frozen=True)
-class Club:
-    width: Annotated[int, Between(2, 1024)]
+class Club(Section):
+    width: Width
     lr: Positive
-    steps: Annotated[int, Between(1, 1000)]
+    steps: Annotated[Whole, between(1, 1000)]
     share_of_points: Share
 
 
 @dataclass(frozen=True)
-class Objective:
+class Objective(Section):
     weights: Weights
     scale_by_prediction: bool
+    every: Annotated[Whole, between(1, 100)]
     dwa: Dwa
     club: Club
-    every: Annotated[int, Between(1, 100)] = 1
+
+
+def _some_of(kind: type, automatic: Collection[str], *, and_others: bool = False) -> AfterValidator:
+    """For a section that gives any of the keys of `kind`, each with one value or one by dataset."""
+    hints = get_type_hints(kind, include_extras=True)
+
+    def one(key: str, value: Any, place: str) -> Any:
+        if isinstance(value, dict) and place == key:
+            return {name: one(key, each, f"{key}.{name}") for name, each in value.items()}
+        is_open = value == AUTO and key in automatic
+        return value if is_open else parse(hints.get(key, Storable), value, place)
+
+    def checked(section: dict[str, Any]) -> dict[str, Any]:
+        with at_this_key():
+            require_known(() if and_others else section, hints)
+            return {key: one(key, value, key) for key, value in section.items()}
+
+    return AfterValidator(checked)
+
+
+# Its keys beyond the encoding's are the settings of the network's class, which checks them.
+Network: TypeAlias = Annotated[dict[str, Any], _some_of(Encoding, ENCODING, and_others=True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile(Section):
+    """Any of the settings that decide a training. It is laid over others, which give the rest."""
+
+    size: Annotated[dict[str, Any], _some_of(Size, ())] = field(default_factory=dict)
+    encoding: Annotated[dict[str, Any], _some_of(Encoding, ENCODING)] = field(default_factory=dict)
+    networks: dict[Name, Network] = field(default_factory=dict)
+    train: Annotated[dict[str, Any], _some_of(Train, AUTOMATIC)] = field(default_factory=dict)
+    objective: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Profile:
-    size: Size
-    networks: dict[Name, ByDataset[Section]]
-    train: ByDataset[Train]
-    objective: Objective
+class Model(Section):
+    K: ModeCount
+    form: Literal["paper", "compact"] = "paper"
 
 
 @dataclass(frozen=True)
-class OwnModel:
-    source: Annotated[FilePath, _is_python_file]
+class Loss(Section):
+    drop: Annotated[tuple[Term, ...], _NO_REPEATS] = ()
+
+
+@dataclass(frozen=True)
+class Ablate(Section):
+    K: Annotated[ModeCounts, _NO_REPEATS]
+    drop: Annotated[tuple[Ablation, ...], _NO_REPEATS]
+    equal_weights: bool = False
+    claims: bool | None = None
+
+
+@dataclass(frozen=True)
+class OwnModel(Section):
+    source: Annotated[FilePath, _IS_PYTHON]
     network: str  # a class in that file
 
 
-@dataclass(frozen=True)
-class Params:
+@dataclass(frozen=True, kw_only=True)
+class Params(Profile):
+    """params.yaml. Its top level is the last profile to be laid over the others."""
+
     profile: Name
-    datasets: Annotated[tuple[Name, ...], _is_not_empty, _has_no_repeats]
-    baselines: Annotated[tuple[Name, ...], _has_no_repeats]
-    seeds: Annotated[tuple[Seed, ...], _is_not_empty, _has_no_repeats]
-    device: Device
-    data: Data
+    datasets: Annotated[tuple[Name, ...], _NOT_EMPTY, _NO_REPEATS]
+    baselines: Annotated[tuple[Name, ...], _NO_REPEATS]
+    seeds: Annotated[Seeds, _NOT_EMPTY, _NO_REPEATS]
+    device: Device = "auto"
     model: Model
-    loss: Loss
     ablate: Ablate
-    profiles: dict[Name, Profile]
+    loss: Loss = Loss()
+    data: Data = field(default_factory=Data)
+    profiles: dict[Name, Profile] = field(default_factory=dict)
     own_models: dict[Name, OwnModel] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        if self.profile not in self.profiles:
-            raise SettingError(
-                "profile",
-                f"no profile is named {self.profile}; {suggest(self.profile, self.profiles)}",
-            )
-
     def network_of(self, name: str) -> str:
-        """The section of the profile, and the class, for a model of the pipeline."""
-        return "compact" if name == "orthosolver" and self.model.form == "compact" else name
-
-    @property
-    def active(self) -> Profile:
-        return self.profiles[self.profile]
+        """The section of `networks`, and the class, for a model of the pipeline."""
+        return COMPACT if name == "orthosolver" and self.model.form == COMPACT else name

@@ -1,1 +1,1 @@
-"""From a file of trajectories to normalized tensors."""
+"""From a user's files to prepared tensors, and from a forecast back to their layout."""

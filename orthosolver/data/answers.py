@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Float
 
+from orthosolver.data.io.arrays import PARTS, is_named
+from orthosolver.data.io.dates import as_given, as_numbers
+from orthosolver.data.io.memory import Source, as_dataset, is_array, is_labelled, restacked
+from orthosolver.data.io.tables import Table, is_table
+from orthosolver.data.metadata.layout import Layout
 from orthosolver.data.predicted import VALID_TIME, Outline, is_stand_in
-from orthosolver.data.readers.arrays import PARTS, is_named
-from orthosolver.data.readers.dates import as_given, as_numbers
-from orthosolver.data.readers.memory import Source, as_dataset, is_array, is_labelled, restacked
-from orthosolver.data.readers.tables import Table, is_table
-from orthosolver.description.layout import Layout
 
 MODE = "mode"
 
@@ -47,7 +47,9 @@ def answer(
     return array.rename({own: name for own, name in unnamed if not is_named(name) and own != MODE})
 
 
-def series_like(source: Source, outline: Outline, codes: Float[np.ndarray, "sample time K"]) -> Any:
+def series_like(
+    source: Source, outline: Outline, latent: Float[np.ndarray, "sample time K"]
+) -> Any:
     """Along the source's runs and times, and then the modes."""
     field, time = outline.fields[0], _time_of(outline)
     samples = [
@@ -55,16 +57,16 @@ def series_like(source: Source, outline: Outline, codes: Float[np.ndarray, "samp
     ]
     layout = Layout(
         (*["sample"] * len(samples), "time", "channel"),
-        (*field.lengths("sample"), *codes.shape[1:]),
+        (*field.lengths("sample"), *latent.shape[1:]),
     )
     if is_array(source) or _is_plain_mapping(source):
-        return layout.restored(codes)
+        return layout.restored(latent)
     labels = outline.labels.drop_dims(set(outline.labels.dims) - {*samples, time})
     labels = labels.drop_vars(labels.data_vars).assign_coords(
-        {MODE: np.arange(1, codes.shape[-1] + 1)}
+        {MODE: np.arange(1, latent.shape[-1] + 1)}
     )
     result = as_dataset_like(
-        source, labels.assign(values=((*samples, time, MODE), layout.restored(codes))), time
+        source, labels.assign(values=((*samples, time, MODE), layout.restored(latent))), time
     )
     if isinstance(source, xr.DataArray | xr.Dataset):
         result = restacked(result, source, time) if samples else result

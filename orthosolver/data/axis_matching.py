@@ -1,17 +1,18 @@
-"""Bring one space axis of a file onto a model's, or say with both values why it cannot be."""
+"""Bring a file's space axes and time step onto a model's, or say with both values why not."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from orthosolver.data.regridding import Along
-from orthosolver.description.axes import Axis
-from orthosolver.description.clock import SAME_WITHIN
-from orthosolver.description.coordinate import Coordinate
-from orthosolver.description.units import factor, quantity
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import note, warn
+from orthosolver.data.io import Segment, Trajectories
+from orthosolver.data.metadata.axes import Axis, Coordinate
+from orthosolver.data.metadata.clock import SAME_WITHIN, Clock, even_clock, is_one, usual_clock
+from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.data.metadata.units import factor, quantity
+from orthosolver.data.regridding import AxisMap
+from orthosolver.utils.errors import OrthoSolverError, note, warn
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,13 @@ class Wanted:
     axis: Axis
     points: int
     stride: int  # at which the training data was read
-    wraps: bool
+    is_periodic: bool
     same_domain: bool  # on the user's word, whatever the coordinates say or lack
 
 
 def match_axis(
     coordinate: Coordinate, points: int, wanted: Wanted, place: object, *, drops_end: bool
-) -> Along | None:
+) -> AxisMap | None:
     """`points` does not count a repeated end. None if only the counts are known, and do not fit."""
     own, model = Axis.of(wanted.axis.role, coordinate[:points]), wanted.axis
     name = coordinate.name
@@ -40,7 +41,7 @@ def match_axis(
                 f"finer grid, state `same_domain`, or take one point in {stride}; for a larger "
                 "domain, give `rollout` a plain array and same_spacing=True"
             )
-        along = Along(range(0, points, stride), drops_end=drops_end) if stride else None
+        along = AxisMap(range(0, points, stride), drops_end=drops_end) if stride else None
     else:
         # Of the two ends, the one that goes is the last in the model's direction.
         first = int(drops_end and _is_reversed(own, model))
@@ -70,7 +71,7 @@ def _stride_by_count(points: int, wanted: Wanted) -> int | None:
 
 def _by_coordinates(
     own: Axis, points: int, rounding: float, wanted: Wanted, place: object
-) -> Along:
+) -> AxisMap:
     model, scale = wanted.axis, factor(own.units, wanted.axis.units)
     assert own.spacing is not None
     assert model.spacing is not None
@@ -91,7 +92,7 @@ def _by_coordinates(
     )
     stride = _stride_by_count(points, wanted) if own.coordinates else max(1, round(ratio))
     if stride and math.ceil(points / stride) == wanted.points:
-        along = Along(range((points - 1) % stride * flips, points, stride), flips)
+        along = AxisMap(range((points - 1) % stride * flips, points, stride), flips)
         kept = values[::stride]
         if own.coordinates or model.coordinates:
             off = np.abs(kept - kept[0]) - np.abs(model_values - model_values[0])
@@ -102,24 +103,24 @@ def _by_coordinates(
             return replace(along, roll=_roll(own, kept[0], wanted, place))
     cells = points / ratio  # the file's extent, in the model's cells
     spans = {cells - wanted.points}
-    if not wanted.wraps:  # its ends may be points, and not the edges of cells
+    if not wanted.is_periodic:  # its ends may be points, and not the edges of cells
         spans |= {cells - 1 / ratio - wanted.points + end for end in (1, 1 / wanted.stride)}
     if own.coordinates or model.coordinates or min(map(abs, spans)) > slack * wanted.points:
         raise mismatch
     shift = (model_values[0] - values[0]) / math.copysign(spacing, model.spacing)
     is_placed = None not in (own.first, model.first)
     is_globe = model.circles_the_globe(wanted.points)
-    if is_placed and wanted.wraps and not is_globe:
+    if is_placed and wanted.is_periodic and not is_globe:
         shift = (shift + points / 2) % points - points / 2
     elif not (is_placed and (is_globe or abs(shift) <= max(1, ratio))):
         _roll(own, values[0], wanted, place)
-        shift = ((points - 1) - (wanted.points - 1) * ratio) / 2 * (not wanted.wraps)
+        shift = ((points - 1) - (wanted.points - 1) * ratio) / 2 * (not wanted.is_periodic)
     note(
         f"{place}: resampled {own.name} from {points:,} points with a spacing of {own.steps} to "
         f"the model's {wanted.points:,} with {model.steps}"
     )
     positions = shift + ratio * np.arange(wanted.points)
-    return Along(range(points), flips, positions=positions, wraps=wanted.wraps)
+    return AxisMap(range(points), flips, positions=positions, is_periodic=wanted.is_periodic)
 
 
 def _roll(own: Axis, first: float, wanted: Wanted, place: object) -> int:
@@ -131,7 +132,7 @@ def _roll(own: Axis, first: float, wanted: Wanted, place: object) -> int:
     distance = first - model.first
     cells = ((distance + 180) % 360 - 180 if model.is_longitude else distance) / model.spacing
     start = f"{place}: {own.name} starts at {quantity(first, model.units)}"
-    if model.circles_the_globe(wanted.points) or (wanted.wraps and abs(cells) > 1):
+    if model.circles_the_globe(wanted.points) or (wanted.is_periodic and abs(cells) > 1):
         if round(cells) % wanted.points:
             note(f"{start}, so it was rotated to start at {model.first:.6g}, as the model's does")
         return round(cells)
@@ -141,3 +142,39 @@ def _roll(own: Axis, first: float, wanted: Wanted, place: object) -> int:
             "`same_domain`, or give it the model's coordinates"
         )
     return 0
+
+
+def frame_stride(data: Metadata, file: Trajectories, place: object) -> int:
+    """The file's frames in one step of the model. Where that is no whole number, it is the stride
+    of the training data, and `common_clock` then refuses the frames."""
+    own, wanted = usual_clock(times := file.times_of(0)), data.clock
+    ratio = own.steps_in(wanted) if own and wanted and own.step > 0 else None
+    if not ratio or not round(ratio) or not is_one(ratio / round(ratio), times):
+        return data.time_stride
+    if round(ratio) != data.time_stride:
+        note(
+            f"{place}: has a time step of {own}, so one frame in {round(ratio)} gives "
+            f"the model's {wanted}"
+        )
+    return round(ratio)
+
+
+def common_clock(segments: Iterable[Segment], wanted: Clock | None = None) -> Clock | None:
+    """The step between the frames of every segment. It is the model's, if `wanted` gives that."""
+    whose, seen = "the model", set()
+    for segment in segments:
+        times, place = segment.source.times_of(segment.trajectory), segment.source.name_of
+        if (key := (times, segment.frames)) in seen or times.measured is None:
+            continue
+        seen.add(key)
+        own = even_clock(times, segment.frames, name := place(segment.trajectory))
+        if wanted is None:
+            wanted, whose = own, name
+        elif own and not is_one(own.steps_in(wanted), times[segment.frames]):
+            stride = segment.frames.step
+            each = f" in steps of {stride} frames" * (stride > 1)
+            raise OrthoSolverError(
+                f"{name} has a time step of {own}{each}, but {whose} has {wanted}; if the file's "
+                "times are in other units, state its `time_step`"
+            )
+    return wanted

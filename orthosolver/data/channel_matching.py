@@ -1,18 +1,24 @@
-"""Find a model's channels among a file's."""
+"""Find a model's channels among a file's, and bring them and the inputs into its units."""
 
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from orthosolver.data.readers import Trajectories
-from orthosolver.description.dataset import Description
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import note
+import numpy as np
+
+from orthosolver.data.io.trajectories import Selection, Trajectories
+from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.data.metadata.units import SAME, Conversion, conversion
+from orthosolver.utils.errors import OrthoSolverError, SettingError, note
 
 # What readers and people call an array that has no name of its own.
 _NO_NAMES = {"u", "arr_0", "array", "data", "field", "fields", "tensor", "values", "solution"}
 _NO_NAMES |= {"__xarray_dataarray_variable__"}
 
+Read = Callable[[int, Selection], np.ndarray]
 
-def match_channels(data: Description, file: Trajectories, place: object) -> list[int]:
+
+def match_channels(data: Metadata, file: Trajectories, place: object) -> list[int]:
     """By name, or in order if either side has no names. Returns where the file has each."""
     order = [_find(name, file) for name in data.channels]
     order = [None if order.count(each) > 1 else each for each in order]
@@ -20,7 +26,7 @@ def match_channels(data: Description, file: Trajectories, place: object) -> list
     if len(found) < len(order):
         if len(file.channels) != len(order):
             raise unlike(data, file, place)
-        only_counts = file.channels == data.meaning.aliases  # the same variable, unlabelled
+        only_counts = file.channels == data.aliases  # the same variable, unlabelled
         if not (only_counts or _say_nothing(file.channels) or _say_nothing(data.channels)):
             own = [name for number, name in enumerate(file.channels) if number not in found]
             lacking = [name for name, at in zip(data.channels, order, strict=True) if at is None]
@@ -35,7 +41,7 @@ def match_channels(data: Description, file: Trajectories, place: object) -> list
     return found
 
 
-def unlike(data: Description, file: Trajectories, place: object) -> OrthoSolverError:
+def unlike(data: Metadata, file: Trajectories, place: object) -> OrthoSolverError:
     return OrthoSolverError(
         f"{place}: is {len(file.grid)}D with the channels {', '.join(file.channels)}; the model "
         f"takes {len(data.grid)}D with {', '.join(data.channels)}"
@@ -64,3 +70,57 @@ def _say_nothing(channels: tuple[str, ...]) -> bool:
         for joint in ("_", "")
     )
     return (len(names) == 1 and names[0] in _NO_NAMES) or names in numbered
+
+
+def conversion_for(name: str, units: str, wanted: str, place: object) -> Conversion:
+    if (found := conversion(units, wanted)) is None:
+        raise OrthoSolverError(
+            f"{place}: has {name} in {units}, which cannot be converted to the model's {wanted}; "
+            f"if they are the same, state its `units` as {wanted}"
+        )
+    if found != SAME:
+        note(f"{place}: converted {name} from {units} to the model's {wanted}")
+    return found
+
+
+def in_units_of(
+    data: Metadata, file: Trajectories, place: object
+) -> tuple[Trajectories, list[Conversion]]:
+    """`file` has the model's channels in its order. Also returns what is done to each of them."""
+    wanted, own = data.units or [""] * len(data.channels), dict(file.input_units)
+    channels = [
+        conversion_for(*each, place) for each in zip(data.channels, file.units, wanted, strict=True)
+    ]
+    names = (*file.parameters, *file.static, *file.forcing)
+    known = {name: data.units_of_input(name) for name in names}
+    inputs = [conversion_for(name, own.get(name, ""), known[name], place) for name in names]
+    constant = len(names) - len(file.forcing)
+    converted = replace(
+        file,
+        units=tuple(new or old for new, old in zip(wanted, file.units, strict=True)),
+        input_units=tuple((own | {name: each for name, each in known.items() if each}).items()),
+        read=_converting(file.read, channels),
+        read_inputs=_converting(file.read_inputs, inputs[:constant]),
+        read_forcing=_converting(file.read_forcing, inputs[constant:]),
+    )
+    return converted, channels
+
+
+def _converting(read: Read, conversions: Sequence[Conversion]) -> Read:
+    if set(conversions) <= {SAME}:
+        return read
+    scales, offsets = np.transpose(conversions)
+    return lambda index, selection: read(index, selection) * scales + offsets
+
+
+def in_terms_of(earlier: Metadata, file: Trajectories, place: object) -> Trajectories:
+    """In the units that the weights read. Fine-tuning refuses another number of channels."""
+    if len(file.channels) != len(earlier.channels):
+        return file
+    if (order := match_channels(earlier, file, place)) != sorted(order):
+        raise SettingError(
+            "start_from",
+            f"has the channels {', '.join(earlier.channels)}; list them in that order in "
+            "`variables`",
+        )
+    return in_units_of(earlier, file, place)[0]

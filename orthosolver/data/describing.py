@@ -1,4 +1,4 @@
-"""Choose the points of a file to train on, and describe them."""
+"""Choose the frames and points of a file to train on, and describe them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,38 +7,34 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Bool, Float
 
-from orthosolver.config.by_dataset import for_dataset
-from orthosolver.config.schema import Data, LocalFile, Size
-from orthosolver.data.ends import repeats_end
+from orthosolver.config.schema import Data, LocalFile, Size, for_dataset
+from orthosolver.data.axis_matching import common_clock
+from orthosolver.data.io import Segment, Trajectories
+from orthosolver.data.io.formats import require_truth
 from orthosolver.data.labels import kept_labels
-from orthosolver.data.pieces import Rule
-from orthosolver.data.readers import Piece, Trajectories
-from orthosolver.data.regridding import Along
-from orthosolver.data.split import stride_for
-from orthosolver.data.time_matching import common_clock
-from orthosolver.description.axes import Axis, cell_sizes
-from orthosolver.description.bounds import lag_of
-from orthosolver.description.climatology import seasons_for
-from orthosolver.description.clock import Clock
-from orthosolver.description.dataset import Description, Input, cycle_input
-from orthosolver.description.meaning import Meaning
-from orthosolver.description.statistics import Statistics
-from orthosolver.description.vectors import Vectors
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.layout import PARAMS
-from orthosolver.support.notices import note, warn
+from orthosolver.data.metadata.axes import Axis, cell_sizes
+from orthosolver.data.metadata.climatology import seasons_for
+from orthosolver.data.metadata.clock import Clock, lag_of
+from orthosolver.data.metadata.dataset import Input, Metadata, Vectors, cycle_input
+from orthosolver.data.metadata.statistics import Statistics
+from orthosolver.data.periodicity import repeats_end
+from orthosolver.data.regridding import AxisMap
+from orthosolver.data.segments import FEWEST_RUNS, Rule, rule_for, split_segments
+from orthosolver.data.windows import Window, seems_padded, stride_for, without_padding
+from orthosolver.utils.errors import OrthoSolverError, note, warn
+from orthosolver.utils.paths import PARAMS
 
 
 def describe(
-    parts: Mapping[str, Sequence[Piece]],
+    parts: Mapping[str, Sequence[Segment]],
     rule: Rule,
-    alongs: tuple[Along, ...],
+    axis_maps: tuple[AxisMap, ...],
     periodic: tuple[bool, ...],
     entry: LocalFile,
     name: str,
     origin: str,
     vectors: Vectors | None,
-) -> Description:
+) -> Metadata:
     """All that is known before the values are read. A survey then measures the scales."""
     train, window = parts["train"], parts["validation"][0].frames
     file, clock = train[0].source, common_clock(each for own in parts.values() for each in own)
@@ -49,11 +45,11 @@ def describe(
         Input(each, each in numbers, 0, 0, False, 0, 0, changes=each in file.forcing)
         for each in (*file.parameters, *file.static, *file.forcing)
     ]
-    return Description(
+    return Metadata(
         origin=origin,
         channels=file.channels,
         grid=file.grid,
-        strides=tuple(along.read.step for along in alongs),
+        strides=tuple(along.read.step for along in axis_maps),
         periodic=periodic,
         frames_in=rule.window.frames_in,
         frames_out=len(window) - rule.window.frames_in,
@@ -64,20 +60,18 @@ def describe(
         inputs=(*inputs, *cycles_of(entry, clock, name)),
         gap=rule.gap,
         whole_frames=sum(len(each.frames) for each in train) if rule.is_whole else None,
-        meaning=Meaning(
-            axes=_axes(file, alongs, entry.path),
-            clock=clock,
-            vectors=vectors,
-            seasons=seasons_for(clock, spanned),
-            units=file.units,
-            aliases=file.aliases,
-            variables=tuple(form.name for form in file.forms),
-            fill_value=entry.fill_value,
-            mask_name=entry.mask,
-            input_units=file.input_units,
-            forms=file.forms,
-            labels=kept_labels(file)[0],
-        ),
+        axes=_axes(file, axis_maps, entry.path),
+        clock=clock,
+        vectors=vectors,
+        seasons=seasons_for(clock, spanned),
+        units=file.units,
+        aliases=file.aliases,
+        variables=tuple(form.name for form in file.forms),
+        fill_value=entry.fill_value,
+        mask_name=entry.mask,
+        input_units=file.input_units,
+        forms=file.forms,
+        labels=kept_labels(file)[0],
     )
 
 
@@ -86,40 +80,40 @@ def periodic_axes(
 ) -> tuple[bool, ...]:
     if isinstance(entry.periodic, bool):
         return (entry.periodic,) * len(file.axes)
-    wraps = dict(zip(file.axes, file.periodic or (otherwise,) * len(file.axes), strict=True))
+    flags = dict(zip(file.axes, file.periodic or (otherwise,) * len(file.axes), strict=True))
     for axis, given in (entry.periodic or {}).items():
-        if axis not in wraps:
+        if axis not in flags:
             raise OrthoSolverError(
                 f"{PARAMS}: data.local.{name}.periodic.{axis}: {entry.path} has only the space "
                 f"axes {', '.join(file.axes)}"
             )
-        wraps[axis] = given
-    return tuple(wraps.values())
+        flags[axis] = given
+    return tuple(flags.values())
 
 
 def points_to_use(
-    piece: Piece, path: Path, name: str, periodic: tuple[bool, ...], data: Data, size: Size
-) -> tuple[Along, ...]:
-    """Without a repeated end point, which `piece` shows, and thinned as the settings ask."""
-    file = piece.source
+    segment: Segment, path: Path, name: str, periodic: tuple[bool, ...], data: Data, size: Size
+) -> tuple[AxisMap, ...]:
+    """Without a repeated end point, which `segment` shows, and thinned as the settings ask."""
+    file = segment.source
     drops = [
-        wraps and repeats_end(file, axis, piece.trajectory, piece.frames)
-        for axis, wraps in enumerate(periodic)
+        flags and repeats_end(file, axis, segment.trajectory, segment.frames)
+        for axis, flags in enumerate(periodic)
     ]
     for coordinate in (own for own, drop in zip(file.coordinates, drops, strict=True) if drop):
         note(f"{path}: left out the last point along {coordinate.name}, which repeats the first")
     grid = tuple(points - drop for points, drop in zip(file.grid, drops, strict=True))
     strides = _strides(path, grid, name, periodic, data, size)
     return tuple(
-        Along(range(0, points, stride), drops_end=drop)
+        AxisMap(range(0, points, stride), drops_end=drop)
         for points, stride, drop in zip(grid, strides, drops, strict=True)
     )
 
 
-def _axes(file: Trajectories, alongs: tuple[Along, ...], path: str) -> tuple[Axis, ...]:
+def _axes(file: Trajectories, axis_maps: tuple[AxisMap, ...], path: str) -> tuple[Axis, ...]:
     axes = tuple(
         Axis.of(role, coordinate, repeats_end=along.drops_end)
-        for role, coordinate, along in zip(file.axes, file.coordinates, alongs, strict=True)
+        for role, coordinate, along in zip(file.axes, file.coordinates, axis_maps, strict=True)
     )
     for axis in (axis for axis in axes if axis.coordinates):
         warn(
@@ -139,11 +133,11 @@ def cycles_of(entry: LocalFile, clock: Clock | None, name: str) -> tuple[Input, 
 
 
 def weights_of(
-    file: Trajectories, data: Description, mask: Bool[np.ndarray, "*space channel"], path: Path
+    file: Trajectories, data: Metadata, mask: Bool[np.ndarray, "*space channel"], path: Path
 ) -> Float[np.ndarray, "*space"] | None:
     """The file's own, else those that its coordinates imply."""
     if file.weights is None:
-        sizes = cell_sizes(data.meaning.axes, data.grid, file.positions)
+        sizes = cell_sizes(data.axes, data.grid, file.positions)
         return None if sizes is None else sizes.astype(np.float32)
     masked = mask.all(axis=-1)
     weights = np.where(masked & np.isnan(file.weights), 0, file.weights)
@@ -164,9 +158,40 @@ def _strides(
         raise OrthoSolverError(
             f"{path}: data.space_stride {stride} leaves one point on an axis of the grid {grid}"
         )
-    if any(wraps and points % stride for points, wraps in zip(grid, periodic, strict=True)):
+    if any(flags and points % stride for points, flags in zip(grid, periodic, strict=True)):
         raise OrthoSolverError(
             f"{path}: data.space_stride {stride} does not divide the periodic grid {grid}, so it "
             "would leave an uneven gap where an axis wraps"
         )
     return (stride,) * len(grid)
+
+
+def whole_use(
+    file: Trajectories, entry: LocalFile, name: str, data: Data, size: Size, kept: str | None = None
+) -> tuple[LocalFile, Data, dict[str, list[Segment]]]:
+    """The entry, the `data`, and the splits that they give.
+
+    Windows are shortened until the held-out part of a run, or most runs, hold one. `kept` is
+    frames_in or frames_out, if that one is to stay as it is.
+    """
+    require_truth(file)
+    file = without_padding(file) if seems_padded(file) else file
+    entry, window = replace(entry, windows="all"), Window.of(data, name, len(file.grid))
+    length = int(np.median(np.repeat([batch.frames for batch in file.batches], file.counts)))
+    length = len(range(window.first, length, window.stride))
+    if entry.split == "time" or (entry.split is None and file.count < FEWEST_RUNS):
+        entry = replace(entry, split="time", gap=entry.gap or 0)
+        length = round(data.split.validation * length)
+    fixed = getattr(data, kept) if kept else 1
+    for frames in range(min(window.length, max(fixed + 1, length)), fixed, -1):
+        read = {"frames_in": fixed, "frames_out": frames - fixed}[kept] if kept else frames // 2
+        data = replace(data, frames_in=read, frames_out=frames - read)
+        try:
+            rule = rule_for(file, entry, name, data, size)
+            parts = split_segments(file, rule, entry.path, with_test=True)
+            break
+        except OrthoSolverError:
+            if frames == fixed + 1:
+                raise
+    cycles_of(entry, common_clock(segment for own in parts.values() for segment in own), name)
+    return entry, data, parts

@@ -10,23 +10,22 @@ import xarray as xr
 from jaxtyping import Float, Int
 
 from orthosolver.config.schema import SPACE
-from orthosolver.data.readers import Trajectories
-from orthosolver.data.readers.arrays import attribute, dimensions_of, load, shown
-from orthosolver.data.readers.coordinates import attached, time_coordinates
-from orthosolver.data.readers.dimensions import known_roles
-from orthosolver.data.readers.memory import as_array, as_dataset, is_array, is_labelled
-from orthosolver.data.readers.tables import Table
-from orthosolver.data.readers.trajectories import Selection
-from orthosolver.data.readers.xarrays import dataset_arrays
-from orthosolver.description.axes import Axis
-from orthosolver.description.calendars import calendar_of, date_text, in_units_of
-from orthosolver.description.clock import USABLE_WITHIN
-from orthosolver.description.coordinate import Coordinate
-from orthosolver.description.layout import Layout, input_axes, input_shapes, layout_of
-from orthosolver.description.positions import positions_in
-from orthosolver.description.units import factor
-from orthosolver.description.vectors import named_vectors
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.data.io import Trajectories
+from orthosolver.data.io.arrays import attribute, dimensions_of, load, shown
+from orthosolver.data.io.coordinates import attached, time_coordinates
+from orthosolver.data.io.dimensions import known_roles
+from orthosolver.data.io.memory import as_array, as_dataset, is_array, is_labelled
+from orthosolver.data.io.tables import Table
+from orthosolver.data.io.trajectories import Selection
+from orthosolver.data.io.xarrays import dataset_arrays
+from orthosolver.data.metadata.axes import Axis, Coordinate
+from orthosolver.data.metadata.calendars import calendar_of, date_text, in_units_of
+from orthosolver.data.metadata.clock import USABLE_WITHIN
+from orthosolver.data.metadata.dataset import named_vectors
+from orthosolver.data.metadata.layout import Layout, input_axes, input_shapes, layout_of
+from orthosolver.data.metadata.positions import positions_in
+from orthosolver.data.metadata.units import factor
+from orthosolver.utils.errors import OrthoSolverError
 
 Kind: TypeAlias = Literal["parameters", "static", "forcing"]
 

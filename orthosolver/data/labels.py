@@ -8,12 +8,10 @@ import numpy as np
 import xarray as xr
 
 from orthosolver.config.schema import SPACE
-from orthosolver.data.readers import Trajectories
-from orthosolver.data.readers.arrays import load, text
-from orthosolver.description.dataset import Description
-from orthosolver.description.layout import Form
-from orthosolver.description.maps import Maps
-from orthosolver.description.meaning import Label
+from orthosolver.data.io import Trajectories
+from orthosolver.data.io.arrays import load, text
+from orthosolver.data.metadata.dataset import Label, Maps, Metadata
+from orthosolver.data.metadata.layout import Form
 
 
 def kept_labels(file: Trajectories) -> tuple[tuple[Label, ...], tuple[np.ndarray, ...]]:
@@ -39,7 +37,7 @@ def kept_labels(file: Trajectories) -> tuple[tuple[Label, ...], tuple[np.ndarray
     return tuple(labels), tuple(arrays)
 
 
-def model_labels(data: Description, maps: Maps) -> xr.Dataset:
+def model_labels(data: Metadata, maps: Maps) -> xr.Dataset:
     """The inverse of `kept_labels`. The earliest formats have only each axis's start and
     spacing."""
     numbers = iter(maps.labels)
@@ -47,21 +45,21 @@ def model_labels(data: Description, maps: Maps) -> xr.Dataset:
         each.name: xr.Variable(
             each.dimensions, np.array(each.texts) if each.texts else next(numbers), each.attributes
         )
-        for each in data.meaning.labels
+        for each in data.labels
     }
-    for axis, points in zip(data.meaning.axes, data.grid, strict=False):
+    for axis, points in zip(data.axes, data.grid, strict=False):
         if axis.first is not None and axis.name not in variables:
             units = {"units": axis.units} if axis.units else {}
             variables[axis.name] = xr.Variable(axis.name, axis.values(points), units)
     return xr.Dataset(coords=variables)
 
 
-def model_forms(data: Description, *, by_channel: bool = False) -> list[Form]:
+def model_forms(data: Metadata, *, by_channel: bool = False) -> list[Form]:
     """Of one frame of each variable, on the model's grid. A variable with channels that the model
     lacks is one for each that it has."""
-    names = [axis.name for axis in data.meaning.axes] or data.roles
-    units = dict(zip(data.channels, data.meaning.units, strict=False))
-    known = [form.without("sample", "time") for form in data.meaning.forms]
+    names = [axis.name for axis in data.axes] or data.roles
+    units = dict(zip(data.channels, data.units, strict=False))
+    known = [form.without("sample", "time") for form in data.forms]
     if by_channel or sorted(c for form in known for c in form.channels) != sorted(data.channels):
         space, shape = data.layout.space, data.batch_layout.shape[2:-1]
         known = [Form(space, shape, name=c, dimensions=space, channels=(c,)) for c in data.channels]
@@ -90,7 +88,7 @@ def model_forms(data: Description, *, by_channel: bool = False) -> list[Form]:
     return forms
 
 
-def blank_source(data: Description, labels: xr.Dataset, leading: xr.DataArray) -> xr.Dataset:
+def blank_source(data: Metadata, labels: xr.Dataset, leading: xr.DataArray) -> xr.Dataset:
     """Frames of zeros with the model's labels, along the dimensions and labels of `leading`. They
     take no memory."""
     variables = {

@@ -9,43 +9,40 @@ import xarray as xr
 from jaxtyping import Float
 
 from orthosolver.config.schema import Reading
-from orthosolver.data.axis_matching import Wanted, match_axis
-from orthosolver.data.channel_matching import match_channels, unlike
-from orthosolver.data.ends import repeats_end
-from orthosolver.data.lengths import without_padding
-from orthosolver.data.pieces import all_pieces
+from orthosolver.data.axis_matching import Wanted, common_clock, frame_stride, match_axis
+from orthosolver.data.channel_matching import in_units_of, match_channels, unlike
+from orthosolver.data.io import Segment, Trajectories
+from orthosolver.data.io.memory import Source, open_source, place_of
+from orthosolver.data.io.trajectories import Selection
+from orthosolver.data.metadata.axes import Axis
+from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.data.metadata.units import SAME, Conversion
+from orthosolver.data.periodicity import repeats_end
 from orthosolver.data.place_matching import match_places
-from orthosolver.data.readers import Piece, Trajectories
-from orthosolver.data.readers.memory import Source, open_source, place_of
-from orthosolver.data.readers.trajectories import Selection
-from orthosolver.data.regridding import Along, regridded
-from orthosolver.data.time_matching import common_clock, frame_stride
-from orthosolver.data.unit_matching import in_units_of
-from orthosolver.data.window import Window, joining_advice
-from orthosolver.description.axes import Axis
-from orthosolver.description.dataset import Description
-from orthosolver.description.units import SAME, Conversion
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.data.regridding import AxisMap, regridded
+from orthosolver.data.segments import all_segments
+from orthosolver.data.windows import Window, joining_advice, without_padding
+from orthosolver.utils.errors import OrthoSolverError
 
 
 @dataclass(frozen=True)
 class Matched:
     file: Trajectories  # on the model's grid, with its channels
     source: Trajectories  # as it is
-    alongs: tuple[Along, ...]
+    axis_maps: tuple[AxisMap, ...]
     order: list[int]  # where the source has each of the model's channels
     frame_stride: int
     conversions: list[Conversion]  # of each of the model's channels, from the source's units
 
     def as_model_has_it(self, values: np.ndarray, first_axis: int) -> np.ndarray:
         """From all of the source's points."""
-        for axis, along in enumerate(self.alongs, start=first_axis):
+        for axis, along in enumerate(self.axis_maps, start=first_axis):
             values = along.forward(values.take(along.read, axis), axis)
         return values
 
     def as_source_has_it(self, values: np.ndarray, first_axis: int) -> np.ndarray:
         """With each space axis in the source's direction."""
-        for axis, along in enumerate(self.alongs, start=first_axis):
+        for axis, along in enumerate(self.axis_maps, start=first_axis):
             values = along.backward(values, axis)
         return values
 
@@ -63,7 +60,7 @@ class Matched:
 
 @contextmanager
 def open_for(
-    data: Description,
+    data: Metadata,
     labels: xr.Dataset,
     source: Source,
     reading: Reading,
@@ -78,20 +75,20 @@ def open_for(
         yield match(own, labels, file, place_of(source, name), same_domain=reading.same_domain)
 
 
-def reading_for(data: Description, reading: Reading) -> Reading:
+def reading_for(data: Metadata, reading: Reading) -> Reading:
     """Inputs go by the model's names."""
-    meaning, constant = data.meaning, data.constant_inputs
+    constant = data.constant_inputs
     return replace(
         reading,
         parameters=tuple(each.name for each in constant if each.is_parameter),
         static=tuple(each.name for each in constant if not each.is_parameter),
         forcing=tuple(each.name for each in data.forcings),
-        fill_value=meaning.fill_value if reading.fill_value is None else reading.fill_value,
+        fill_value=data.fill_value if reading.fill_value is None else reading.fill_value,
     )
 
 
 def match(
-    data: Description, labels: xr.Dataset, file: Trajectories, place: object, *, same_domain: bool
+    data: Metadata, labels: xr.Dataset, file: Trajectories, place: object, *, same_domain: bool
 ) -> Matched:
     if len(file.grid) != len(data.grid):
         raise unlike(data, file, place)
@@ -107,9 +104,11 @@ def match(
                 f"{place}: has {each.name} as a field; the model takes one number"
             )
     _require_same_order(data, file, place)
-    alongs = tuple(_along(data, file, axis, place, same_domain) for axis in range(len(data.grid)))
-    alongs = match_places(data, labels, file, alongs, place, same_domain=same_domain)
-    on_grid = regridded(file, alongs)
+    axis_maps = tuple(
+        _along(data, file, axis, place, same_domain) for axis in range(len(data.grid))
+    )
+    axis_maps = match_places(data, labels, file, axis_maps, place, same_domain=same_domain)
+    on_grid = regridded(file, axis_maps)
 
     def read(index: int, selection: Selection) -> np.ndarray:
         return on_grid.read(index, selection)[..., order]
@@ -117,12 +116,12 @@ def match(
     units = tuple(file.units[number] for number in order)
     named = replace(on_grid, channels=data.channels, units=units, read=read)
     seen, conversions = in_units_of(data, named, place)
-    return Matched(seen, file, alongs, order, frame_stride(data, file, place), conversions)
+    return Matched(seen, file, axis_maps, order, frame_stride(data, file, place), conversions)
 
 
-def pieces_to_score(
-    matched: Matched, data: Description, place: object, at_most: int
-) -> list[Piece]:
+def segments_to_score(
+    matched: Matched, data: Metadata, place: object, at_most: int
+) -> list[Segment]:
     """The windows of a file that is for testing alone, taken as those of the test split were."""
     stride, is_whole = matched.frame_stride, bool(data.whole_frames)
     first = round(data.first_frame * stride / data.time_stride)
@@ -130,8 +129,8 @@ def pieces_to_score(
     file = without_padding(matched.file) if is_whole else matched.file
     # Before the count of frames, since too few is what another time step may look like.
     common_clock(
-        [Piece(file, 0, range(first, file.frames_of(0), stride)[: window.length])],
-        data.meaning.clock,
+        [Segment(file, 0, range(first, file.frames_of(0), stride)[: window.length])],
+        data.clock,
     )
     longest = file.most_frames
     if (available := longest if is_whole else file.frames) < window.frames_needed:
@@ -140,20 +139,20 @@ def pieces_to_score(
             f"{data.frames_in} in and {data.frames_out} out, from frame {first} at stride {stride}"
             + joining_advice(longest)
         )
-    pieces = all_pieces(
+    segments = all_segments(
         file, window, place, in_time=data.gap is not None, is_whole=is_whole, at_most=at_most
     )
-    common_clock(pieces, data.meaning.clock)
-    return pieces
+    common_clock(segments, data.clock)
+    return segments
 
 
-def _require_same_order(data: Description, file: Trajectories, place: object) -> None:
+def _require_same_order(data: Metadata, file: Trajectories, place: object) -> None:
     own, wanted = (
         [each.name for each in file.coordinates],
-        [each.name for each in data.meaning.axes],
+        [each.name for each in data.axes],
     )
     if sorted(own) == sorted(wanted) and own != wanted:
-        roles = ", ".join(f"{axis.name} as {axis.role}" for axis in data.meaning.axes)
+        roles = ", ".join(f"{axis.name} as {axis.role}" for axis in data.axes)
         raise OrthoSolverError(
             f"{place}: `axes` puts its dimensions in the order {', '.join(own)}, but the model "
             f"takes {roles}; correct `axes`, or leave it out"
@@ -161,16 +160,16 @@ def _require_same_order(data: Description, file: Trajectories, place: object) ->
 
 
 def _along(
-    data: Description, file: Trajectories, axis: int, place: object, same_domain: bool
-) -> Along:
+    data: Metadata, file: Trajectories, axis: int, place: object, same_domain: bool
+) -> AxisMap:
     role, points, coordinate = file.axes[axis], file.grid[axis], file.coordinates[axis]
-    known = data.meaning.axes[axis] if data.meaning.axes else Axis(role, role)
+    known = data.axes[axis] if data.axes else Axis(role, role)
     wanted = Wanted(known, data.grid[axis], data.strides[axis], data.periodic[axis], same_domain)
     # A model that was trained with the repeated point keeps it.
     is_as_trained = points == wanted.points or (
-        not data.meaning.axes and -(-points // wanted.stride) == wanted.points
+        not data.axes and -(-points // wanted.stride) == wanted.points
     )
-    drops_end = wanted.wraps and not is_as_trained and points % wanted.points != 0
+    drops_end = wanted.is_periodic and not is_as_trained and points % wanted.points != 0
     drops_end = drops_end and (
         (known.repeats_end and points == wanted.points * wanted.stride + 1)
         or repeats_end(file, axis, 0, range(file.frames_of(0)))

@@ -10,10 +10,10 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Float
 
+from orthosolver.data.io.arrays import load
+from orthosolver.data.io.cf import PREDICTED
+from orthosolver.data.io.writers import new_hdf5
 from orthosolver.data.predicted import Outline, Output, indices, referring_to
-from orthosolver.data.readers.arrays import load
-from orthosolver.data.readers.cf import PREDICTED
-from orthosolver.data.writers import new_hdf5
 
 FORMAT_VERSION = 2
 

@@ -9,37 +9,37 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from orthosolver.data.readers import Trajectories
-from orthosolver.data.regridding import Along
-from orthosolver.description.dataset import Description
-from orthosolver.description.positions import Positions, grid_mapping_in, positions_in
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import note
+from orthosolver.data.io import Trajectories
+from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.data.metadata.positions import Positions, grid_mapping_in, positions_in
+from orthosolver.data.regridding import AxisMap
+from orthosolver.utils.errors import OrthoSolverError, note
 
 _ADVICE = "if it is the same grid, state `same_domain`"
 _NOT_PROJECTION = ("long_name", "comment", "crs_wkt", "spatial_ref", "proj4")
 
 
 def match_places(
-    data: Description,
+    data: Metadata,
     labels: xr.Dataset,
     file: Trajectories,
-    alongs: Sequence[Along],
+    axis_maps: Sequence[AxisMap],
     place: object,
     *,
     same_domain: bool,
-) -> tuple[Along, ...]:
-    """`alongs`, turned or rotated further if that takes the file's points to those in `labels`."""
-    names = [axis.name for axis in data.meaning.axes]
-    alongs = [
+) -> tuple[AxisMap, ...]:
+    """`axis_maps`, turned or rotated further if that takes the file's points to those in
+    `labels`."""
+    names = [axis.name for axis in data.axes]
+    axis_maps = [
         _by_names(along, file.labels, own.name, labels, name, place, same_domain)
-        for along, own, name in zip(alongs, file.coordinates, names, strict=False)
-    ] or alongs
+        for along, own, name in zip(axis_maps, file.coordinates, names, strict=False)
+    ] or axis_maps
     own, wanted = file.positions, positions_in(labels, names)
     if not (own and wanted):
         _require_same_projection(file.labels, labels, place, same_domain)
-    elif found := _onto(own, wanted, alongs, data.periodic):
-        for before, after, coordinate in zip(alongs, found, file.coordinates, strict=True):
+    elif found := _onto(own, wanted, axis_maps, data.periodic):
+        for before, after, coordinate in zip(axis_maps, found, file.coordinates, strict=True):
             if (before.flips, before.roll) != (after.flips, after.roll):
                 done = "reversed" if before.flips != after.flips else "rotated"
                 note(
@@ -51,43 +51,43 @@ def match_places(
         raise OrthoSolverError(
             f"{place}: its points, with {own}, are not the model's, with {wanted}; {_ADVICE}"
         )
-    return tuple(alongs)
+    return tuple(axis_maps)
 
 
 def _onto(
-    own: Positions, wanted: Positions, alongs: Sequence[Along], periodic: Sequence[bool]
-) -> tuple[Along, ...] | None:
+    own: Positions, wanted: Positions, axis_maps: Sequence[AxisMap], periodic: Sequence[bool]
+) -> tuple[AxisMap, ...] | None:
     points, middle = own.points, tuple(n // 2 for n in wanted.values.shape[:2])
     for flips in product((False, True), repeat=2):
         tried = [
             a.turned(n) if flip else a
-            for a, flip, n in zip(alongs, flips, points.shape, strict=False)
+            for a, flip, n in zip(axis_maps, flips, points.shape, strict=False)
         ]
         seen = points[np.ix_(*(each.read for each in tried))]
         seen = tried[1].forward(tried[0].forward(seen, 0), 1)
         distances = np.nan_to_num(np.linalg.norm(seen - wanted.points[middle], axis=-1), nan=np.inf)
         nearest = np.unravel_index(distances.argmin(), distances.shape)
         rolls = [
-            int(m - at) * (wraps and a.positions is None)
-            for m, at, wraps, a in zip(middle, nearest, periodic, tried, strict=False)
+            int(m - at) * (is_periodic and a.positions is None)
+            for m, at, is_periodic, a in zip(middle, nearest, periodic, tried, strict=False)
         ]
         if wanted.agrees_with(np.roll(seen, rolls, (0, 1))):
             return (
                 *(replace(a, roll=a.roll + roll) for a, roll in zip(tried, rolls, strict=True)),
-                *alongs[2:],
+                *axis_maps[2:],
             )
     return None
 
 
 def _by_names(
-    along: Along,
+    along: AxisMap,
     own: xr.Dataset,
     name: str,
     labels: xr.Dataset,
     its_name: str,
     place: object,
     same_domain: bool,
-) -> Along:
+) -> AxisMap:
     """As the columns of a wide table."""
     if (
         name not in own.coords

@@ -9,13 +9,13 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Float
 
+from orthosolver.data.io import cf
 from orthosolver.data.matching import Matched
-from orthosolver.data.readers import cf
+from orthosolver.data.metadata.axes import INDEX_NAME, Coordinate
+from orthosolver.data.metadata.calendars import in_units_of
+from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.data.metadata.layout import Form
 from orthosolver.data.regridding import labels_at
-from orthosolver.description.calendars import in_units_of
-from orthosolver.description.coordinate import INDEX_NAME, Coordinate
-from orthosolver.description.dataset import Description
-from orthosolver.description.layout import Form
 
 VALID_TIME = "valid_time"
 
@@ -44,18 +44,18 @@ class Outline:
 
 
 def outline_of(
-    data: Description, matched: Matched, times: Sequence[Coordinate], *, as_source: bool
+    data: Metadata, matched: Matched, times: Sequence[Coordinate], *, as_source: bool
 ) -> Outline:
     """`times` has those of each run's frames."""
     source, count, times = matched.source, len(times), _shared(times)
     along = {"sample": indices("sample", range(count)), "time": _dimension_of(times)}
     for axis, own, points, each in zip(
-        source.axes, source.coordinates, source.grid, matched.alongs, strict=True
+        source.axes, source.coordinates, source.grid, matched.axis_maps, strict=True
     ):
         along[axis] = each.written(indices(own.name, range(points)) if own.values is None else own)
     places = {
         own.name: each.written_points(n)
-        for own, n, each in zip(source.coordinates, source.grid, matched.alongs, strict=True)
+        for own, n, each in zip(source.coordinates, source.grid, matched.axis_maps, strict=True)
     }
     labels, names = labels_at(source.labels, places), _Names()
     if as_source:
@@ -257,7 +257,7 @@ def _output(
 
 
 def _as_ours(
-    data: Description, matched: Matched, along: dict[str, Coordinate], names: _Names
+    data: Metadata, matched: Matched, along: dict[str, Coordinate], names: _Names
 ) -> tuple[tuple[Output, ...], tuple[Output, ...]]:
     """A variable (sample, time, *space) for each channel, and one for each constant input."""
     source = matched.source
@@ -269,7 +269,7 @@ def _as_ours(
         return _output(like, names.free(name), [along[a] for a in axes], [column])
 
     units = [source.units[number] for number in matched.order]
-    units = [own or known for own, known in zip(units, data.meaning.units or units, strict=True)]
+    units = [own or known for own, known in zip(units, data.units or units, strict=True)]
     fields = [
         output(re.sub(r"\W", "_", name), list(along), column, units[column])
         for column, name in enumerate(data.channels)
@@ -279,7 +279,7 @@ def _as_ours(
             each.name,
             ["sample", *source.axes * (not each.is_parameter)],
             column,
-            data.meaning.units_of_input(each.name),
+            data.units_of_input(each.name),
         )
         for column, each in enumerate(data.constant_inputs)
     ]

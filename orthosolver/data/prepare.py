@@ -8,27 +8,24 @@ from pathlib import Path
 from typing import TypeVar
 
 from orthosolver.config.schema import Data, LocalFile, Reading, Size
-from orthosolver.data import describing, storing
+from orthosolver.data import describing, prepared
+from orthosolver.data.io import Segment, Trajectories, open_trajectories
+from orthosolver.data.io.folders import files_at
+from orthosolver.data.io.formats import require_truth
 from orthosolver.data.labels import kept_labels
-from orthosolver.data.lengths import without_padding
-from orthosolver.data.matching import open_for, pieces_to_score
-from orthosolver.data.pieces import rule_for, split_pieces
+from orthosolver.data.matching import open_for, segments_to_score
+from orthosolver.data.metadata.dataset import Maps, Metadata, Vectors
 from orthosolver.data.prepared import window_starts
-from orthosolver.data.readers import Piece, Trajectories, open_trajectories
-from orthosolver.data.readers.folders import files_at
-from orthosolver.data.readers.forecasts import require_truth
 from orthosolver.data.regridding import regridded
 from orthosolver.data.repeats import TooFewRunsError, kept_apart
-from orthosolver.data.survey import Survey
+from orthosolver.data.scan import Scan
+from orthosolver.data.segments import rule_for, split_segments
 from orthosolver.data.values import dates_of
-from orthosolver.description.dataset import Description
-from orthosolver.description.maps import Maps
-from orthosolver.description.vectors import Vectors
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.files import atomic_folder, require_space
-from orthosolver.support.memory import require_memory
-from orthosolver.support.notices import note
-from orthosolver.support.progress import progress
+from orthosolver.data.windows import without_padding
+from orthosolver.utils.errors import OrthoSolverError, note
+from orthosolver.utils.files import atomic_folder, require_space
+from orthosolver.utils.memory import require_memory
+from orthosolver.utils.progress import progress
 
 MOST_VALUES_PER_TRAJECTORY = 2**28
 COPIES_IN_MEMORY = 3  # of a trajectory in float64, while it is checked and normalized
@@ -99,55 +96,57 @@ def prepare_source(
     require_truth(source)
     with ExitStack() as stack:
         rule = rule_for(source, entry, name, data, size)
-        wraps = describing.periodic_axes(source, entry, periodic, name)
-        parts = split_pieces(source, rule, path, with_test=test_file is None)
-        alongs = describing.points_to_use(parts["train"][0], path, name, wraps, data, size)
-        frame = math.prod(along.points for along in alongs) * len(source.channels)
+        is_periodic = describing.periodic_axes(source, entry, periodic, name)
+        parts = split_segments(source, rule, path, with_test=test_file is None)
+        axis_maps = describing.points_to_use(parts["train"][0], path, name, is_periodic, data, size)
+        frame = math.prod(along.points for along in axis_maps) * len(source.channels)
         _check_size(path, len(parts["validation"][0].frames) * frame)
         # Already here, since finding where padded runs end takes a look at each.
         require_space(folder, 4 * frame * sum(len(p.frames) for own in parts.values() for p in own))
         if rule.is_whole and (trimmed := without_padding(source)) is not source:
-            parts = split_pieces(trimmed, rule, path, with_test=test_file is None)
-        file = regridded(parts["train"][0].source, alongs)
+            parts = split_segments(trimmed, rule, path, with_test=test_file is None)
+        file = regridded(parts["train"][0].source, axis_maps)
         parts = {part: [replace(each, source=file) for each in own] for part, own in parts.items()}
         vectors = vectors if file.vectors is None else file.vectors
-        description = describing.describe(parts, rule, alongs, wraps, entry, name, origin, vectors)
+        metadata = describing.describe(
+            parts, rule, axis_maps, is_periodic, entry, name, origin, vectors
+        )
         if test_file is not None:
             _require_apart(Path(test_file), path, entry)
             held_out = stack.enter_context(
-                open_for(description, file.grid_labels, Path(test_file), entry)
+                open_for(metadata, file.grid_labels, Path(test_file), entry)
             )
             require_truth(held_out.source)
-            parts["test"] = pieces_to_score(held_out, description, test_file, rule.at_most)
-            description = replace(
-                description,
+            parts["test"] = segments_to_score(held_out, metadata, test_file, rule.at_most)
+            metadata = replace(
+                metadata,
                 origin=f"{origin}; tested on the local {Path(test_file).absolute().name}",
             )
         apart = kept_apart(parts, rule, path, may_split_in_time=entry.split is None)
         if rule.is_whole:
             frames = sum(len(each.frames) for each in apart["train"])
-            description = replace(description, whole_frames=frames)
-        _store(folder, description, apart, name, path)
+            metadata = replace(metadata, whole_frames=frames)
+        _store(folder, metadata, apart, name, path)
 
 
 def _store(
-    folder: Path, data: Description, parts: dict[str, list[Piece]], name: str, path: Path
+    folder: Path, data: Metadata, parts: dict[str, list[Segment]], name: str, path: Path
 ) -> None:
     file = parts["train"][0].source
-    lengths = {part: [len(piece.frames) for piece in own] for part, own in parts.items()}
-    shapes = {part: storing.array_shapes(data, part, own) for part, own in lengths.items()}
+    lengths = {part: [len(segment.frames) for segment in own] for part, own in parts.items()}
+    shapes = {part: prepared.array_shapes(data, part, own) for part, own in lengths.items()}
     require_space(folder, sum(4 * math.prod(s) for own in shapes.values() for s in own.values()))
     windows = {
         part: sum(len(window_starts(n, data.frames_in, data.frames_out)) for n in own)
         for part, own in lengths.items()
     }
     with progress(f"preprocess {name}", len(parts["train"]) + sum(map(len, parts.values()))) as bar:
-        survey = Survey(replace(data, trajectories=windows), bar.update)
-        survey.measure(parts["train"])
+        scan = Scan(replace(data, trajectories=windows), bar.update)
+        scan.measure(parts["train"])
         with atomic_folder(folder) as draft:
-            for part, pieces in parts.items():
-                storing.write_split(draft, part, shapes[part], survey.rows(part, pieces))
-            data, always, ever = survey.data, survey.always_masked, survey.ever_masked
+            for part, segments in parts.items():
+                prepared.write_split(draft, part, shapes[part], scan.rows(part, segments))
+            data, always, ever = scan.data, scan.always_masked, scan.ever_masked
             if ever.any():
                 data = replace(data, mask="fixed" if (always == ever).all() else "varying")
             weights = describing.weights_of(file, data, always, path)
@@ -155,12 +154,12 @@ def _store(
             maps = Maps(
                 mask,
                 weights,
-                survey.climatology.coefficients(),
-                survey.trained,
+                scan.climatology.coefficients(),
+                scan.trained,
                 kept_labels(file)[1],
             )
             dates = map(dates_of, parts.get("test", ())) if data.is_dated else ()
-            storing.finish(draft, data, maps, lengths["train"], list(dates))
+            prepared.finish(draft, data, maps, lengths["train"], list(dates))
     if data.mask:
         runs = "every frame" if data.mask == "fixed" else "every frame of some run"
         note(

@@ -1,4 +1,4 @@
-"""Read prepared data: a description, its maps, and normalized arrays for each split.
+"""Prepared data on disk: its metadata, its maps, and normalized arrays for each split.
 
 Beside SPLIT.npy, a folder has these where the data calls for them:
 
@@ -6,12 +6,14 @@ Beside SPLIT.npy, a folder has these where the data calls for them:
 - train_lengths.npy, with the frames of each training run, if runs are stored end to end.
 - test_date_texts.npy, with the date of each frame of each test window, for the report.
 - mask.npy, weights.npy, climatology.npy, trained.npy and label_N.npy, as `Maps` describes them.
-- description.json, with a `Description`, and checksums.json, with the CRC-32 of each other file.
+- description.json, with a `Metadata`, and checksums.json, with the CRC-32 of each other file.
 """
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, fields, replace
 from itertools import count, takewhile
 from pathlib import Path
 from tokenize import TokenError
@@ -20,14 +22,14 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Int
 
-from orthosolver.config.parse import parse
-from orthosolver.description.dataset import Description
-from orthosolver.description.maps import LABEL, Maps
-from orthosolver.support.errors import OrthoSolverError, SettingError
-from orthosolver.support.files import crc32, read_record
+from orthosolver.config.parsing import parse
+from orthosolver.data.metadata.dataset import LABEL, Maps, Metadata
+from orthosolver.utils import migrations
+from orthosolver.utils.errors import OrthoSolverError, SettingError
+from orthosolver.utils.files import crc32, parse_record, read_record, write_record
 
-FORMAT_VERSION = 6
-DESCRIPTION = "description.json"
+FORMAT_VERSION = 7
+METADATA_FILE = "description.json"
 CHECKSUMS = "checksums.json"
 TEST_DATES = "test_date_texts.npy"
 BESIDE = ("inputs", "forcing", "dates")  # the arrays that a split may have beside its frames
@@ -83,16 +85,17 @@ def window_starts(length: int, frames_in: int, frames_out: int) -> Sequence[int]
     return [*range(0, last, frames_out), last] if last >= 0 else []
 
 
-def read_description(folder: Path) -> Description:
-    path = folder / DESCRIPTION
+def read_metadata(folder: Path) -> Metadata:
+    path = folder / METADATA_FILE
     try:
-        description = parse(Description, read_record(path, FORMAT_VERSION))
+        stored = parse_record(path.read_bytes(), FORMAT_VERSION, path)
+        metadata = parse(Metadata, migrations.prepared_metadata(*stored))
     except SettingError as error:
         raise OrthoSolverError(f"{path}: damaged ({error})") from None
-    if missing := {"train", "validation"} - set(description.trajectories):
+    if missing := {"train", "validation"} - set(metadata.trajectories):
         raise OrthoSolverError(f"{path}: damaged (trajectories.{min(missing)}: missing)")
     _require_whole(path)
-    return description
+    return metadata
 
 
 def read_maps(folder: Path) -> Maps:
@@ -118,7 +121,7 @@ def read_split(folder: Path, split: str) -> StoredSplit:
     }
     if not _has(path := folder / f"{split}_lengths.npy"):
         return replace(frames, **beside)
-    data, lengths = read_description(folder), np.array(_mapped(path))
+    data, lengths = read_metadata(folder), np.array(_mapped(path))
     starts = [window_starts(n, data.frames_in, data.frames_out) for n in lengths.tolist()]
     runs = np.repeat(np.arange(len(lengths)), list(map(len, starts)))
     first = (lengths.cumsum() - lengths)[runs] + [start for own in starts for start in own]
@@ -173,3 +176,50 @@ def _checksum_of(path: Path) -> str:
 def _checksum(path: Path, *state: int) -> str:
     """Once for each `state` of the file, since a stage opens a split for every model."""
     return crc32(path)
+
+
+def array_shapes(data: Metadata, split: str, lengths: Sequence[int]) -> dict[str, tuple[int, ...]]:
+    """By the suffix of each file's name. Whole training runs are stored end to end."""
+    is_flat = split == "train" and data.whole_frames
+    frames = (sum(lengths),) if is_flat else (len(lengths), lengths[0])
+    shapes = {
+        "": (*frames, *data.grid, len(data.channels)),
+        "_inputs": (len(lengths), *data.grid, len(data.constant_inputs)),
+        "_forcing": (*frames, *data.grid, len(data.forcings)),
+        "_dates": (*frames, 2 * data.is_dated),
+    }
+    return {suffix: shape for suffix, shape in shapes.items() if math.prod(shape)}
+
+
+def write_split(
+    folder: Path,
+    split: str,
+    shapes: Mapping[str, tuple[int, ...]],
+    blocks: Iterable[Mapping[str, np.ndarray]],
+) -> None:
+    """Each of `blocks` has the next rows of some of the arrays, by their suffixes."""
+    with ExitStack() as stack:
+        files = {s: stack.enter_context((folder / f"{split}{s}.npy").open("wb")) for s in shapes}
+        for suffix, shape in shapes.items():
+            header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(files[suffix], header)
+        for block in blocks:
+            for suffix in block.keys() & files.keys():
+                files[suffix].write(block[suffix].astype("<f4", order="C").data)
+
+
+def finish(
+    folder: Path,
+    data: Metadata,
+    maps: Maps,
+    train_lengths: Sequence[int],
+    test_dates: Sequence[Sequence[str]],
+) -> None:
+    write_record(folder / METADATA_FILE, FORMAT_VERSION, asdict(data))
+    lengths = {"train_lengths": np.array(train_lengths, "<i8")} if data.whole_frames else {}
+    for name, values in (maps.present() | lengths).items():
+        np.save(folder / f"{name}.npy", values)
+    if test_dates and all(test_dates):
+        np.save(folder / TEST_DATES, np.array(test_dates, np.bytes_))
+    checksums = {path.name: crc32(path) for path in sorted(folder.iterdir())}
+    write_record(folder / CHECKSUMS, FORMAT_VERSION, checksums)

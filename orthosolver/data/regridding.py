@@ -7,23 +7,23 @@ import numpy as np
 import xarray as xr
 from jaxtyping import Float, Int
 
-from orthosolver.data.readers import Trajectories
-from orthosolver.data.readers.trajectories import Selection
-from orthosolver.description.coordinate import Coordinate, as_slice
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.data.io import Trajectories
+from orthosolver.data.io.trajectories import Selection
+from orthosolver.data.metadata.axes import Coordinate, as_slice
+from orthosolver.utils.errors import OrthoSolverError
 
 NODES = 4  # of a cubic
 
 
 @dataclass(frozen=True, eq=False)
-class Along:
+class AxisMap:
     """What is done along one axis, in this order."""
 
     read: range  # of the file's points
     flips: bool = False
     roll: int = 0
     positions: Float[np.ndarray, " points"] | None = None  # to resample at, counted in points
-    wraps: bool = False
+    is_periodic: bool = False
     drops_end: bool = False  # the file's last point is its first again
     order: Int[np.ndarray, " points"] | None = None  # of points that have only names
 
@@ -31,7 +31,7 @@ class Along:
     def points(self) -> int:
         return len(self.read if self.positions is None else self.positions)
 
-    def turned(self, points: int) -> "Along":
+    def turned(self, points: int) -> "AxisMap":
         """From the other end of the file's `points`."""
         read = range(points - 1 - self.read[-1], points - self.read.start, self.read.step)
         return replace(self, read=read, flips=not self.flips)
@@ -41,7 +41,9 @@ class Along:
         values = np.flip(values, axis) if self.flips else values
         values = np.roll(values, self.roll, axis) if self.roll else values
         return (
-            values if self.positions is None else _cubic(values, axis, self.positions, self.wraps)
+            values
+            if self.positions is None
+            else _cubic(values, axis, self.positions, self.is_periodic)
         )
 
     def backward(self, values: np.ndarray, axis: int) -> np.ndarray:
@@ -88,13 +90,13 @@ class Along:
         return replace(coordinate, values=values)
 
 
-def regridded(file: Trajectories, alongs: Sequence[Along]) -> Trajectories:
+def regridded(file: Trajectories, axis_maps: Sequence[AxisMap]) -> Trajectories:
     """Its reads select only frames, and give the whole of the new grid."""
-    points = tuple(as_slice(each.read) for each in alongs)
-    resamples = any(each.positions is not None for each in alongs)
+    points = tuple(as_slice(each.read) for each in axis_maps)
+    resamples = any(each.positions is not None for each in axis_maps)
 
     def moved(values: np.ndarray, first_axis: int) -> np.ndarray:
-        for axis, along in enumerate(alongs, start=first_axis):
+        for axis, along in enumerate(axis_maps, start=first_axis):
             values = along.forward(values, axis)
         return values
 
@@ -106,7 +108,7 @@ def regridded(file: Trajectories, alongs: Sequence[Along]) -> Trajectories:
             if resamples and np.isnan(values).any():
                 raise OrthoSolverError(
                     f"{file.name_of(index)} has NaN, so its grid {file.grid} cannot be resampled "
-                    f"to the model's {tuple(each.points for each in alongs)}"
+                    f"to the model's {tuple(each.points for each in axis_maps)}"
                 )
             return moved(values, first_axis)
 
@@ -114,15 +116,15 @@ def regridded(file: Trajectories, alongs: Sequence[Along]) -> Trajectories:
 
     return replace(
         file,
-        grid=tuple(each.points for each in alongs),
+        grid=tuple(each.points for each in axis_maps),
         coordinates=tuple(
-            each.seen(own) for each, own in zip(alongs, file.coordinates, strict=True)
+            each.seen(own) for each, own in zip(axis_maps, file.coordinates, strict=True)
         ),
         labels=labels_at(
             file.labels,
             {
                 own.name: each.seen_points
-                for own, each in zip(file.coordinates, alongs, strict=True)
+                for own, each in zip(file.coordinates, axis_maps, strict=True)
             },
         ),
         weights=None if file.weights is None else moved(file.weights[points], 0),
@@ -148,12 +150,12 @@ def labels_at(labels: xr.Dataset, places: Mapping[str, np.ndarray | None]) -> xr
     return labels
 
 
-def _cubic(values: np.ndarray, axis: int, positions: np.ndarray, wraps: bool) -> np.ndarray:
+def _cubic(values: np.ndarray, axis: int, positions: np.ndarray, is_periodic: bool) -> np.ndarray:
     """Lagrange's polynomial through the nearest points, so a shock disturbs only its neighbours."""
     points = values.shape[axis]
     count = min(NODES, points)
     first = np.floor(positions).astype(int) - (count - 1) // 2
-    first = first if wraps else first.clip(0, points - count)
+    first = first if is_periodic else first.clip(0, points - count)
     shape = [-1 if each == axis else 1 for each in range(values.ndim)]
     total = np.zeros(())
     for node in range(count):

@@ -10,15 +10,13 @@ from itertools import groupby
 
 import numpy as np
 
-from orthosolver.data.pieces import Rule
-from orthosolver.data.readers import Piece
-from orthosolver.data.steps import Prints, read_prints, together
-from orthosolver.data.whole_runs import windows_of
-from orthosolver.data.window import Window
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import note
+from orthosolver.data.fingerprints import Prints, read_prints, together
+from orthosolver.data.io import Segment
+from orthosolver.data.segments import Rule, windows_of
+from orthosolver.data.windows import Window
+from orthosolver.utils.errors import OrthoSolverError, note
 
-Parts = dict[str, list[Piece]]
+Parts = dict[str, list[Segment]]
 
 
 class TooFewRunsError(OrthoSolverError):
@@ -28,7 +26,7 @@ class TooFewRunsError(OrthoSolverError):
 @dataclass(eq=False)
 class _Run:
     parts: Parts
-    whole: Piece  # from the first frame in use to the last
+    whole: Segment  # from the first frame in use to the last
     is_given: bool  # the user put it into its split
     prints: Prints  # of every step of the file, since overlaps need not fall on a stride
     start: int = 0  # of its frames, on its family's clock
@@ -38,13 +36,13 @@ class _Run:
     def end(self) -> int:
         return self.start + len(self.prints)
 
-    def prints_in(self, piece: Piece) -> Prints:
+    def prints_in(self, segment: Segment) -> Prints:
         first = self.whole.frames[0]
-        return self.prints[piece.frames[0] - first : piece.frames[-1] - first]
+        return self.prints[segment.frames[0] - first : segment.frames[-1] - first]
 
     def steps(self, part: str) -> set[int]:
         own = self.parts.get(part, ())
-        return {each for piece in own for each in self.prints_in(piece).tolist()} - {0}
+        return {each for segment in own for each in self.prints_in(segment).tolist()} - {0}
 
 
 def kept_apart(parts: Parts, rule: Rule, place: object, *, may_split_in_time: bool) -> Parts:
@@ -95,16 +93,16 @@ def _is_lopsided(runs: set[_Run]) -> bool:
     return len(train) < len(validation) and not any(run.is_given for run in runs)
 
 
-def _runs_of(parts: Mapping[str, Sequence[Piece]], in_time: bool) -> list[_Run]:
+def _runs_of(parts: Mapping[str, Sequence[Segment]], in_time: bool) -> list[_Run]:
     by_run: dict[tuple[int, int], Parts] = {}
-    for part, pieces in parts.items():
-        for piece in pieces:
-            own = by_run.setdefault((id(piece.source), piece.trajectory), {})
-            own.setdefault(part, []).append(piece)
+    for part, segments in parts.items():
+        for segment in segments:
+            own = by_run.setdefault((id(segment.source), segment.trajectory), {})
+            own.setdefault(part, []).append(segment)
     runs, main = [], parts["train"][0].source
     for own in by_run.values():
-        first, *_ = pieces = [piece for each in own.values() for piece in each]
-        low, high = min(p.frames[0] for p in pieces), max(p.frames[-1] for p in pieces) + 1
+        first, *_ = segments = [segment for each in own.values() for segment in each]
+        low, high = min(p.frames[0] for p in segments), max(p.frames[-1] for p in segments) + 1
         is_named = not in_time and first.source.batch_of(first.trajectory).split in own
         is_given = first.source is not main or (is_named and "train" not in own)
         # A single run has no other to repeat, and so is not read.
@@ -192,16 +190,18 @@ def _cut_shared(family: Sequence[_Run], is_whole: bool) -> None:
         for run in runs:
             may_cut = is_whole and part == "train"
             run.parts[part] = [
-                own for piece in run.parts[part] for own in _unshared(run, piece, taken, may_cut)
+                own
+                for segment in run.parts[part]
+                for own in _unshared(run, segment, taken, may_cut)
             ]
         taken.update(*(run.steps(part) for run in runs))
 
 
-def _unshared(run: _Run, piece: Piece, taken: set[int], may_cut: bool) -> Iterator[Piece]:
-    prints = run.prints_in(piece).reshape(-1, piece.frames.step).tolist()
+def _unshared(run: _Run, segment: Segment, taken: set[int], may_cut: bool) -> Iterator[Segment]:
+    prints = run.prints_in(segment).reshape(-1, segment.frames.step).tolist()
     start = 0
     for is_free, steps in groupby(map(taken.isdisjoint, prints)):
         count = len([*steps])
         if is_free and (may_cut or count == len(prints)):
-            yield replace(piece, frames=piece.frames[start : start + count + 1])
+            yield replace(segment, frames=segment.frames[start : start + count + 1])
         start += count

@@ -1,4 +1,4 @@
-"""Read a piece of a trajectory, and refuse values that no model could be trained or scored on."""
+"""Read a segment of a trajectory, and refuse values that no model could be trained or scored on."""
 
 import math
 from collections.abc import Sequence
@@ -6,35 +6,34 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Float
 
-from orthosolver.data.readers import Piece, Trajectories, Trajectory
-from orthosolver.description import calendars
-from orthosolver.description.bounds import phases_of
-from orthosolver.description.clock import Clock
-from orthosolver.description.coordinate import as_slice
-from orthosolver.support.errors import OrthoSolverError
+from orthosolver.data.io import Segment, Trajectories, Trajectory
+from orthosolver.data.metadata import calendars
+from orthosolver.data.metadata.axes import as_slice
+from orthosolver.data.metadata.clock import Clock, phases_of
+from orthosolver.utils.errors import OrthoSolverError
 
 # The losses sum squares in float32.
 LARGEST_MAGNITUDE = 1e15
 SMALLEST_PEAK = 1e-20
 
 
-def read_frames(piece: Piece, frames_in: int) -> Trajectory:
+def read_frames(segment: Segment, frames_in: int) -> Trajectory:
     """Frames after the first `frames_in` are targets. Messages number them as the file does.
 
     NaN is a mask, so it must be at the same points in every frame.
     """
-    source, frames = piece.source, piece.frames
-    trajectory = source.read(piece.trajectory, (as_slice(frames),))
+    source, frames = segment.source, segment.frames
+    trajectory = source.read(segment.trajectory, (as_slice(frames),))
     peaks = np.abs(trajectory).reshape(len(frames), -1).max(axis=1)
     known = trajectory
     if np.isnan(peaks).any():
-        require_fixed_mask(piece, np.isnan(trajectory))
+        require_fixed_mask(segment, np.isnan(trajectory))
         known = np.where(np.isnan(trajectory), 0, trajectory)
         peaks = np.abs(known).reshape(len(frames), -1).max(axis=1)
     for number, (frame, peak) in enumerate(zip(frames, peaks.tolist(), strict=True)):
         if peak <= LARGEST_MAGNITUDE and (peak >= SMALLEST_PEAK or number < frames_in):
             continue
-        place = f"{source.name_of(piece.trajectory)}, frame {frame}"
+        place = f"{source.name_of(segment.trajectory)}, frame {frame}"
         _check_magnitude(known[number], source.channels, place)
         if peak == 0:
             raise OrthoSolverError(
@@ -47,50 +46,50 @@ def read_frames(piece: Piece, frames_in: int) -> Trajectory:
     return trajectory
 
 
-def require_fixed_mask(piece: Piece, missing: Bool[np.ndarray, "time *space channel"]) -> None:
-    source, name = piece.source, piece.source.name_of(piece.trajectory)
+def require_fixed_mask(segment: Segment, missing: Bool[np.ndarray, "time *space channel"]) -> None:
+    source, name = segment.source, segment.source.name_of(segment.trajectory)
     always = missing.all(axis=0)
     if (passing := missing & ~always).any():
         number, *point, channel = map(int, np.unravel_index(passing.argmax(), passing.shape))
-        other = piece.frames[int(np.moveaxis(missing, 0, -1)[(*point, channel)].argmin())]
+        other = segment.frames[int(np.moveaxis(missing, 0, -1)[(*point, channel)].argmin())]
         raise OrthoSolverError(
-            f"{name}, frame {piece.frames[number]} has NaN or infinite values in "
+            f"{name}, frame {segment.frames[number]} has NaN or infinite values in "
             f"{source.channels[channel]}: {point_text(source, point)} is missing there, but not in "
             f"frame {other}. Only points that are missing in every frame are a mask; fill the "
             "gaps. A fill value, such as -999, counts as NaN"
         )
     if (empty := always.reshape(-1, always.shape[-1]).all(axis=0)).any():
         raise OrthoSolverError(
-            f"{name}, frame {piece.frames[0]} has NaN or infinite values in "
+            f"{name}, frame {segment.frames[0]} has NaN or infinite values in "
             f"{source.channels[empty.argmax()]}, at every point"
         )
 
 
 def read_inputs(
-    piece: Piece, masked: Bool[np.ndarray, "*space"]
+    segment: Segment, masked: Bool[np.ndarray, "*space"]
 ) -> Float[np.ndarray, "*space input"]:
-    source = piece.source
-    inputs = source.read_inputs(piece.trajectory, (slice(1),))
-    return _checked(inputs, (*source.parameters, *source.static), masked, piece)
+    source = segment.source
+    inputs = source.read_inputs(segment.trajectory, (slice(1),))
+    return _checked(inputs, (*source.parameters, *source.static), masked, segment)
 
 
 def read_forcing(
-    piece: Piece, masked: Bool[np.ndarray, "*space"]
+    segment: Segment, masked: Bool[np.ndarray, "*space"]
 ) -> Float[np.ndarray, "time *space forcing"]:
-    source = piece.source
+    source = segment.source
     if not source.forcing:
-        return np.empty((len(piece.frames), *source.grid, 0))
-    forcing = source.read_forcing(piece.trajectory, (as_slice(piece.frames),))
-    return _checked(forcing, source.forcing, masked, piece)
+        return np.empty((len(segment.frames), *source.grid, 0))
+    forcing = source.read_forcing(segment.trajectory, (as_slice(segment.frames),))
+    return _checked(forcing, source.forcing, masked, segment)
 
 
-def read_phases(piece: Piece, clock: Clock | None) -> Float[np.ndarray, "time 2"] | None:
-    return phases_of(piece.source.times_of(piece.trajectory)[piece.frames], clock)
+def read_phases(segment: Segment, clock: Clock | None) -> Float[np.ndarray, "time 2"] | None:
+    return phases_of(segment.source.times_of(segment.trajectory)[segment.frames], clock)
 
 
-def dates_of(piece: Piece) -> list[str]:
+def dates_of(segment: Segment) -> list[str]:
     """Of each frame, as text. It is empty if the file has no dates."""
-    times = piece.source.times_of(piece.trajectory)[piece.frames]
+    times = segment.source.times_of(segment.trajectory)[segment.frames]
     return calendars.date_texts(times) if calendars.calendar_of(times) else []
 
 
@@ -104,12 +103,12 @@ def point_text(source: Trajectories, point: Sequence[int]) -> str:
 
 
 def _checked(
-    values: np.ndarray, names: Sequence[str], masked: Bool[np.ndarray, "*space"], piece: Piece
+    values: np.ndarray, names: Sequence[str], masked: Bool[np.ndarray, "*space"], segment: Segment
 ) -> np.ndarray:
     """An input may be missing where the fields are."""
     if names:
         known = np.where(np.isnan(values) & masked[..., None], 0, values)
-        _check_magnitude(known, names, piece.source.name_of(piece.trajectory))
+        _check_magnitude(known, names, segment.source.name_of(segment.trajectory))
     return values
 
 

@@ -4,18 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from orthosolver.config.schema import Params
 from orthosolver.report import tables
-from orthosolver.report.document import Block, Conclusion, Detail, Heading, Part, Table
-from orthosolver.report.provenance import joint
+from orthosolver.report.document import Block, Conclusion, Detail, Heading, Part, Table, joint
 from orthosolver.report.quoted import CITATION, in_paper
 from orthosolver.report.results import Results
 from orthosolver.report.sections import setting
-from orthosolver.report.sections.claims import claims, judgements
-from orthosolver.report.sections.compact import compact_modes
+from orthosolver.report.sections.claims import claims, judgements, theorem
 from orthosolver.report.sections.forecast import forecast
 from orthosolver.report.sections.glossary import glossary
-from orthosolver.report.sections.modes import modes
+from orthosolver.report.sections.modes import compact_modes, modes
 from orthosolver.report.sections.ranking import ranking, winner
-from orthosolver.report.sections.theorem import theorem
 from orthosolver.report.sections.trust import trust
 from orthosolver.report.verdicts import CLAIMS, Judgement
 

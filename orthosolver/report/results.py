@@ -12,14 +12,14 @@ import numpy as np
 import safetensors.numpy
 from jaxtyping import Float
 
-from orthosolver.analysis.intervals import Errors, as_errors
 from orthosolver.config.architectures import title
-from orthosolver.config.parse import parse
+from orthosolver.config.parsing import parse
 from orthosolver.config.schema import Params
-from orthosolver.description.dataset import Description
-from orthosolver.report.provenance import Provenance
-from orthosolver.support import layout
-from orthosolver.support.files import read_record
+from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.evaluation.intervals import Errors, as_errors
+from orthosolver.report.document import Provenance
+from orthosolver.utils import paths
+from orthosolver.utils.files import read_record
 
 Fields: TypeAlias = Float[np.ndarray, "case time *space channel"]
 
@@ -27,7 +27,7 @@ Fields: TypeAlias = Float[np.ndarray, "case time *space channel"]
 @dataclass(frozen=True)
 class Scores:
     """One model's records, one for each seed. Figures are means over the seeds, and an error is
-    infinite if a rollout blew up."""
+    infinite if a rollout is."""
 
     seeds: list[dict[str, Any]]
 
@@ -44,7 +44,7 @@ class Scores:
         return as_errors(self.each("by_trajectory"))
 
     @property
-    def runaways(self) -> int:
+    def blow_ups(self) -> int:
         """At all seeds together."""
         return sum(
             max(len(seed.get("runaways", ())), seed["by_trajectory"].count(None))
@@ -57,7 +57,7 @@ class Scores:
 
     @property
     def rank(self) -> tuple[bool, float]:
-        return self.runaways > 0, self.rel_l2
+        return self.blow_ups > 0, self.rel_l2
 
     @property
     def worst(self) -> float:
@@ -65,7 +65,7 @@ class Scores:
 
     @property
     def by_frame(self) -> list[float]:
-        """Up to the first frame at which a rollout blew up."""
+        """Up to the first frame at which a rollout is not finite."""
         means = as_errors(self.each("by_frame")).mean(axis=0).tolist()
         return [*takewhile(math.isfinite, means)]
 
@@ -140,7 +140,7 @@ class Showcase:
     bases: Float[np.ndarray, "case time K *patches"] | None = None  # the leading component of each
     coefficients: Float[np.ndarray, "case time K *patches"] | None = None
     pod: Float[np.ndarray, "rank *space channel"] | None = None
-    canvas: dict[str, Any] | None = None  # the description of a map, if they were drawn onto one
+    canvas: dict[str, Any] | None = None  # the layout of a map, if they were drawn onto one
 
     def case(self, name: str) -> int:
         return [each["name"] for each in self.cases].index(name)
@@ -158,7 +158,7 @@ class Overlap:
 @dataclass(frozen=True)
 class Results:
     dataset: str
-    data: Description
+    data: Metadata
     provenance: Provenance
     models: dict[str, Scores]  # the first is the one that the report is about
     example: dict[str, Float[np.ndarray, "*space channel"]]  # `truth`, and each model's last frame
@@ -177,9 +177,9 @@ class Results:
         return scores.labelled(None if self.overlap and scores.references else title(name))
 
     @cached_property
-    def drawn(self) -> Description:
+    def drawn(self) -> Metadata:
         """`data`, with the grid that its pictures have."""
-        return parse(Description, self.showcase.canvas) if self.showcase.canvas else self.data
+        return parse(Metadata, self.showcase.canvas) if self.showcase.canvas else self.data
 
     @property
     def is_on_training(self) -> bool:
@@ -200,7 +200,7 @@ class Results:
 
     @property
     def ranked(self) -> list[str]:
-        """Best first, and those with rollouts that ran away after all that have none."""
+        """Best first, and those with rollouts that blew up after all that have none."""
         return sorted(self.models, key=lambda name: self.models[name].rank)
 
     @property
@@ -219,15 +219,15 @@ class Results:
 
 
 def read_results(params: Params, dataset: str, commit: str) -> Results:
-    folder = layout.results_folder(dataset, "main")
+    folder = paths.results_folder(dataset, "main")
     main, ablations = (
-        read_record(path / layout.SCORES_FILE, layout.RECORD_VERSION)
-        for path in (folder, layout.results_folder(dataset, "ablations"))
+        read_record(path / paths.SCORES_FILE, paths.RECORD_VERSION)
+        for path in (folder, paths.results_folder(dataset, "ablations"))
     )
-    data, runs = parse(Description, main["data"]), (main["runs"] | ablations["runs"]).values()
+    data, runs = parse(Metadata, main["data"]), (main["runs"] | ablations["runs"]).values()
     hardware = {s["training"]["hardware"] for seeds in runs for s in seeds if "training" in s}
     seeds = ", ".join(map(str, params.seeds))
-    arrays = safetensors.numpy.load_file(folder / layout.SHOWCASE_FILE)
+    arrays = safetensors.numpy.load_file(folder / paths.SHOWCASE_FILE)
     return Results(
         dataset=dataset,
         data=data,
@@ -239,6 +239,6 @@ def read_results(params: Params, dataset: str, commit: str) -> Results:
         ablations={name: Scores(seeds) for name, seeds in ablations["runs"].items()},
         analysed=main["analysed"],
         pod=main["pod"],
-        example=safetensors.numpy.load_file(folder / layout.EXAMPLE_FILE),
+        example=safetensors.numpy.load_file(folder / paths.EXAMPLE_FILE),
         showcase=Showcase(**main["shown"] | arrays),
     )

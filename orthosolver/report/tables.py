@@ -5,13 +5,11 @@ from statistics import fmean
 
 from orthosolver.config.architectures import title
 from orthosolver.config.schema import Params
-from orthosolver.report.document import Cell, Picture, Table, listed, over_seeds
-from orthosolver.report.panels import Panel
-from orthosolver.report.provenance import joint
+from orthosolver.report.document import Cell, Panel, Picture, Table, joint, listed, over_seeds
 from orthosolver.report.quoted import in_paper, quoted_error
 from orthosolver.report.results import Results
-from orthosolver.report.space import channel_label
-from orthosolver.support.layout import with_modes, without
+from orthosolver.report.style import channel_label
+from orthosolver.utils.paths import with_modes, without
 
 QUOTED = "Paper (quoted)"
 PDEBENCH_TITLES = {
@@ -61,7 +59,7 @@ def dataset_picture(results: Results, name: str, caption: str, *rows: Sequence[P
 def headline_table(every: Sequence[Results]) -> Table:
     """A row for each model, best first, and a column for each dataset."""
     names = dict.fromkeys(name for each in every for name in (*each.models, *each.diverged))
-    lost = {name: _runaways(every, name) for name in names}
+    lost = {name: _blow_ups(every, name) for name in names}
 
     def mean_place(name: str) -> float:
         orders = ([*each.ranked, name] for each in every)
@@ -69,7 +67,7 @@ def headline_table(every: Sequence[Results]) -> Table:
 
     rows: list[list[Cell]] = [
         [
-            _joint_title(every, name) + f" ({lost[name]:,} ran away)" * bool(lost[name]),
+            _joint_title(every, name) + f" ({lost[name]:,} blew up)" * bool(lost[name]),
             *(_error(results, name) for results in every),
         ]
         for name in sorted(names, key=lambda name: (lost[name] > 0, mean_place(name)))
@@ -140,17 +138,17 @@ def _error(results: Results, name: str) -> Cell:
     return over_seeds(results.runs[name].errors) if name in results.runs else "diverged"
 
 
-def _runaways(every: Sequence[Results], name: str) -> int:
-    return sum(each.runs[name].runaways for each in every if name in each.runs)
+def _blow_ups(every: Sequence[Results], name: str) -> int:
+    return sum(each.runs[name].blow_ups for each in every if name in each.runs)
 
 
 def _errors(results: Results, name: str, caption: str, labels: Mapping[str, str]) -> Table:
-    """Those with runaways come last."""
+    """Those with blow-ups come last."""
     rows = []
-    for run in sorted(labels, key=lambda run: _runaways([results], run) > 0):
+    for run in sorted(labels, key=lambda run: _blow_ups([results], run) > 0):
         s = results.runs.get(run)
         more = (
-            [s.runaways, s.worst, s.validation, s.mode_correlation, s.parameters]
+            [s.blow_ups, s.worst, s.validation, s.mode_correlation, s.parameters]
             if s
             else [None] * 5
         )
@@ -158,7 +156,7 @@ def _errors(results: Results, name: str, caption: str, labels: Mapping[str, str]
         label = results.title(run) if run in results.models else label
         rows.append([label, _error(results, run), *more, quoted_error(results.dataset, run)])
     error = f"{results.split.capitalize()} error"
-    header = ["Model", error, "Ran away", "Worst", "Validation", "Mode correlation"]
+    header = ["Model", error, "Blew up", "Worst", "Validation", "Mode correlation"]
     columns = list(zip([*header, "Parameters", QUOTED], *rows, strict=True))
     # A column that no row has a figure for is left out.
     titles, *cells = zip(*(c for c in columns if c[1:].count(None) < len(rows)), strict=True)

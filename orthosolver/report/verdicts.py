@@ -1,19 +1,30 @@
-"""Each claim of the paper, judged from one dataset's numbers."""
+"""Each claim of the paper, judged by whether one figure is clearly below another."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 from statistics import fmean
 from typing import TypeAlias
 
+import numpy as np
+from scipy.special import stdtrit
+
 from orthosolver.config.architectures import title
 from orthosolver.config.schema import EXTRA_TERMS, Params
+from orthosolver.evaluation.intervals import ratio_interval_95
 from orthosolver.report.document import counted, listed, number, times
-from orthosolver.report.evidence import clearly_below, clearly_better
 from orthosolver.report.results import Results, Scores
 from orthosolver.report.tables import ablation_title
-from orthosolver.support.layout import with_modes, without
+from orthosolver.utils.paths import with_modes, without
+
+ONE_SEED_FACTOR = 1.5  # seeds differ by about a tenth
+RULE = (
+    "One figure is clearly below another if the 95% t interval of their difference, paired over "
+    f"seeds, excludes 0. With one seed it must be lower by a factor of {ONE_SEED_FACTOR}. For two "
+    "errors, the 95% bootstrap interval of their ratio, paired over trajectories, must also "
+    "exclude 1. A model with rollouts that blew up is clearly worse than one with none."
+)
 
 HOLDS, FAILS, OPEN, UNTESTED = "holds", "does not hold", "no clear answer", "not tested"
 BEST_K, SWEEP = 4, range(1, 7)
@@ -21,6 +32,22 @@ COLLAPSED = 0.5  # the paper calls correlations from 0.65 a collapse, and those 
 LEAST_INFORMATION = 0.05  # nats; below it, an estimate is mostly its own scatter
 
 Judgement: TypeAlias = tuple[str, str]  # the verdict, and the figures behind it
+
+
+def clearly_below(low: Sequence[float], high: Sequence[float]) -> bool:
+    """Each has a figure for every seed, or a single one that does not depend on the seed."""
+    gaps = np.subtract(high, low)
+    if len(gaps) == 1:
+        return low[0] * ONE_SEED_FACTOR < high[0]
+    margin = stdtrit(len(gaps) - 1, 0.975) * gaps.std(ddof=1) / np.sqrt(len(gaps))
+    return bool(gaps.mean() > margin)
+
+
+def clearly_better(first: Scores, second: Scores) -> bool:
+    if first.blow_ups or second.blow_ups:
+        return not first.blow_ups
+    errors = (first.by_trajectory, second.by_trajectory)
+    return clearly_below(first.errors, second.errors) and ratio_interval_95(*errors)[1] < 1
 
 
 @dataclass(frozen=True)
@@ -102,11 +129,11 @@ def _against(own: Scores, whose: str, rivals: Mapping[str, Scores], missing: str
         group = better if clearly_better(rival, own) else group
         has_ratio = 0 < own.rel_l2 < math.inf and rival.rel_l2 < math.inf
         facts = [f"{times(rival.rel_l2 / own.rel_l2)} times the error"] if has_ratio else []
-        facts += [f"{counted(rival.runaways, 'rollout')} ran away"] * bool(rival.runaways)
+        facts += [f"{counted(rival.blow_ups, 'rollout')} blew up"] * bool(rival.blow_ups)
         group.append(f"{name} ({', and '.join(facts)})" if facts else name)
     groups = {"Clearly better than": better, "Too close to": unclear, "Clearly worse than": worse}
     sentences = [f"{label} {whose}: {listed(names)}." for label, names in groups.items() if names]
-    sentences += [f"{own.runaways:,} of its own rollouts ran away."] * bool(own.runaways)
+    sentences += [f"{own.blow_ups:,} of its own rollouts blew up."] * bool(own.blow_ups)
     verdict = FAILS if better else UNTESTED if missing else OPEN if unclear else HOLDS
     return verdict, " ".join([missing, *sentences]).strip()
 

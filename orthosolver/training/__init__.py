@@ -1,1 +1,1 @@
-"""The training loop, which is the same for every network."""
+"""The losses, the optimizers, and the loop that trains either form."""

@@ -8,13 +8,15 @@ import torch
 from jaxtyping import Int
 
 from orthosolver.config import schema
+from orthosolver.data.metadata.dataset import CYCLES
 from orthosolver.data.prepared import StoredSplit
-from orthosolver.description.dataset import CYCLES
-from orthosolver.forecast.stepper import Stepper
-from orthosolver.support import processes
-from orthosolver.support.shapes import Field, Frames
-from orthosolver.training.plan import first_target
-from orthosolver.training.symmetry import Symmetries
+from orthosolver.surrogate.base import Surrogate
+from orthosolver.surrogate.field import FieldSurrogate
+from orthosolver.training.config import first_target
+from orthosolver.transforms.symmetry import Augmentation
+from orthosolver.utils import processes
+from orthosolver.utils.devices import sent
+from orthosolver.utils.shapes import Field, Frames
 
 RESIDENT_SHARE = 0.5  # of a GPU's free memory
 VALUES_PER_COPY = 2**24
@@ -24,14 +26,14 @@ class Batches:
     """Normalized windows of `frames_read` true frames and, last, the target after them."""
 
     def __init__(
-        self, split: StoredSplit, model: Stepper, settings: schema.Train, seed: int
+        self, split: StoredSplit, model: Surrogate, settings: schema.Train, seed: int
     ) -> None:
         self._model, self._settings, self._seed = model, settings, seed
-        self._data, self._device = model.blueprint.data, model.mean.device
-        self._symmetries = Symmetries(settings, self._data)
-        self._offsets = np.arange(-model.blueprint.framing.frames_read, 1)
+        self._data, self._device = model.config.data, model.device
+        self._augmentation = Augmentation(settings, self._data)
+        self._offsets = np.arange(-model.config.encoding.frames_read, 1)
         stored = self._data.statistics
-        self._mean, self._std = model.mean.new_tensor([stored.mean, stored.std])
+        self._mean, self._std = model.scaling.mean.new_tensor([stored.mean, stored.std])
         flat = split.end_to_end()
         self._frames = _Rows(flat, self._device)
         self._inputs, self._forcing, self._dates = (
@@ -39,7 +41,7 @@ class Batches:
             for each in (flat.inputs, flat.forcing, flat.dates if self._data.cycles else None)
         )
         lengths = np.asarray(flat.lengths)
-        given = first_target(settings, model.blueprint)
+        given = first_target(settings, model.config)
         # Where each run ends, counted in frames and in targets.
         self._frame_ends, self._target_ends = lengths.cumsum(), (lengths - given).clip(0).cumsum()
 
@@ -62,9 +64,9 @@ class Batches:
         physical = self._frames.take(frame + self._offsets) * self._std + self._mean
         if self._data.inputs:
             inputs = self._inputs_of(run, frame)
-            physical, conditions = self._symmetries.apply_with_inputs(physical, inputs, rng)
+            physical, conditions = self._augmentation.apply_with_inputs(physical, inputs, rng)
         else:
-            physical, conditions = self._symmetries.apply(physical, rng), None
+            physical, conditions = self._augmentation.apply(physical, rng), None
         window = model.normalize(physical)
         if self._settings.input_noise:
             window[:, :-1] = self._noisy(window[:, :-1], step, own, generator)
@@ -80,7 +82,7 @@ class Batches:
         both = self._frames.take(frame[:, None]) * self._std + self._mean
         if self._data.inputs:
             both = torch.cat([both, self._inputs_of(run[:, None], frame[:, None])], dim=-1)
-        both = self._symmetries.apply(both, rng) if rng else both
+        both = self._augmentation.apply(both, rng) if rng else both
         physical, inputs = both[:, 0].tensor_split([len(self._mean)], dim=-1)
         return physical, inputs.float()
 
@@ -90,10 +92,13 @@ class Batches:
         noise = torch.randn((size, *frames.shape[1:]), generator=generator, device=self._device)
         if settings.noisy_share < 1:
             counts = np.floor(np.arange((step - 1) * size, step * size + 1) * settings.noisy_share)
-            noise *= _sent(np.diff(counts) > 0, self._device).view(-1, *[1] * (noise.ndim - 1))
-        noisy = frames + noise[own] * (settings.input_noise * model.unit / model.std)
+            noise *= sent(np.diff(counts) > 0, self._device).view(-1, *[1] * (noise.ndim - 1))
+        assert isinstance(model, FieldSurrogate)  # the compact form has its noise elsewhere
+        noisy = frames + noise[own] * (settings.input_noise * model.unit / model.scaling.std)
         # The model could not undo a change to an invariant.
-        return model.conserving(noisy.flatten(0, 1), frames.flatten(0, 1)).view_as(frames)
+        return model.conservation.restored(
+            noisy.flatten(0, 1), frames.flatten(0, 1), model.grid
+        ).view_as(frames)
 
     def _inputs_of(
         self, run: Int[np.ndarray, "batch 1"], frame: Int[np.ndarray, "batch 1"]
@@ -125,15 +130,8 @@ class _Rows:
 
     def take(self, indices: Int[np.ndarray, "batch time"]) -> Frames:
         if self._resident is None:
-            return _sent(self._stored[indices], self._device)
-        return self._resident[_sent(indices, self._device)]
-
-
-def _sent(values: np.ndarray, device: torch.device) -> torch.Tensor:
-    """A copy from pinned memory is the only kind that does not wait for the GPU."""
-    tensor = torch.from_numpy(values)
-    pinned = tensor.pin_memory() if device.type == "cuda" else tensor
-    return pinned.to(device, non_blocking=True)
+            return sent(self._stored[indices], self._device)
+        return self._resident[sent(indices, self._device)]
 
 
 @lru_cache(maxsize=2)

@@ -6,16 +6,25 @@ random state, since each step's random numbers come from the seed and the step.
 """
 
 import shutil
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
-from orthosolver.forecast.tensor_files import read_tensors, write_tensors
-from orthosolver.support.errors import OrthoSolverError
-from orthosolver.support.notices import warn
+from orthosolver.config.schema import active_terms
+from orthosolver.data.prepared import read_split
+from orthosolver.training.config import RunConfig
+from orthosolver.utils import migrations
+from orthosolver.utils.digests import code_digest, digest, explicit
+from orthosolver.utils.errors import OrthoSolverError, warn
+from orthosolver.utils.files import md5
+from orthosolver.utils.tensor_files import read_tensors, write_tensors
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# What a training runs. dvc.yaml lists the same folders.
+TRAINING_CODE = ("utils", "config", "data", "nn", "transforms", "models", "surrogate", "training")
 
 
 class Checkpoint:
@@ -46,13 +55,30 @@ class Checkpoint:
                     f"{self.path}: was written by other code, so this run may differ from a new "
                     "one; to train from the start, stop it and delete that file"
                 )
-            return dict(_unpack(stored.record["state"], stored.tensors))
+            state = _unpack(stored.record["state"], stored.tensors)
+            return migrations.checkpoint_state(state, stored.version)
         except OrthoSolverError as error:
             raise OrthoSolverError(f"{error}. Delete it to train from the start") from None
 
     def remove(self) -> None:
         """With whatever a kill during a save left beside it."""
         shutil.rmtree(self.path.parent, ignore_errors=True)
+
+
+class Checkpoints:
+    """Those of all the trainings behind one model. `folder_of` names the folder of a run on
+    its prepared data."""
+
+    def __init__(self, folder_of: Callable[[Path, RunConfig], Path]) -> None:
+        self._folder_of, self._made = folder_of, list[Checkpoint]()
+
+    def of(self, prepared: Path, run: RunConfig) -> Checkpoint:
+        self._made.append(Checkpoint(self._folder_of(prepared, run), code_digest(*TRAINING_CODE)))
+        return self._made[-1]
+
+    def remove(self) -> None:
+        for each in self._made:
+            each.remove()
 
 
 def _pack(value: Any, tensors: dict[str, Tensor]) -> Any:
@@ -71,3 +97,21 @@ def _unpack(value: Any, tensors: dict[str, Tensor]) -> Any:
     if "tensor" in value:
         return tensors[value["tensor"]]
     return {key: _unpack(item, tensors) for key, item in value["pairs"]}
+
+
+def checkpoint_key(run: RunConfig, prepared: Path, *others: str) -> str:
+    """It names a checkpoint's folder. So that checkpoints outlive an upgrade, the code is no part
+    of it."""
+    config, training, data = run.model, run.training, run.model.data
+    train, validation = read_split(prepared, "train"), read_split(prepared, "validation")
+    arrays = [train, validation, train.inputs, validation.inputs, train.forcing]
+    arrays += [train.dates] if data.cycles else []
+    # Of what the data means, only vectors that a symmetry turns can change the result.
+    turned = data.vectors if {"mirror", "swap"} & set(training.symmetries) else None
+    data = data.bare(vectors=None if turned in ((), (training.velocity,)) else turned)
+    *named, objective = migrations.checkpoint_name(
+        explicit(replace(config, data=data)), explicit(training), explicit(run.objective)
+    )
+    losses = objective and (active_terms(config.settings.get("K", 2), run.dropped), objective)
+    checksums = [md5(array.path) for array in arrays if array is not None]
+    return digest([*named, losses, *checksums, *others])

@@ -4,22 +4,68 @@ import copy
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
-from orthosolver.objective.plain import Losses
-from orthosolver.support import processes
-from orthosolver.support.allocator import keep_freed_memory
-from orthosolver.support.progress import progress
-from orthosolver.support.shapes import Scalar
+from orthosolver.surrogate.base import Surrogate
 from orthosolver.training.checkpoint import Checkpoint
-from orthosolver.training.history import History, LossLog
+from orthosolver.training.objective import Losses
+from orthosolver.utils import processes
+from orthosolver.utils.errors import DivergedError
+from orthosolver.utils.memory import keep_freed_memory
+from orthosolver.utils.progress import progress
+from orthosolver.utils.shapes import Scalar
 
 CURVE_POINTS = 50
 READ_BACK_STEPS = 100
 CHECKPOINT_SECONDS = 30
+
+ADVICE = "try a lower train.lr or train.muon_lr"
+
+
+@dataclass
+class History:
+    """Curves by step. A loss is the mean since the point before."""
+
+    losses: dict[int, dict[str, float]] = field(default_factory=dict)
+    weights: dict[int, dict[str, float]] = field(default_factory=dict)
+    validation: dict[int, float] = field(default_factory=dict)
+    best_step: int = 0
+
+
+class LossLog:
+    """Keeps each step's losses on the device, and reads many steps back at once."""
+
+    def __init__(self, label: str, steps: int) -> None:
+        self._label, self._steps = label, steps
+        self._unread: dict[int, Tensor] = {}
+        self._terms: list[str] = []
+        self.sums: dict[str, float] = {}  # since the last point of the curves
+
+    def note(self, step: int, losses: Losses, gradient_norm: Scalar) -> None:
+        self._terms = list(losses.terms)
+        self._unread[step] = torch.stack([*losses.terms.values(), gradient_norm])
+
+    def read_back(self) -> None:
+        names = [*(f"{term} loss" for term in self._terms), "gradient"]
+        rows = torch.stack([*self._unread.values()]).tolist()
+        for step, row in zip(self._unread, rows, strict=True):
+            for name, value in zip(names, row, strict=True):
+                if not math.isfinite(value):
+                    place = f"{self._label}, step {step} of {self._steps}"
+                    raise DivergedError(f"{place}: the {name} is {value}; {ADVICE}")
+            for term, value in zip(self._terms, row, strict=False):
+                self.sums[term] = self.sums.get(term, 0.0) + value
+        self._unread.clear()
+
+    def add_point(self, history: History, step: int, losses: Losses) -> None:
+        count = step - max(history.losses, default=0)
+        history.losses[step] = {term: total / count for term, total in self.sums.items()}
+        history.weights[step] = {term: weight.item() for term, weight in losses.weights.items()}
+        self.sums = {}
 
 
 @dataclass(frozen=True)
@@ -30,7 +76,7 @@ class Pace:
     validation: float
 
 
-class Descent(Protocol):
+class TrainingStep(Protocol):
     parts: dict[str, Any]  # what a checkpoint holds
 
     @property
@@ -40,7 +86,7 @@ class Descent(Protocol):
 
 class Loop:
     def __init__(
-        self, model: nn.Module, trainer: Descent, steps: int, label: str, history: History
+        self, model: nn.Module, trainer: TrainingStep, steps: int, label: str, history: History
     ) -> None:
         """If `history` has a validation at step 0, the weights as they are may stay the best."""
         self._model, self._trainer, self._steps, self._label = model, trainer, steps, label
@@ -119,3 +165,11 @@ class Loop:
         self._best_weights, self._history = state["best_weights"], History(**state["history"])
         self._log.sums = state["loss_sums"]
         return int(state["step"])
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Surrogate
+    record: dict[str, Any]  # the same whenever the run is repeated
+    error: float  # on validation data; infinite if no validation rollout stayed finite
+    pace: Pace

@@ -1,25 +1,44 @@
-"""A batch of plain windows from prepared data, to measure it and to fit floors on."""
+"""What is measured on samples of prepared data: the scales of logarithms, and the noise."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import torch
 from torch import nn
 
 from orthosolver.config import schema
-from orthosolver.config.defaults import RECIPE
-from orthosolver.config.parse import parse
-from orthosolver.data.prepared import read_description, read_maps, read_split
-from orthosolver.forecast.blueprint import Blueprint
-from orthosolver.forecast.floor import with_cycles
-from orthosolver.forecast.stepper import Stepper
-from orthosolver.support.shapes import Field, Frames
+from orthosolver.config.params import default_settings
+from orthosolver.config.parsing import parse
+from orthosolver.data.metadata.statistics import measure
+from orthosolver.data.prepared import (
+    StoredSplit,
+    checksums_of,
+    read_maps,
+    read_metadata,
+    read_split,
+)
+from orthosolver.nn.geometry import Grid
+from orthosolver.surrogate.base import Surrogate
+from orthosolver.surrogate.config import ModelConfig
+from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.training.batches import Batches
-from orthosolver.training.scales import fit_scales
+from orthosolver.transforms.reference import with_cycles
+from orthosolver.utils.errors import SettingError
+from orthosolver.utils.shapes import Field, Frames
 
 MOST_VALUES = 2**21
 FEWEST_WINDOWS = 32  # however large a frame is
+
+VALUES_FOR_NOISE = 2**20
+ORDER = 4  # of the differences, which leave little of a smooth signal
+MEDIAN_OF_A_NORMAL = 0.6745  # of its magnitude
+# Of a channel's deviation. A field that is rougher than this in space and in time is just that.
+MOST_NOISE = 0.5
+ALL_OF_THE_NOISE = 1.1  # of its variance, which is only an estimate
 
 
 class NoNetwork(nn.Module):
@@ -37,23 +56,84 @@ class Sample:
     conditions: Field | None
 
 
-def scaled_only(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> Stepper:
+def scaled_only(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> FieldSurrogate:
     """A model that has no network, with the scales of one that reads these frames."""
-    framing = schema.Framing(frames, "increment", "nonperiodic", 1, logarithmic)
-    data = with_cycles(read_description(prepared))
-    model = Stepper(Blueprint("orthosolver", framing, {}, data), NoNetwork)
+    encoding = schema.Encoding(frames, "increment", "nonperiodic", 1, logarithmic)
+    data = with_cycles(read_metadata(prepared))
+    model = FieldSurrogate(ModelConfig("orthosolver", encoding, {}, data), NoNetwork)
     model.maps = read_maps(prepared)
     fit_scales(model, read_split(prepared, "train"))
     return model
 
 
-def sample_of(model: Stepper, prepared: Path, split: str = "train") -> Sample:
+def sample_of(model: Surrogate, prepared: Path, split: str = "train") -> Sample:
     """With no noise and no symmetry."""
-    data, frames = model.blueprint.data, model.blueprint.framing.frames_read + 1
+    data, frames = model.config.data, model.config.encoding.frames_read + 1
     plain = {"input_noise": 0, "symmetries": (), "damping": 0, "scale_by_activity": False}
-    recipe = parse(schema.Train, RECIPE | plain | {"batch_size": 1})
+    plain |= {"batch_size": 1, "lr": 1, "noisy_share": 1}
+    training = parse(schema.Train, default_settings().training | plain)
     stored = read_split(prepared, split)
     count = MOST_VALUES // (frames * math.prod(data.grid) * len(data.channels))
-    count = min(max(FEWEST_WINDOWS, count), len(Batches(stored, model, recipe, 0)))
-    window, _, conditions = Batches(stored, model, replace(recipe, batch_size=count), 0).draw(1)
+    count = min(max(FEWEST_WINDOWS, count), len(Batches(stored, model, training, 0)))
+    window, _, conditions = Batches(stored, model, replace(training, batch_size=count), 0).draw(1)
     return Sample(window, conditions)
+
+
+def fit_scales(model: Surrogate, train: StoredSplit) -> None:
+    """The prepared data's statistics are of plain values, so they are measured again."""
+    data, logarithmic = model.config.data, model.scaling.logarithms.knees
+    if not logarithmic:
+        return
+
+    def trajectories() -> Iterator[np.ndarray]:
+        for index in range(len(train)):
+            values = train[index] * data.statistics.std + data.statistics.mean
+            for channel in logarithmic:
+                if (lowest := np.nanmin(values[..., channel])) <= 0:
+                    raise SettingError(
+                        f"networks.{model.config.architecture}.log_channels",
+                        f"{data.channels[channel]} must stay above 0, but reaches {lowest:.3g} in "
+                        f"training trajectory {index}",
+                    )
+                values[..., channel] = np.log(values[..., channel])
+            yield values
+
+    model.scaling.set_to(measure(trajectories(), data.frames_in))
+
+
+def noise_in(prepared: Path) -> tuple[float, ...]:
+    """For each channel, in physical units: the deviation of what is new at each point and frame."""
+    return _noise_in(prepared, checksums_of(prepared))
+
+
+@functools.lru_cache(maxsize=8)
+def _noise_in(prepared: Path, contents: object) -> tuple[float, ...]:
+    data, split = read_metadata(prepared), read_split(prepared, "train")
+    frames = min(ORDER + 1, split.shape[1])
+    most = max(1, VALUES_FOR_NOISE // (frames * math.prod(split.shape[2:])))
+    windows = range(0, len(split), math.ceil(len(split) / most))
+    values = torch.from_numpy(np.stack([split[each, -frames:] for each in windows])).double()
+    for axis in (1, 2 + int(np.argmax(data.grid))):
+        order = min(ORDER, values.shape[axis] - 1)
+        values = values.diff(order, dim=axis) / math.sqrt(math.comb(2 * order, order))
+    # A median, so that a few sharp fronts do not count.
+    shares = values.flatten(0, -2).abs().nanmedian(dim=0).values / MEDIAN_OF_A_NORMAL
+    pairs = zip(shares.tolist(), data.statistics.std, strict=True)
+    return tuple(share * std if share < MOST_NOISE else 0 for share, std in pairs)
+
+
+def denoised(frames: Frames, noise: Sequence[float], grid: Grid) -> Frames:
+    """Each channel is smoothed as far as that takes no more from it than its `noise`."""
+
+    def smoothed(field: Field, deviation: float) -> Field:
+        sides = [1] * len(grid.shape)
+        while 16 * sides[0] <= max(grid.shape):
+            detail = grid.fine_detail(field, wider := [2 * side for side in sides])
+            if not detail.square().nanmean() < ALL_OF_THE_NOISE * deviation**2:
+                break
+            sides = wider
+        # Twice, since one mean lets through enough to spoil a slope.
+        return grid.moving_mean(grid.moving_mean(field, sides), sides)
+
+    channels = zip(frames.flatten(0, 1).split(1, dim=-1), noise, strict=True)
+    return torch.cat([smoothed(*each) for each in channels], dim=-1).view_as(frames)

@@ -7,16 +7,16 @@ from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
 from orthosolver.config import schema
-from orthosolver.forecast.scoring import without_masked
-from orthosolver.forecast.stepper import Stepper
-from orthosolver.layers.convolution import BatchNorm
-from orthosolver.objective.plain import Losses, Objective
-from orthosolver.support import processes
-from orthosolver.support.fusion import fused
-from orthosolver.support.shapes import Field, Frames, PerSample, Scalar
+from orthosolver.nn.convolution import BatchNorm
+from orthosolver.surrogate.field import FieldSurrogate
+from orthosolver.surrogate.scoring import without_masked
+from orthosolver.training.objective import Losses, Objective
 from orthosolver.training.optimizers import Optimizers
+from orthosolver.utils import processes
+from orthosolver.utils.devices import Fused
+from orthosolver.utils.shapes import Field, Frames, PerSample, Scalar
 
-LEAST_ACTIVITY = 0.03  # so that frames at rest do not outweigh the others
+LEAST_AMPLITUDE = 0.03  # so that frames at rest do not outweigh the others
 # Of a run, after which batch norms keep their statistics. Those of a few trajectories change so
 # much from batch to batch that a network could not get below their noise.
 SHARE_WITH_BATCH_STATISTICS = 0.1
@@ -24,14 +24,14 @@ SHARE_WITH_BATCH_STATISTICS = 0.1
 
 class Trainer:
     def __init__(
-        self, model: Stepper, objective: Objective, settings: schema.Train, steps: int
+        self, model: FieldSurrogate, objective: Objective, settings: schema.Train, steps: int
     ) -> None:
         if settings.precision == "bfloat16":
-            objective.run = torch.autocast(model.mean.device.type, torch.bfloat16)(objective.run)
+            objective.run = torch.autocast(model.device.type, torch.bfloat16)(objective.run)
+        self._fused = None
         if settings.compile:
-            objective.run = fused(
-                objective.run, graphs=model.mean.is_cuda and processes.count() == 1
-            )
+            graphs = model.device.type == "cuda" and processes.count() == 1
+            objective.run = self._fused = Fused(objective.run, graphs=graphs)
         self._loss: nn.Module = _Loss(model, objective, settings)
         if processes.count() > 1:
             # A dropped loss term can leave weights unused, though the same ones at every step.
@@ -50,13 +50,18 @@ class Trainer:
         for norm in self._batch_norms:
             norm.train(step <= self._last_with_statistics)
         losses = self._loss(window, conditions, step, generator)
-        return losses, self.optimizers.descend(losses.total, step)
+        try:
+            return losses, self.optimizers.descend(losses.total, step)
+        except RuntimeError as error:
+            if not (self._fused and self._fused.gives_up_on(error)):
+                raise
+        return self.step(step, window, generator, conditions)
 
 
 class _Loss(nn.Module):
     """The whole forward pass as one module, which is what DistributedDataParallel wraps."""
 
-    def __init__(self, model: Stepper, objective: Objective, settings: schema.Train) -> None:
+    def __init__(self, model: FieldSurrogate, objective: Objective, settings: schema.Train) -> None:
         super().__init__()
         self.model, self._objective, self._settings = model, objective, settings
 
@@ -64,12 +69,15 @@ class _Loss(nn.Module):
         self, window: Frames, conditions: Field | None, step: int, generator: torch.Generator
     ) -> Losses:
         model, given, truth = self.model, window[:, :-1], window[:, -1]
-        data = model.blueprint.data
-        # Given its means for nothing, a network that has to find the whole frame may never start.
-        conserve = model.blueprint.framing.predicts == "increment"
+        data = model.config.data
+        encoded = model.encode(given, conditions)
 
         def prediction_loss(output: Field) -> Scalar:
-            predicted = model.next_frame(given, output.to(truth.dtype), conditions, conserve)
+            predicted = model.decode(output.to(truth.dtype), encoded)
+            # Given its means for nothing, a network that has to find the whole frame may never
+            # start.
+            if model.config.encoding.predicts == "increment":
+                predicted = model.conservation.restored(predicted, encoded.last, encoded.grid)
             # Beside a large offset, every relative error is too small to descend on.
             if self._settings.error == "relative" and not data.doubles:
                 predicted, target = model.to_physical(predicted), model.to_physical(truth)
@@ -77,15 +85,15 @@ class _Loss(nn.Module):
                     predicted, target = without_masked(predicted, target)
                 size = _norms(target)  # of 0 only in a whole run that starts at rest
                 return (_norms(predicted - target) / size.where(size > 0, torch.inf)).mean()
-            miss = (predicted - truth) * (model.std / model.unit)
-            if activity := model.blueprint.activity:
-                miss = miss / (activity.of(given[:, -1]) + LEAST_ACTIVITY)
+            miss = (predicted - truth) * (model.scaling.std / model.unit)
+            if model.config.amplitude:
+                miss = miss / (encoded.amplitude + LEAST_AMPLITUDE)
             if not data.mask:
                 return _norms(miss).mean() / math.sqrt(miss[0].numel())
             live = ~truth.isnan()
             return (_norms(miss.where(live, 0)) / live.flatten(1).sum(dim=1).sqrt()).mean()
 
-        features, live = model.features(given, conditions), model.live_patches(given)
+        (features,), live = encoded.features, model.live_patches(given)
         return self._objective(features, prediction_loss, step, generator, live)
 
 

@@ -19,7 +19,7 @@ from orthosolver.report.document import (
     cell_text,
     flattened,
 )
-from orthosolver.report.page.packing import palettes, panel_content
+from orthosolver.report.page.viewer import palettes, panel_content
 from orthosolver.report.verdicts import FAILS, HOLDS
 
 STYLE, SCRIPTS = "page.css", ("plots.js", "viewer.js", "page.js")

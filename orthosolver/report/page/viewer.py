@@ -1,4 +1,5 @@
-"""What the page's viewer plays: each field as whole numbers that span its scale."""
+"""The page's data in the form that its scripts read: panels, and the fields that the viewer
+plays."""
 
 import base64
 import zlib
@@ -6,14 +7,19 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+from numpy.typing import ArrayLike
 
-from orthosolver.analysis.coverage import LEVEL
-from orthosolver.description.units import quantity
-from orthosolver.report import space
-from orthosolver.report.document import number
-from orthosolver.report.page.packing import packed, plane_content
+from orthosolver.data.metadata.units import quantity
+from orthosolver.evaluation.scores import LEVEL
+from orthosolver.report import style
+from orthosolver.report.document import TRUTH, Image, Line, Panel, Plane, number
 from orthosolver.report.results import Results
-from orthosolver.report.style import has_both_signs, scale
+from orthosolver.report.style import COLOURS, SIGNED, UNSIGNED, has_both_signs, scale
+
+DASHES = ("solid", "dash", "dot", "dashdot", "longdashdot")  # as `style.DASHES`, in Plotly's words
+STOPS = 33
 
 
 def viewer_content(results: Results) -> dict[str, Any]:
@@ -35,7 +41,7 @@ def viewer_content(results: Results) -> dict[str, Any]:
     levels = np.concatenate([each for each, _ in leveled], axis=2).astype(kind)
     content = {
         "cases": [_case(results, each) for each in shown.cases],
-        "channels": [space.channel_label(data, n) for n in range(len(results.channels))],
+        "channels": [style.channel_label(data, n) for n in range(len(results.channels))],
         "fields": [name for group in groups for name in group],
         "scales": np.concatenate([each for _, each in leveled], axis=2).tolist(),
         "shape": levels.shape,
@@ -44,17 +50,17 @@ def viewer_content(results: Results) -> dict[str, Any]:
         "slices": [""],
     }
     if len(data.grid) == 3:
-        depths = space.coordinates(data, 2, shown.points[2])
-        content["slices"] = [f"{space.axis_label(data, 2)} = {each:.4g}" for each in depths]
+        depths = style.coordinates(data, 2, shown.points[2])
+        content["slices"] = [f"{style.axis_label(data, 2)} = {each:.4g}" for each in depths]
     if is_line:
-        x = packed(space.coordinates(data, 0, shown.points[0]))
-        return content | {"x": x, "x_label": space.axis_label(data, 0)}
-    return content | {"plane": plane_content(space.plane(data, *shown.points[:2]))}
+        x = packed(style.coordinates(data, 0, shown.points[0]))
+        return content | {"x": x, "x_label": style.axis_label(data, 0)}
+    return content | {"plane": plane_content(style.plane(data, *shown.points[:2]))}
 
 
 def _case(results: Results, case: dict[str, Any]) -> dict[str, Any]:
     seed = f", seed {case['seed']}" if len(results.ours.seeds) > 1 else ""
-    frames, clock = results.showcase.frames, results.data.meaning.clock
+    frames, clock = results.showcase.frames, results.data.clock
     leads = [f"{quantity(n * clock.step, clock.units)} later" for n in frames] if clock else []
     whens = [f": {when}" for when in case["dates"] or leads] or [""] * len(frames)
     return {
@@ -81,3 +87,36 @@ def _as_slices(
 ) -> Float[np.ndarray, "case channel time slice up across"]:
     fields = np.moveaxis(fields, -1, 1).astype(np.float64)
     return fields.reshape(*fields.shape, *[1] * (6 - fields.ndim)).swapaxes(3, 5)
+
+
+def packed(values: ArrayLike) -> dict[str, Any]:
+    """As single floats, from an offset that keeps the digits of values with a large mean."""
+    array = np.asarray(values, np.float64).ravel()
+    offset = float(np.median(finite)) if (finite := array[np.isfinite(array)]).size else 0.0
+    # Small values on a logarithmic axis would be lost beside an offset.
+    offset *= bool(finite.size and np.ptp(finite) < abs(offset))
+    floats = (array - offset).astype("<f4").tobytes()
+    return {"offset": offset, "floats": base64.b64encode(floats).decode()}
+
+
+def panel_content(panel: Panel) -> dict[str, Any]:
+    if isinstance(panel, Image):
+        return vars(panel) | {"plane": plane_content(panel.plane), "values": packed(panel.values.T)}
+    return vars(panel) | {"lines": [_line(line) for line in panel.lines]}
+
+
+def plane_content(plane: Plane) -> dict[str, Any]:
+    return vars(plane) | {"x": packed(plane.x), "y": packed(plane.y)}
+
+
+def palettes() -> dict[str, list[tuple[float, str]]]:
+    stops = np.linspace(0, 1, STOPS).tolist()
+    return {
+        name: [(at, to_hex(colormaps[name](at))) for at in stops] for name in (SIGNED, UNSIGNED)
+    }
+
+
+def _line(line: Line) -> dict[str, Any]:
+    dash, colour = divmod(line.look, len(COLOURS))
+    look = None if line.look == TRUTH else [COLOURS[colour], DASHES[dash % len(DASHES)]]
+    return vars(line) | {"x": packed(line.x), "y": packed(line.y), "look": look}

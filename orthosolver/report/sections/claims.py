@@ -1,17 +1,33 @@
-"""Do the paper's claims hold?"""
+"""Do the paper's claims and its Theorem 1 hold?"""
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
 from orthosolver.config.schema import Params
-from orthosolver.report import evidence, tables
-from orthosolver.report.document import Block, Bullets, Conclusion, Detail, Heading, listed
+from orthosolver.evaluation.theorem import ANGLES, SAMPLES, SEED, Experiment, run_experiment
+from orthosolver.report import tables
+from orthosolver.report.document import (
+    TRUTH,
+    Block,
+    Bullets,
+    Cell,
+    Chart,
+    Conclusion,
+    Detail,
+    Heading,
+    Line,
+    Picture,
+    Provenance,
+    Table,
+    listed,
+)
 from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
-from orthosolver.report.verdicts import CLAIMS, FAILS, HOLDS, OPEN, UNTESTED, Claim, Judgement
-from orthosolver.support.layout import STUDY_VERDICTS, with_modes, without
+from orthosolver.report.verdicts import CLAIMS, FAILS, HOLDS, OPEN, RULE, UNTESTED, Claim, Judgement
+from orthosolver.utils.paths import STUDY_VERDICTS, with_modes, without
 
 ONE_SEED = "needs more seeds"
 _SEEDS = "seeds=[0,1,2]"
@@ -30,6 +46,14 @@ _SIZES = {
     True: "Each K has the width that gives it about as many weights as the main model.",
     False: "Each mode also adds layers and weights, so this does not isolate their number.",
 }
+
+_METHOD = """\
+The theorem says that on Gaussian data, the linear direction with the most information about the \
+data is POD's first mode. Its proof takes H(a|u) as 0 for a coefficient a that is a function of \
+the data u. That fails for continuous variables: H(a|u) is minus infinity, and every direction \
+has infinite information. With noise of deviation s on the coefficient, the information is log(1 \
++ Var(a) / s²) / 2, which does rise with the variance. Here each direction's information is \
+estimated from nearest neighbours, which knows nothing of variances."""
 
 
 def judgements(params: Params, results: Results) -> list[Judgement]:
@@ -81,7 +105,7 @@ def claims(params: Params, results: Results, judged: Sequence[Judgement]) -> Ite
         yield tables.dataset_table(results, "open_claims", "open claims", header, rows, 3)
     yield from ablations
     rules = Bullets([f"{claim.text}. {claim.rule}" for claim in CLAIMS])
-    yield Detail("The rules behind the verdicts", [evidence.RULE, rules])
+    yield Detail("The rules behind the verdicts", [RULE, rules])
 
 
 def _command(claim: Claim, verdict: str) -> str:
@@ -106,3 +130,35 @@ def _ablations(params: Params, results: Results) -> Iterator[Detail]:
         yield Detail("Other numbers of modes", [*note, tables.mode_count_table(params, results)])
     if params.ablate.drop and is_paper:
         yield Detail("Training without each loss", [tables.losses_table(params, results)])
+
+
+def theorem(of_runs: Provenance) -> Iterator[Block]:
+    experiment = run_experiment()
+    data = f"{SAMPLES:,} Gaussian samples in a plane"
+    source = replace(of_runs, data=data, profile="none", seeds=str(SEED), hardware="CPU")
+    rows: list[list[Cell]] = [
+        [scan.noise, scan.best_angle, experiment.pod_angle, scan.estimated.max(), scan.exact.max()]
+        for scan in experiment.scans
+    ]
+    header = ["Noise", "Most informative angle", "POD's angle", "Nats, estimated", "Nats, exact"]
+    gap = max(abs(scan.best_angle - experiment.pod_angle) for scan in experiment.scans)
+    yield Heading(2, "Does the paper's theorem hold?")
+    yield Conclusion(
+        f"On Gaussian data with a little noise added, the most informative direction lies within "
+        f"{gap:.1f} degrees of POD's first mode, which the theorem says that it should equal."
+    )
+    figures: list[Block] = [
+        Table("gaussian/theorem", "Information and POD on Gaussian data", header, rows, source),
+        Picture("gaussian/theorem", "Information by direction", [[_chart(experiment)]], source),
+    ]
+    angles = f" Angles are in degrees, and were tried {ANGLES[1]:g} apart."
+    yield Detail("Theorem 1 as an experiment", [_METHOD + angles, *figures])
+
+
+def _chart(experiment: Experiment) -> Chart:
+    top = max(scan.exact.max() for scan in experiment.scans)
+    lines = [Line("POD's first mode", [experiment.pod_angle] * 2, [0, top], TRUTH)]
+    for look, scan in enumerate(experiment.scans):
+        lines.append(Line(f"noise {scan.noise}, exact", ANGLES, scan.exact, look))
+        lines.append(Line(f"noise {scan.noise}, estimated", ANGLES, scan.estimated, look, True))
+    return Chart("Information by direction", "direction (degrees)", "information (nats)", lines)

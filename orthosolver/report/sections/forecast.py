@@ -4,10 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from orthosolver.report import space
-from orthosolver.report.document import Block, Conclusion, Detail, Heading, Viewer, number
+from orthosolver.report import style
+from orthosolver.report.document import (
+    TRUTH,
+    Block,
+    Chart,
+    Conclusion,
+    Detail,
+    Heading,
+    Line,
+    Panel,
+    Viewer,
+    log_chart,
+    number,
+)
 from orthosolver.report.page.viewer import viewer_content
-from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_chart
 from orthosolver.report.results import Results
 from orthosolver.report.sections.ranking import look_of
 from orthosolver.report.tables import dataset_picture
@@ -18,7 +29,7 @@ MOST_COMPARED = 4  # models, as images
 def forecast(results: Results) -> Iterator[Block]:
     shown, data = results.showcase, results.data
     median, worst = (shown.cases[shown.case(name)] for name in ("median", "worst"))
-    steady = ", among the rollouts that did not run away" * bool(results.ours.runaways)
+    steady = ", among the rollouts that did not blow up" * bool(results.ours.blow_ups)
     yield Heading(3, "What does a forecast look like?", "Forecast")
     yield Conclusion(
         f"{results.title(results.own)} has an error of {number(median['error'])} on a typical "
@@ -44,7 +55,7 @@ def forecast(results: Results) -> Iterator[Block]:
 
 
 def _compared(results: Results, channel: int) -> list[Sequence[Panel]]:
-    data, label, best = results.drawn, space.channel_label(results.data, channel), results.ranked[0]
+    data, label, best = results.drawn, style.channel_label(results.data, channel), results.ranked[0]
     truth, frames = results.example["truth"][..., channel], results.example
     if truth.ndim > 1:
         names = [name for name in results.ranked if name != "persistence"][:MOST_COMPARED]
@@ -53,10 +64,10 @@ def _compared(results: Results, channel: int) -> list[Sequence[Panel]]:
             f"Error of {results.title(name)}": frames[name][..., channel] - truth for name in names
         }
         return [
-            space.field_panels(data, fields, label),
-            space.field_panels(data, errors, label, signed=True),
+            style.field_panels(data, fields, label),
+            style.field_panels(data, errors, label, signed=True),
         ]
-    x, across = space.coordinates(data, 0), space.axis_label(data, 0)
+    x, across = style.coordinates(data, 0), style.axis_label(data, 0)
     winner = Line(results.title(best), x, frames[best][..., channel], look_of(results, best))
     # The best is drawn last, so that no other hides it.
     misses = [

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from orthosolver.report.document import Block, Heading, Terms
-from orthosolver.report.markdown import markdown_text
+from orthosolver.report.formats import markdown_text
 
 # By the pattern that finds a term in the report.
 _TERMS = {
@@ -69,8 +69,8 @@ _TERMS = {
         "Rollout",
         "A forecast in which the model feeds on its own predictions, frame after frame.",
     ),
-    "ran away": (
-        "Runaway",
+    "blew up": (
+        "Blow-up",
         "A rollout that stops being finite, or goes far outside the range of the training data.",
     ),
     "seed": ("Seed", "The number that fixes the random choices of one training."),

@@ -1,11 +1,27 @@
-"""What do the modes show?"""
+"""What do the modes show, in either form?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from statistics import fmean
 
-from orthosolver.report.document import Block, Conclusion, Detail, Heading, number, times
+from orthosolver.report.document import (
+    Block,
+    Cell,
+    Conclusion,
+    Detail,
+    Heading,
+    Line,
+    counted,
+    log_chart,
+    number,
+    over_seeds,
+    times,
+)
 from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
-from orthosolver.report.sections import mode_figures, mode_tables
+from orthosolver.report.sections import mode_figures
+from orthosolver.report.sections.mode_figures import pod_picture
+from orthosolver.report.tables import dataset_picture, dataset_table
 from orthosolver.report.verdicts import COLLAPSED
 
 HEADING = Heading(3, "What do the modes show?", "Modes")
@@ -42,6 +58,15 @@ modes are not a compression, because each frame has bases and coefficient fields
 "Stored once" counts POD's mean and modes, or our weights. The error is that of the last given \
 frame, rebuilt from the modes, and says nothing about forecasts."""
 
+_MODES = """\
+POD's modes are the same for every frame. Ours follow the frame, which here is the last given one \
+of two test trajectories. Mode k is what the k-th latent coordinate adds to the frame that those \
+before it give."""
+_RANKS = """\
+An error here is that of the true test frames, rebuilt from their first latent coordinates. It \
+says nothing about forecasts. A share is of the variance of the training frames."""
+_COLUMNS = {"energy": "Share of the variance", "by_rank": "Error", "by_rank_of_pod": "POD's error"}
+
 
 def modes(results: Results) -> Iterator[Block]:
     """The analyses after the first picture are there only where the pipeline made them."""
@@ -57,20 +82,22 @@ def modes(results: Results) -> Iterator[Block]:
     if "switched_off" not in first:
         return
     tested = f" This and the analyses below use {results.analysed:,} test trajectories."
-    yield Detail("Without each mode", [_ROLES + tested, mode_tables.roles_table(results)])
+    yield Detail("Without each mode", [_ROLES + tested, mode_figures.roles_table(results)])
     yield Detail(
         "The scales that each mode holds", [_SPECTRA, mode_figures.spectra_picture(results)]
     )
     if "gram" in first:
         sliced = any(scores.each("slice_correlation")[0] for scores in results.models.values())
-        figures = mode_tables.correlation_table(results), mode_figures.gram_picture(results)
+        figures = mode_figures.correlation_table(results), mode_figures.gram_picture(results)
         yield Detail("How different the modes are", [_APART + _SLICES * sliced, *figures])
     if information := first["information"]:
         text = _INFORMATION.format(**information["definition"])
         if in_paper(results.dataset):
             text += " The paper does not define its own figures, so compare only their order."
-        yield Detail("The information in each mode", [text, mode_tables.information_table(results)])
-    figures = mode_tables.storage_table(results), mode_figures.pod_picture(results, "basis")
+        yield Detail(
+            "The information in each mode", [text, mode_figures.information_table(results)]
+        )
+    figures = mode_figures.storage_table(results), mode_figures.pod_picture(results, "basis")
     yield Detail("Beside POD", [_POD, *figures])
 
 
@@ -85,3 +112,31 @@ def _conclusion(results: Results) -> str:
         factor = times(min(finite) / first["all_on"])
         sentence += f", and switching one off multiplies the error by {factor} or more"
     return f"{sentence}."
+
+
+def compact_modes(results: Results) -> Iterator[Block]:
+    if results.ours.references:
+        return
+    by_rank = [list(zip(*results.ours.each(key), strict=True)) for key in _COLUMNS]
+    shares, ours, plain = ([*map(fmean, each)] for each in by_rank)
+    ranks = range(1, len(ours) + 1)
+    energy = [Line("", ranks, shares, is_dots=True)]
+    errors = [Line("POD", ranks, plain, 1), Line("OrthoSolver", ranks, ours)]
+    charts = [
+        log_chart("Each mode's share", "mode", "share of the variance", energy, 9),
+        log_chart("A rebuilt frame", "modes used", "error", errors, 9),
+    ]
+    rows: list[list[Cell]] = [
+        [k, *map(over_seeds, row)] for k, *row in zip(ranks, *by_rank, strict=True)
+    ]
+    table = dataset_table(results, "ranks", "errors by rank", ["Rank", *_COLUMNS.values()], rows)
+    yield HEADING
+    yield Conclusion(
+        f"With {counted(len(ours), 'number')} for a frame, OrthoSolver rebuilds it with an error "
+        f"of {number(ours[-1])}, and POD with one of {number(plain[-1])}."
+    )
+    yield dataset_picture(results, "ranks", "shares, and errors by rank", charts)
+    yield _RANKS
+    yield replace(pod_picture(results, "mode"), name=f"{results.dataset}/modes")
+    yield _MODES
+    yield Detail("The figures at each rank", [table])

@@ -5,11 +5,21 @@ from collections.abc import Iterator
 
 from orthosolver.config.architectures import title
 from orthosolver.report import tables
-from orthosolver.report.document import Block, Bullets, Conclusion, Detail, Heading, number, times
-from orthosolver.report.evidence import clearly_better
-from orthosolver.report.panels import Chart, Line, log_chart
+from orthosolver.report.document import (
+    Block,
+    Bullets,
+    Chart,
+    Conclusion,
+    Detail,
+    Heading,
+    Line,
+    log_chart,
+    number,
+    times,
+)
 from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
+from orthosolver.report.verdicts import clearly_better
 
 _ERRORS = """\
 An error is the relative L2 error of a rollout, over all of its frames and channels, averaged \
@@ -50,8 +60,8 @@ def winner(results: Results) -> str:
     first, second, *_ = results.ranked
     best, next_best = results.models[first], results.models[second]
     name, error = results.title(first), number(best.rel_l2)
-    if next_best.runaways and not best.runaways:
-        return f"{name} wins with an error of {error}, since every other model had runaways."
+    if next_best.blow_ups and not best.blow_ups:
+        return f"{name} wins with an error of {error}, since every other model had blow-ups."
     sentence = f"{name} has the lowest error, {error}"
     if best.rel_l2 and next_best.rel_l2 < math.inf:
         sentence += f", and {results.title(second)} has {_more(next_best.rel_l2 / best.rel_l2)}"

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 
 from orthosolver.config.architectures import title
-from orthosolver.description.dataset import Description
+from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.report.document import Block, Bullets, Conclusion, Heading, counted, listed, number
 from orthosolver.report.results import Results
-from orthosolver.report.space import axis_label, channel_label, coordinates
+from orthosolver.report.style import axis_label, channel_label, coordinates
 
 HEADING = Heading(3, "What was run?", "Run")
 
@@ -75,17 +75,17 @@ def trajectories(count: int) -> str:
     return counted(count, "trajectory", "trajectories")
 
 
-def facts_of(data: Description) -> Iterator[str]:
+def facts_of(data: Metadata) -> Iterator[str]:
     fields = listed([channel_label(data, n) for n in range(len(data.channels))])
     ends = [coordinates(data, axis, [0, -1]) for axis in range(len(data.grid))]
     spans = [f"{axis_label(data, n)} from {a:.4g} to {b:.4g}" for n, (a, b) in enumerate(ends)]
     grid = " x ".join(f"{points:,}" for points in data.grid)
-    has_coordinates = any(axis.spacing for axis in data.meaning.axes)
+    has_coordinates = any(axis.spacing for axis in data.axes)
     extent = f", with {listed(spans)}" * has_coordinates
     yield f"A frame holds {fields} on {grid} points{extent}. {_edges(data)}"
     if max(data.strides) > 1:
         yield f"The file's grid was thinned, by a factor of {' x '.join(map(str, data.strides))}."
-    step = f", with a time step of {data.meaning.clock}" if data.meaning.clock else ""
+    step = f", with a time step of {data.clock}" if data.clock else ""
     yield f"A forecast starts after {counted(data.frames_in, 'true frame')}{step}."
     if data.first_frame or data.time_stride > 1:
         yield f"Frames were taken from number {data.first_frame}, at stride {data.time_stride}."
@@ -96,9 +96,11 @@ def facts_of(data: Description) -> Iterator[str]:
         yield f"The model is also given {listed(ranges)}. Those are the ranges that it trained on."
 
 
-def _edges(data: Description) -> str:
+def _edges(data: Metadata) -> str:
     if all(data.periodic) or not any(data.periodic):
         return f"The domain is {'' if all(data.periodic) else 'not '}periodic."
-    names = [axis.name for axis in data.meaning.axes] or "xyz"
-    wrapping = [name for name, wraps in zip(names, data.periodic, strict=False) if wraps]
+    names = [axis.name for axis in data.axes] or "xyz"
+    wrapping = [
+        name for name, is_periodic in zip(names, data.periodic, strict=False) if is_periodic
+    ]
     return f"The domain is periodic along {listed(wrapping)}."

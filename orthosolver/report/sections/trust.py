@@ -6,12 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from orthosolver.analysis.coverage import LEVEL
-from orthosolver.analysis.long_run import CORRELATED
-from orthosolver.report.document import Block, Bullets, Cell, Conclusion, Detail, Heading, counted
-from orthosolver.report.panels import TRUTH, Chart, Line, Panel, log_chart
+from orthosolver.evaluation.long_run import CORRELATED
+from orthosolver.evaluation.scores import LEVEL
+from orthosolver.report.document import (
+    TRUTH,
+    Block,
+    Bullets,
+    Cell,
+    Chart,
+    Conclusion,
+    Detail,
+    Heading,
+    Line,
+    Panel,
+    counted,
+    log_chart,
+)
 from orthosolver.report.results import Results
-from orthosolver.report.space import channel_label
+from orthosolver.report.style import channel_label
 from orthosolver.report.tables import dataset_picture, dataset_table
 
 _STATISTICS = """\
@@ -32,9 +44,9 @@ def trust(results: Results) -> Iterator[Block]:
     ours, frames = results.ours, results.showcase.frames[-1]
     long_run, bars = ours.seeds[0]["long_run"], ours.seeds[0].get("coverage")
     rollouts = counted(ours.by_trajectory.size, f"{results.split} rollout")
-    sentence = f"{ours.runaways or 'None'} of {results.title(results.own)}'s {rollouts} ran away"
+    sentence = f"{ours.blow_ups or 'None'} of {results.title(results.own)}'s {rollouts} blew up"
     if ours.references:
-        sentence = f"{ours.runaways or 'None'} of the model's {rollouts} ran away"
+        sentence = f"{ours.blow_ups or 'None'} of the model's {rollouts} blew up"
     if bars:
         held = fmean(bars["by_frame"])
         sentence += f", and its {LEVEL:.0%} error bars held {held:.0%} of the true values"
@@ -69,8 +81,8 @@ def _cautions(
             f"{counted(frames, 'frame')}. Longer rollouts were not tested here; "
             "orthosolver report MODEL FILE --steps N does that."
         )
-    if results.ours.runaways:
-        yield "The rollouts that ran away count in every error, which is infinite if one blew up."
+    if results.ours.blow_ups:
+        yield "The rollouts that blew up count in every error, which is infinite if one of them is."
     if not bars:
         yield "This model has no error bars. The function orthosolver.calibrate gives it some."
     elif bars["calibrated"] < frames:

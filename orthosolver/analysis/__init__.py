@@ -1,1 +1,0 @@
-"""Test errors and mode statistics of trained models."""

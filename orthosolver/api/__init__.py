@@ -1,0 +1,1 @@
+"""What the package exports: `fit`, `load`, `evaluate`, and the model as users hold it."""

@@ -1,0 +1,5 @@
+"""The `orthosolver` command."""
+
+from orthosolver.cli.flags import main
+
+__all__ = ["main"]

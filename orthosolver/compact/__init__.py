@@ -1,1 +1,0 @@
-"""The compact form, in which a frame is K numbers. docs/method.md describes it."""

@@ -1,0 +1,1 @@
+"""What a dataset's numbers mean: axes, clocks, units, layouts and statistics."""

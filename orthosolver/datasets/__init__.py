@@ -1,0 +1,1 @@
+"""The benchmarks, with their simulators and downloads."""

@@ -1,1 +1,0 @@
-"""What the numbers of a dataset mean: its axes, its clock, its units and its vectors."""

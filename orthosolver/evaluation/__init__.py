@@ -1,0 +1,1 @@
+"""The scores of trained models, and analyses of their modes."""

@@ -1,1 +1,0 @@
-"""Any network plus scaling and rollout: what is saved and loaded."""

@@ -1,1 +1,0 @@
-"""OrthoSolver: decomposition, solvers and synthesis."""

@@ -1,0 +1,1 @@
+"""The dynamics models. They know nothing of files, units or training."""

@@ -1,1 +1,0 @@
-"""OrthoSolver's four losses and their balance."""

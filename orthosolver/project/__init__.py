@@ -1,1 +1,0 @@
-"""A project: the runs that its params.yaml asks for, and what DVC watches for each."""

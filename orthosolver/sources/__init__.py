@@ -1,1 +1,0 @@
-"""Where a dataset's file comes from: a simulator, PDEBench or the user's disk."""

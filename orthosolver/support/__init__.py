@@ -1,1 +1,0 @@
-"""Errors, file writing and tensor shapes that every other part shares."""

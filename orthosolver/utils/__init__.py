@@ -1,0 +1,1 @@
+"""Errors, files, devices and tensor shapes, which every other package shares."""
