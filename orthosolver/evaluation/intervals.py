@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 Errors: TypeAlias = Float[np.ndarray, "seed trajectory"]
 
-RESAMPLES = 4000
+RESAMPLES, AT_ONCE = 4000, 100
 
 
 def defined(value: float) -> float | None:
@@ -27,7 +27,8 @@ def interval_95(errors: Sequence[float]) -> tuple[float, float] | None:
     if len(errors) < 2:
         return None
     rng, values = np.random.default_rng(0), np.asarray(errors)
-    means = [rng.choice(values, len(values)).mean() for _ in range(RESAMPLES)]
+    draws = (rng.choice(values, (AT_ONCE, len(values))) for _ in range(RESAMPLES // AT_ONCE))
+    means = [each.mean(axis=1) for each in draws]
     low, high = np.quantile(means, [0.025, 0.975]).tolist()
     return low, high
 
@@ -36,10 +37,11 @@ def ratio_interval_95(errors: Errors, reference: Errors) -> tuple[float, float]:
     """Of one model's mean error over another's. Both get the same resampled trajectories, so that
     a hard one counts against both, and each gets its own resampled seeds."""
     rng, count, ratios = np.random.default_rng(0), errors.shape[1], []
-    for _ in range(RESAMPLES):
-        trajectories = rng.integers(count, size=count)
+    for _ in range(RESAMPLES // AT_ONCE):
+        trajectories = rng.integers(count, size=(AT_ONCE, 1, count))
         above, below = (
-            rng.choice(each, len(each))[:, trajectories].mean() for each in (errors, reference)
+            each[rng.integers(len(each), size=(AT_ONCE, len(each), 1)), trajectories].mean((1, 2))
+            for each in (errors, reference)
         )
         ratios.append(above / below)
     low, high = np.quantile(ratios, [0.025, 0.975]).tolist()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from orthosolver.utils.errors import TooLargeError
 
-_OWN_GROUPS = Path("/proc/self/cgroup")
-_GROUPS = Path("/sys/fs/cgroup")
+OWN_GROUPS = Path("/proc/self/cgroup")
+GROUPS = Path("/sys/fs/cgroup")
 
 # From glibc's malloc.h. 32 MiB is the most that it takes for the second.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -36,14 +36,14 @@ def host_memory() -> int | None:
 
 def _group_limits() -> Iterator[int]:
     """Containers and batch schedulers limit a Linux control group, or one above it."""
-    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+    for line in OWN_GROUPS.read_text().splitlines() if OWN_GROUPS.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controllers not in ("", "memory"):  # version 2 of control groups, and version 1
             continue
         own = Path(group.lstrip("/"))
         for folder in (own, *own.parents):
             for name in ("memory.max", "memory.limit_in_bytes"):
-                file = _GROUPS / controllers / folder / name
+                file = GROUPS / controllers / folder / name
                 if file.exists() and (limit := file.read_text().strip()).isdecimal():
                     yield int(limit)
 

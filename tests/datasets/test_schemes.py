@@ -259,6 +259,6 @@ def test_a_uniform_reaction2d_settles_at_its_fixed_point():
 def test_a_runge_kutta_step_is_of_fifth_order():
     errors, value = [], torch.tensor([[[0.2]]], dtype=torch.float64)
     for step in (0.4, 0.2, 0.1):
-        at = runge_kutta._Position(value, -value, None, value.new_tensor([step]), None)
-        errors.append(abs(runge_kutta._step(torch.neg, at)[0].item() - 0.2 * np.exp(-step)))
+        end, _ = runge_kutta.dormand_prince(torch.neg, value, -value, value.new_tensor([step]))
+        errors.append(abs(end.item() - 0.2 * np.exp(-step)))
     assert orders(errors) == pytest.approx(6, abs=0.2)  # the error of one step

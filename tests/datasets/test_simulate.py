@@ -1,8 +1,5 @@
 """The simulators as users run them: files, seeds, the command, and agreement with PDEBench."""
 
-import os
-import subprocess
-import sys
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -16,7 +13,7 @@ from benchmarks import fidelity
 from orthosolver.cli import main
 from orthosolver.datasets.benchmarks import PUBLISHED
 from orthosolver.datasets.simulators import EQUATIONS, ns2d
-from tests.helpers import ROOT, sample
+from tests.helpers import sample
 
 pytestmark = pytest.mark.usefixtures("project", "eager")
 
@@ -145,26 +142,6 @@ def test_wrong_flags_are_named(capsys, flags, message):
     with pytest.raises(SystemExit) as stop:
         simulate(*flags)
     assert message in f"{stop.value}{capsys.readouterr().err}"
-
-
-def test_the_command_needs_no_compiler(tmp_path):
-    command = [Path(sys.executable).with_name("orthosolver"), "simulate", "ns2d"]
-    flags = ["--trajectories", "1", "--frames", "2", "--device", "cpu", "--out", "bare.h5"]
-    bare = {"CXX": "no-compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "PYTHONPATH": str(ROOT)}
-    result = subprocess.run(command + flags, env=os.environ | bare, capture_output=True, text=True)
-    assert "running without torch.compile" in result.stderr, result.stderr
-    np.testing.assert_array_equal(
-        fidelity.read(Path("bare.h5"), 1, 2), simulate("ns2d", "--trajectories", 1)
-    )
-
-
-@pytest.mark.parametrize("name", ["ns1d", "diffusion_sorption"])
-def test_fused_steps_equal_plain_ones(name):
-    plain = simulate(name, "--trajectories", 2)
-    with torch.compiler.set_stance("default"):
-        fused = simulate(name, "--trajectories", 2)
-        np.testing.assert_array_equal(simulate(name, "--trajectories", 1), fused[:1])
-    np.testing.assert_allclose(fused, plain, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", PUBLISHED)

@@ -8,8 +8,9 @@ import onnxruntime
 import pytest
 import torch
 
+import orthosolver
 from orthosolver.cli import main, outputs
-from tests.helpers import INPUTS, TUNED, forecaster
+from tests.helpers import INPUTS, TUNED, forecaster, waves
 from tests.rounding import ROUNDING
 
 MODEL = "model.safetensors"
@@ -77,3 +78,15 @@ def test_what_cannot_be_exported_is_one_line(project, flags, message):
     with pytest.raises(SystemExit, match=rf"^error: .*{message}.*\Z"):
         export(forecaster("fno", depth=1), *flags)
     assert [path.name for path in Path().iterdir()] == [MODEL]
+
+
+def test_an_export_has_the_reference_forecast_in_it(project):
+    model, history = (
+        orthosolver.fit(waves(12, 8), floor="linear", steps=1, width=8, K=1),
+        waves(2, 1),
+    )
+    export(model, "model.onnx")
+    session = onnxruntime.InferenceSession("model.onnx")
+    (found,) = session.run(None, {session.get_inputs()[0].name: history})
+    with torch.no_grad():
+        np.testing.assert_allclose(found.ravel(), model.rollout(history, 1).ravel(), atol=1e-4)

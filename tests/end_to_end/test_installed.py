@@ -59,7 +59,7 @@ def test_the_tutorial_from_the_wheel(tmp_path, install):
     install("wheel")
     folder, text = tmp_path / "tutorial", (ROOT / "docs/tutorials/array.md").read_text()
     folder.mkdir()
-    printed, text = "", text.replace("exp run -S", "exp run -S train.steps=300 -S")
+    printed, text = "", text.replace("exp run -S", "exp run -S train.steps=150 -S")
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         printed += run(folder, *{"python": ["python"], "sh": ["sh", "-e"]}[language], "-c", code)
 

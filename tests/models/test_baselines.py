@@ -30,7 +30,9 @@ SMALL = {"width": 16, "depth": 1, "fourier_modes": 3, "heads": 2, "tokens": 8, "
 def small(name):
     taken = settings_of(shipped_class(name))
     sizes = {k: v for k, v in (SMALL | {"rank": 4}).items() if k in taken}
-    sizes |= {"patch": 4} | ({"width": 32, "window": 1, "predicts": "increment"} if name == "upt" else {})
+    sizes |= {"patch": 4} | (
+        {"width": 32, "window": 1, "predicts": "increment"} if name == "upt" else {}
+    )
     return {f"networks.{name}": sizes, "baselines": [name]}
 
 

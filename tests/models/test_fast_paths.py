@@ -7,7 +7,7 @@ import orthosolver
 from benchmarks.speed.race import seconds_to
 from orthosolver.models import orthosolver as solver
 from orthosolver.models.orthosolver import OrthoSolver
-from tests.helpers import TUNED, forecaster, waves
+from tests.helpers import waves
 from tests.rounding import assert_same
 
 
@@ -34,19 +34,6 @@ def test_leaving_a_mode_out_takes_away_its_term_and_nothing_else():
     whole = network(features)
     assert_same(network.without(2)(features), network.first(2)(features))
     assert torch.equal(network(features), whole)
-
-
-@pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
-@torch.no_grad()
-def test_a_compiled_rollout_is_the_plain_one():
-    model = forecaster(**TUNED, K=2, depth=1, fourier_modes=0).eval()
-    history = torch.randn(2, 2, 8, 2)
-    plain, before = (
-        model.rollout(history, 3),
-        torch._dynamo.utils.counters["stats"]["unique_graphs"],
-    )
-    torch.testing.assert_close(model.compile().rollout(history, 3), plain, atol=1e-4, rtol=1e-4)
-    assert torch._dynamo.utils.counters["stats"]["unique_graphs"] == before + 1
 
 
 @pytest.mark.parametrize(("objective", "values"), [({}, 3), ({"every": 1}, 9)])

@@ -1,15 +1,11 @@
 """What `fit` takes from the data: its settings, and the trivial forecast that it has to beat."""
 
 import numpy as np
-import onnxruntime
 import pytest
-import torch
 import xarray as xr
 
 import orthosolver
-from orthosolver.cli import main
 from orthosolver.training.auto.resolving import dilations_for
-from tests.helpers import waves
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*did not clearly beat")
 RNG = np.random.default_rng(0)
@@ -112,13 +108,3 @@ def test_on_seasons_and_noise_the_forecast_is_the_season():
     record = xr.DataArray(season + RNG.normal(size=season.shape), {"time": dates}, ("time", "x"))
     later = fit(record.rename("t")).rollout(record.rename("t")[:300], 12)
     assert np.sqrt(np.mean((later.values - season[300:312]) ** 2)) < 0.3  # the noise is 1
-
-
-def test_an_export_has_the_reference_forecast_in_it(tmp_path):
-    model, history = fit(waves(12, 8), floor="linear"), waves(2, 1)
-    model.save(tmp_path / "model.safetensors")
-    main(["export", str(tmp_path / "model.safetensors"), "--out", str(tmp_path / "model.onnx")])
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    (found,) = session.run(None, {session.get_inputs()[0].name: history})
-    with torch.no_grad():
-        np.testing.assert_allclose(found.ravel(), model.rollout(history, 1).ravel(), atol=1e-4)

@@ -103,6 +103,6 @@ def test_a_schedulers_limit_counts_as_the_memory(tmp_path, monkeypatch, line, fi
     (tmp_path / "memory.max").write_text("max\n")
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text("1000000\n")
-    monkeypatch.setattr(memory, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "GROUPS", tmp_path)
     assert memory.host_memory() == 1_000_000

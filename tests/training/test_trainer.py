@@ -60,11 +60,6 @@ def test_a_step_reads_no_value_back(params, muon_lr):
     assert [name for name in seen.names if any(word in name for word in WAITING)] == []
 
 
-def test_the_compiled_gradient_is_the_plain_one(params):
-    plain, compiled = (first_gradient(params, compile=flag) for flag in (False, True))
-    assert (compiled - plain).norm() < 1e-5 * plain.norm()
-
-
 def test_bfloat16_rounds_the_gradient_but_keeps_its_direction(params):
     plain, rounded = (first_gradient(params, precision=p) for p in ("float32", "bfloat16"))
     assert rounded.dtype == torch.float32

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 
 import h5py
@@ -14,6 +15,7 @@ import xarray as xr
 
 import orthosolver
 from orthosolver.cli import main, outputs
+from orthosolver.utils.errors import OrthoSolverError
 from orthosolver.utils.scratch import temporary_folder
 from tests.helpers import ROOT, forecaster, waves
 
@@ -95,7 +97,9 @@ def test_each_kind_knows_its_own_files_alone(files):
     }
     for path, wanted in own.items():
         for kind in {*filter(None, own.values()), outputs.EXPORT}:
-            assert outputs._is_spare(path, kind) == (kind is wanted), (path, kind.name)
+            refused = pytest.raises(OrthoSolverError, match=f"exists, and is no {kind.name}")
+            with nullcontext() if kind is wanted else refused:
+                outputs.require_free(path, kind, [], force=False)
 
 
 @pytest.mark.parametrize("ending", ["SIGTERM", "SIGHUP", "SIGKILL"])

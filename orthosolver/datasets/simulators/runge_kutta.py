@@ -71,7 +71,7 @@ def integrate(rate: Rate, start: Field, frame_interval: float, fuse: bool) -> It
 
 def _attempt(rate: Rate, at: _Position, time: Scalar) -> tuple[_Position, Bool[Tensor, ""]]:
     """Try a step. A trajectory stays where it is once it has a good step that spans `time`."""
-    value, slopes = _step(rate, at)
+    value, slopes = dormand_prince(rate, at.value, at.slope, at.step)
     scale = ABSOLUTE_TOLERANCE + RELATIVE_TOLERANCE * torch.maximum(at.value.abs(), value.abs())
     # A step that leaves the equation's domain gives NaN, and is tried again shorter.
     error = (at.step * _rms(_mix(_ERROR, slopes) / scale)).nan_to_num(nan=torch.inf)
@@ -93,17 +93,21 @@ def _attempt(rate: Rate, at: _Position, time: Scalar) -> tuple[_Position, Bool[T
 _fused_attempt = Fused(_attempt)
 
 
-def _step(rate: Rate, at: _Position) -> tuple[Field, list[Field]]:
-    slopes = [at.slope]
+def dormand_prince(
+    rate: Rate, start: Field, slope: Field, step: PerSample
+) -> tuple[Field, list[Field]]:
+    """One step from `start`, whose rate is `slope`: the value at its end, and each stage's
+    slope."""
+    slopes = [slope]
     for weights in _STAGES:
-        value = at.value + _spread(at.step, at.value) * _mix(weights, slopes)
+        value = start + _spread(step, start) * _mix(weights, slopes)
         slopes.append(rate(value))
     return value, slopes
 
 
 def _interpolate(rate: Rate, at: _Position, time: Scalar) -> Field:
     """The cubic through both ends of the step and their slopes, plus a quartic correction."""
-    value, slopes = _step(rate, at)
+    value, slopes = dormand_prince(rate, at.value, at.slope, at.step)
     step, share = _spread(at.step, value), _spread((time - at.time) / at.step, value)
     change = value - at.value
     bend = (1 - share) * (step * slopes[0] - change) + share * (change - step * slopes[-1])
