@@ -16,6 +16,7 @@ from orthosolver.datasets.benchmarks import PUBLISHED
 from orthosolver.datasets.simulators import EQUATIONS
 from orthosolver.datasets.simulators.run import simulate
 from orthosolver.evaluation.summary import summarize_file
+from orthosolver.models.registry import defaults_of
 from orthosolver.nn.modules import count_weights
 from tests.helpers import ROOT, sample, training_of
 
@@ -36,7 +37,8 @@ def test_a_pretrained_model_is_small_and_the_full_profile_remakes_it(name):
     full, config = study.full_profile(), pretrained(name).config
     stated = study.stated_for(full, name, "orthosolver")
     training = training_of(full, name, len(config.data.grid))
-    assert (config.encoding, config.settings) == (Encoding(**stated.encoding), stated.network)
+    settings = defaults_of(orthosolver.OrthoSolver) | stated.network
+    assert (config.encoding, config.settings) == (Encoding(**stated.encoding), settings)
     assert config.symmetries == training.symmetries
     trained_with = record(name)["params"]["train"]
     assert trained_with == json.loads(
