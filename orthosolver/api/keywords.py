@@ -32,7 +32,7 @@ TRAINING = tuple(key for key in schema.TRAINING if key != "processes")
 LOSSES = ("objective", "drop")
 _KEYWORDS = "|".join([*ENTRY, *WINDOWS, *SHARES, *TRAINING, *schema.ENCODING])
 _SECTIONS = re.compile(
-    r"(params\.yaml: )?(the profile's )?\b(data\.local\.\w+|data(\.split)?|train|networks\.\w+)\."
+    r"(params\.yaml: )?\b(data\.local\.\w+|data(\.split)?|train|networks\.\w+)\."
     rf"(?=({_KEYWORDS})\b)|^networks\.\w+\."
 )
 

@@ -176,7 +176,7 @@ def _require_apart(test_path: Path, path: Path, entry: LocalFile) -> None:
 
 
 def _check_size(path: Path, count: int) -> None:
-    advice = "lower the profile's size.points or data.frames_out, or raise a stride"
+    advice = "lower size.points or data.frames_out, or raise a stride"
     if count > MOST_VALUES_PER_TRAJECTORY:
         raise OrthoSolverError(
             f"{path}: a trajectory would have {count:,} values, past the limit of "

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from orthosolver.data.metadata.dataset import Metadata
@@ -39,9 +40,9 @@ def save(picture: Picture, folder: Path) -> None:
     lines = textwrap.wrap(f"{picture.title}. {picture.provenance}", int(width * LETTERS_AN_INCH))
     footer = (0.06 + 0.11 * len(lines)) / height
     figure.text(0.005, 0.03 / height, literal("\n".join(lines)), size=6, color="0.4", va="bottom")
-    figure.set_layout_engine("constrained", rect=(0, footer, 1, 1 - footer))
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # laid out once, for both files
+    # Laid out once, for both files. With any engine left on it, each would draw it twice.
+    ConstrainedLayoutEngine(rect=(0, footer, 1, 1 - footer)).execute(figure)
+    figure.set_layout_engine(None)
     path.parent.mkdir(exist_ok=True)
     figure.savefig(f"{path}.png", dpi=DPI)
     figure.savefig(f"{path}.pdf", dpi=2 * DPI, metadata={"CreationDate": None})

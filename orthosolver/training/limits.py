@@ -17,6 +17,7 @@ from orthosolver.utils.memory import require_memory
 MOST_PARAMETERS = 10**9
 COPIES_OF_WEIGHTS = 5  # themselves, their gradient, two moments, and the best so far
 COPIES_OF_A_ROLLOUT = 4  # the stored trajectory, and the truth, the prediction and their difference
+SMALL_BATCH = 2**12  # points, whose memory is not worth the time that it takes to count it
 
 
 def check_run(run: RunConfig, label: str, device: torch.device) -> None:
@@ -40,11 +41,12 @@ def check_size(
     weights = 4 * COPIES_OF_WEIGHTS * count
     require_memory(weights, label, f"lower {sizes}", available)
     batch = settings.batch_size // settings.processes
-    step = batch * activation_bytes(model) // (2 if settings.precision == "bfloat16" else 1)
-    advice = "lower the profile's train.batch_size or size.points, or the network's width"
-    require_memory(weights + step, f"{label}: a batch of {batch:,}", advice, available)
+    if batch * math.prod(config.data.grid) > SMALL_BATCH:
+        step = batch * activation_bytes(model) // (2 if settings.precision == "bfloat16" else 1)
+        advice = "lower train.batch_size or size.points, or the network's width"
+        require_memory(weights + step, f"{label}: a batch of {batch:,}", advice, available)
     rollout = 4 * COPIES_OF_A_ROLLOUT * math.prod(config.data.shape("train")[1:])
-    advice = "lower data.frames_out or the profile's size.points"
+    advice = "lower data.frames_out or size.points"
     require_memory(weights + rollout, f"{label}: a rollout", advice, available)
 
 

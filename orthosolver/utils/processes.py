@@ -69,13 +69,12 @@ def joined(processes: int, device: torch.device) -> Iterator[None]:
         return
     if (started := int(os.environ["WORLD_SIZE"])) != processes:
         raise OrthoSolverError(
-            f"params.yaml: the profile's train.processes is {processes}, but torchrun started "
-            f"{started}"
+            f"params.yaml: train.processes is {processes}, but torchrun started {started}"
         )
     if device.type == "cuda":
         if (here := int(os.environ["LOCAL_WORLD_SIZE"])) > torch.cuda.device_count():
             raise OrthoSolverError(
-                f"params.yaml: the profile's train.processes puts {here} processes on a machine "
+                f"params.yaml: train.processes puts {here} processes on a machine "
                 f"with {torch.cuda.device_count()} GPUs"
             )
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))

@@ -124,7 +124,7 @@ def test_a_bad_frame_is_named_and_earlier_output_stays(project, value, message):
         ((2, 5, 8), "has 5 frames, but a split in time needs 25"),
         ((9, 4, 8), "has 4 frames"),
         ((9, 5, 2**40), "past the limit"),
-        ((9, 5, 10007, 10007), "lower the profile's size.points"),
+        ((9, 5, 10007, 10007), "lower size.points"),
     ],
 )
 def test_a_file_of_an_unusable_size_is_refused(project, shape, message):

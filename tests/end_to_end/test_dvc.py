@@ -47,7 +47,9 @@ def test_the_whole_pipeline_under_real_dvc(tmp_path):
     assert (clone / "data/models/burgers/main/orthosolver-0/model.safetensors").exists()
     with (clone / "orthosolver/report/tables.py").open("a") as file:
         file.write("# A comment.\n")
-    assert stages_run(run(clone, "dvc", "repro")) == {"check", "report"}
+    run(clone, "dvc", "repro", "check")
+    stale = json.loads(run(clone, "dvc", "status", "--json"))
+    assert set(stale) == {"check", "report"}
 
     assert stages_run(dvc("exp", "run", "--name", "six", "-S", "model.K=6")) == {
         "check",

@@ -11,6 +11,7 @@ import torch
 
 from orthosolver import OrthoSolverError
 from orthosolver.cli import main
+from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.storage import save
 from orthosolver.training.limits import activation_bytes
@@ -78,6 +79,15 @@ def test_a_batch_that_cannot_fit_is_refused_with_the_figure_and_the_key(project)
     message = r"needs at least [\d,.]+ GB of memory, but there are .* train.batch_size"
     with pytest.raises(OrthoSolverError, match=message):
         train.main(params, "waves", 0)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_every_networks_memory_is_counted_without_allocating_it(architecture):
+    config = surrogate(architecture).config
+    with torch.device("meta"):
+        model = FieldSurrogate(config)
+    is_trained = any(each.requires_grad for each in model.parameters())
+    assert (activation_bytes(model) > 0) == is_trained
 
 
 @pytest.mark.parametrize(("architecture", "form"), [("orthosolver", TUNED), ("fno", {})])
