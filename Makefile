@@ -17,7 +17,7 @@ READY := .venv/.installed
 # DVC runs each stage with the first `python` on PATH.
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: docs repro renew setup test
+.PHONY: docs lint pytest repro renew setup test
 
 repro: $(READY)
 	$(IN_VENV) dvc repro preprocess
@@ -32,11 +32,15 @@ setup: $(READY)
 docs: $(READY)
 	$(IN_VENV) mkdocs build
 
-test: $(READY)
+test: lint pytest
+
+lint: $(READY)
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy
-	$(IN_VENV) lint-imports --no-cache
+	$(IN_VENV) lint-imports --no-cache --no-logo
+
+pytest: $(READY)
 	$(IN_VENV) OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 $(READY): pyproject.toml constraints.txt
