@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from orthosolver.config.schema import Depth, Dilations, KernelSize, ModeCount, Wavenumbers, Width
 from orthosolver.nn.ffno import FFNOLayer, Stencil, batched_ffno, batched_linear, ffno_block
-from orthosolver.nn.modules import Block, Layers, mlp, sharing
+from orthosolver.nn.modules import Block, Layers, mlp, sharing, zeroed
 from orthosolver.utils.errors import OrthoSolverError, suggest
 from orthosolver.utils.shapes import Field
 
@@ -122,8 +122,7 @@ class OrthoSolver(nn.Module):
     def without(self, mode: int) -> Self:
         """One whose synthesis leaves that mode out, counting from 0."""
         solvers = copy.deepcopy(self.solvers)
-        for parameter in cast(ModeSolver, solvers[mode]).read_out.parameters():
-            nn.init.zeros_(parameter)
+        zeroed(cast(ModeSolver, solvers[mode]).read_out)
         return sharing(self, solvers=solvers)
 
     def _evolve(self, modes: Modes) -> list[Field]:

@@ -12,7 +12,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from orthosolver.utils.shapes import Field, Uniform
+from orthosolver.utils.shapes import Field, Frames, Uniform
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Grid:
     shape: tuple[int, ...]
     periodic: tuple[bool, ...]
 
-    def resized(self, shape: Sequence[int]) -> "Grid":
-        """A larger or a smaller domain of the same kind."""
-        return Grid(tuple(shape), self.periodic)
+    def under(self, frames: Frames) -> "Grid":
+        """That of these frames, which may be a larger or a smaller domain of the same kind."""
+        return Grid(tuple(frames.shape[2:-1]), self.periodic)
 
     def mean(self, field: Field) -> Uniform:
         return field.mean(tuple(range(1, len(self.shape) + 1)), keepdim=True)

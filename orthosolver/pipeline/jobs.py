@@ -91,8 +91,8 @@ def plan_of(params: Params, job: Job) -> dict[str, Any]:
 
 def identity_of(params: Params, job: Job) -> str:
     """It is the same for two trainings that have to give the same model."""
-    data = checksums_of(paths.prepared_folder(job.dataset))
-    metadata = read_metadata(paths.prepared_folder(job.dataset))
+    prepared = paths.prepared_folder(job.dataset)
+    data, metadata = checksums_of(prepared), read_metadata(prepared)
     return digest([plan_of(params, job), data, metadata, code_digest(*TRAINING_CODE)])
 
 

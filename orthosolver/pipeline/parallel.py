@@ -26,7 +26,7 @@ def train_in_parallel(params: Params) -> None:
     )
     if use_device(params.device).type != "cpu" or max(counts, default=1) > 1:
         return
-    cores = min(torch.get_num_threads() if "OMP_NUM_THREADS" in os.environ else _cores(), _cores())
+    cores = min(torch.get_num_threads(), _cores()) if "OMP_NUM_THREADS" in os.environ else _cores()
     finished: list[Job] = []
     try:
         run_jobs(params, jobs, cores, finished)

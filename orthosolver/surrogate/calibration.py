@@ -167,7 +167,7 @@ def with_spreads(
     model: Surrogate, recent: Frames, inputs: Sequence[Tensor], kinds: Collection[Kind]
 ) -> Iterator[tuple[Field, dict[Kind, Field]]]:
     """Each physical frame, and its spreads in normalized units."""
-    grid, before = model.grid.resized(recent.shape[2:-1]), recent[:, -1]
+    grid, before = model.grid.under(recent), recent[:, -1]
     sides, rough = [2 * side + 1 for side in model.patch], torch.zeros_like(before)
 
     def spread(squares: Field) -> Field:

@@ -75,7 +75,7 @@ class FieldSurrogate(Surrogate):
     def encode(self, recent: Frames, conditions: Field | None = None) -> Step:
         """The way in. The network reads the one field in the result's `features`."""
         recent = recent[:, -self.config.encoding.frames_read :]
-        grid, frames = self.grid.resized(recent.shape[2:-1]), recent.unbind(1)
+        grid, frames = self.grid.under(recent), recent.unbind(1)
         step = Step(grid, recent, conditions, frames, frames[-1], self.unit / self.scaling.std)
         for transform in self.transforms:
             step = transform.encode(step)
@@ -101,7 +101,7 @@ class FieldSurrogate(Surrogate):
             found = outputs(*step.features) if outputs else [self.network(*step.features)]
             return [self.decode(each, step) for each in found]
 
-        grid = self.grid.resized(recent.shape[2:-1])
+        grid = self.grid.under(recent)
         frames = self.averaging.around(plain, recent, conditions)
         return [self.conservation.restored(each, recent[:, -1], grid) for each in frames]
 

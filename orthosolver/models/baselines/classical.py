@@ -10,7 +10,7 @@ from torch import nn
 
 from orthosolver.config.schema import Depth, Rank, Width, WindowSize
 from orthosolver.nn.convolution import Conv
-from orthosolver.nn.modules import ResidualMLP
+from orthosolver.nn.modules import ResidualMLP, zeroed
 from orthosolver.nn.pod import LEAST_RIDGE, Basis, ClosedForm, Examples, LeastSquares
 from orthosolver.utils.shapes import Field
 
@@ -99,8 +99,7 @@ class POD(ClosedForm):
         self.before, self.after = (Basis((*grid, n), rank) for n in (in_channels, out_channels))
         self.linear = nn.Linear(rank, rank).requires_grad_(False)
         self.correction = ResidualMLP(rank, width, rank, depth)
-        for parameter in self.correction.last.parameters():
-            nn.init.zeros_(parameter)
+        zeroed(self.correction.last)
 
     def fit_closed_form(self, examples: Examples) -> None:
         self.before.fit(features for features, _ in examples())
