@@ -3,7 +3,7 @@
 #
 # profile      quick, full, paper or auto, or one that you define under `profiles`
 # null         leaves a key as the profile has it
-# model        OrthoSolver's own settings; its form is paper, or compact for a reduced-order model
+# model        OrthoSolver's own settings; its form is lean, paper, or compact for a reduced-order model
 # encoding     how every network reads frames
 # networks     the settings of baselines, such as {fno: {width: 64}}
 # data.source  simulate, or pdebench, which `download` is for
@@ -13,12 +13,12 @@
 
 profile: quick
 datasets: [burgers]
-baselines: [fno, ffno]
+baselines: [resnet, fno, ffno]
 seeds: [0]
 device: auto
 model:
   K: 4
-  form: paper
+  form: lean
   width: null
   depth: null
 encoding:

@@ -27,14 +27,16 @@ if TYPE_CHECKING:
     from orthosolver.api.evaluate import calibrate, evaluate
     from orthosolver.api.fit import fit
     from orthosolver.api.forecaster import Ensemble, Forecaster, load
-    from orthosolver.models.orthosolver import Modes, OrthoSolver
+    from orthosolver.models.modes import Modes
+    from orthosolver.models.orthosolver import OrthoSolver
     from orthosolver.surrogate.base import Decomposed
     from orthosolver.training.objective import OrthoLoss
 else:
     _MODULES = {
         **dict.fromkeys(("calibrate", "evaluate"), "api.evaluate"),
         **dict.fromkeys(("Ensemble", "Forecaster", "load"), "api.forecaster"),
-        **dict.fromkeys(("Modes", "OrthoSolver"), "models.orthosolver"),
+        "Modes": "models.modes",
+        "OrthoSolver": "models.orthosolver",
         "fit": "api.fit",
         "Decomposed": "surrogate.base",
         "OrthoLoss": "training.objective",

@@ -157,6 +157,7 @@ def training_of(params, dataset, dimensions):
     """The settings of training, with plain values for those that would come from the data."""
     stated = stated_in(profiles_of(params), "orthosolver", dataset, dimensions).training
     plain = {"input_noise": 0.1, "noisy_share": 0.25, "damping": 0, "scale_by_activity": False}
+    plain |= {"tile": 0, "focus": 0}
     return parse(Train, plain | without_auto(stated) | {"floor": stated["floor"]})
 
 

@@ -28,7 +28,7 @@ class Problem:
         return self.options.get("num_spatial_dims", 1)
 
 
-_PLANE = {"num_spatial_dims": 2}
+_PLANE, _CUBE = {"num_spatial_dims": 2}, {"num_spatial_dims": 3, "num_points": 32}
 PROBLEMS = {
     "burgers": Problem("diff_burgers", 0.013),
     # On validation data no network beats the linear step, so more steps would change nothing.
@@ -39,6 +39,9 @@ PROBLEMS = {
     "burgers2d": Problem("diff_burgers", 0.054, _PLANE, is_large=True),
     "gray_scott": Problem("phy_gs_type", 0.056, _PLANE, is_large=True),
     "kolmogorov": Problem("phy_kolm_flow", 0.691, _PLANE, is_large=True),
+    "burgers3d": Problem("diff_burgers", 0.15, _CUBE),
+    "swift_hohenberg3d": Problem("phy_sh", 0.05, _CUBE),
+    "ks3d": Problem("diff_ks", 0.37, _CUBE),
 }
 
 

@@ -92,7 +92,7 @@ def timers_of(entry: Entry, record: Record) -> Timers:
     def period() -> None:  # SOAP refreshes its basis once in each
         for _ in range(REFRESH_PERIOD):
             step = min(next(steps), plan.steps)
-            trainer.step(step, *batches.draw(step))
+            trainer.step(step, batches.draw(step))
 
     return replace(without_steps, training=timer(period, plan.steps / REFRESH_PERIOD))
 

@@ -15,7 +15,7 @@ from orthosolver.api import fine_tuning
 from orthosolver.api.forecaster import Forecaster, load
 from orthosolver.api.keywords import Keywords, named_as_keywords, prepare_for_fit
 from orthosolver.config import schema
-from orthosolver.config.architectures import SHIPPED
+from orthosolver.config.architectures import FORMS, LEAN, SHIPPED, network_in
 from orthosolver.config.params import DEFAULT_PROFILE, profiles_named, stated_in
 from orthosolver.config.parsing import parse, plain
 from orthosolver.config.schema import AUTO
@@ -65,10 +65,10 @@ def fit(
     runs or of frames. Without `axes`, an array is (sample, time, *space, channel), and one channel
     needs no axis. The model remembers the layout, and its methods take the same.
 
-    `model` is a network's name, or a class of your own. Give the number of `steps`, which is 1,000
-    by default, or of `minutes`. `start_from` is a model, its file or a pretrained one's name, to
-    fine-tune. `parameters`, `static` and `forcing` name arrays in `data`, or are dictionaries of
-    arrays, such as `parameters={"nu": viscosities}`.
+    `model` is a form ("lean", "paper" or "compact"), a baseline's name, or a class of your own.
+    Give the number of `steps`, which is 1,000 by default, or of `minutes`. `start_from` is a model,
+    its file or a pretrained one's name, to fine-tune. `parameters`, `static` and `forcing` name
+    arrays in `data`, or are dictionaries of arrays, such as `parameters={"nu": viscosities}`.
 
     `settings` are the keys of params.yaml, such as `K=6`, `lr=0.003` or `variables=["u"]`. What you
     leave out is as the `profile` has it, which may be "quick", "full" or "paper". By default it
@@ -125,10 +125,11 @@ def fit_as_told(
     """`announce` gets the settings before the training starts."""
     began = time.monotonic()
     with torch_left_as_found(), named_as_keywords(), temporary_folder() as temporary:
+        profiles = profiles_named(parse(str, profile, "profile"))
         start = _start(start_from, model)
         name, own = (start.config.architecture, start.network_class) if start else _network(model)
+        name = network_in(LEAN, profile) if name == FORMS[LEAN] and not (start or own) else name
         keywords = Keywords.of(given, own or shipped_class(name))
-        profiles = profiles_named(parse(str, profile, "profile"))
         _require_one_length(keywords, minutes)
         seed = parse(schema.Seed, plain("seed", seed), "seed")
         choice: schema.Device = parse(schema.Device, str(device), "device")
@@ -195,7 +196,7 @@ def _network(model: str | NetworkClass) -> tuple[str, NetworkClass | None]:
         )
     if not isinstance(model, str):
         raise SettingError("model", "must be a name or a class; a trained model goes in start_from")
-    if model not in SHIPPED:
+    if (model := FORMS.get(model, model)) not in SHIPPED:
         raise SettingError("model", f"cannot be {model!r}; {suggest(model, SHIPPED)}")
     return model, None
 

@@ -106,6 +106,6 @@ def _decomposed(
     model: Surrogate, history: Source, inputs: Inputs | None, reading: Mapping[str, Any]
 ) -> Decomposed:
     if history is None:
-        raise OrthoSolverError("in the paper's form each state has its own modes; give a history")
+        raise OrthoSolverError("in this form each state has its own modes; give a history")
     with opened(model, history, "history", inputs, reading) as door:
         return model.decompose(*door.start(1))

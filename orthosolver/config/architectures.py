@@ -15,7 +15,8 @@ class Architecture:
 
 _CLASSICAL = "baselines.classical"
 ARCHITECTURES = {
-    "orthosolver": Architecture("OrthoSolver", "OrthoSolver", "orthosolver"),
+    "orthosolver": Architecture("OrthoSolver", "LeanOrthoSolver", "lean"),
+    "resnet": Architecture("ResNet", "ResNet"),
     "fno": Architecture("FNO", "FNO"),
     "ffno": Architecture("F-FNO", "FFNO"),
     "mwt": Architecture("MWT", "MWT"),
@@ -35,9 +36,18 @@ ARCHITECTURES = {
     "linear_filter": Architecture("Linear filter", "LinearFilter", _CLASSICAL),
 }
 
-COMPACT = "compact"
-# With the compact form, which is no map between fields and no baseline.
-SHIPPED = ARCHITECTURES | {COMPACT: Architecture("Compact OrthoSolver", "LatentModel", "latent")}
+LEAN, PAPER, COMPACT = "lean", "paper", "compact"
+# The network of each of OrthoSolver's forms. The default one goes by the model's own name.
+FORMS = {LEAN: "orthosolver", PAPER: PAPER, COMPACT: COMPACT}
+SHIPPED = ARCHITECTURES | {
+    PAPER: Architecture("OrthoSolver in the paper's form", "OrthoSolver", "orthosolver"),
+    COMPACT: Architecture("Compact OrthoSolver", "LatentModel", "latent"),
+}
+
+
+def network_in(form: str, profile: str) -> str:
+    """The paper's profile reproduces the paper, and so has its form in place of the lean one."""
+    return FORMS[PAPER if (form, profile) == (LEAN, PAPER) else form]
 
 
 def home_of(name: str) -> tuple[str, str]:

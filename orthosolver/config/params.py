@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from orthosolver.config.architectures import COMPACT
+from orthosolver.config.architectures import FORMS, LEAN, network_in
 from orthosolver.config.parsing import parse
 from orthosolver.config.schema import (
     DIMENSIONS,
@@ -135,7 +135,8 @@ def _as_a_profile(content: dict[str, Any]) -> dict[str, Any]:
             content[name] = {key: value for key, value in section.items() if value is not None}
     if settings := _network_keys(content):
         model = content["model"]
-        name = COMPACT if model.get("form") == COMPACT else "orthosolver"
+        form = model["form"] if model.get("form") in [*FORMS] else LEAN  # `Model` refuses others
+        name = network_in(form, str(content.get("profile")))
         given = {key: model[key] for key in settings if model[key] is not None}
         content["networks"] = _merged(content.get("networks") or {}, {name: given})
         content["model"] = {key: value for key, value in model.items() if key not in settings}
@@ -151,4 +152,5 @@ def _network_keys(content: Any) -> list[str]:
 def _as_typed(error: SettingError, content: Any) -> str:
     """A key that was moved from `model` is named as it stands there."""
     keys = "|".join(re.escape(str(key)) for key in _network_keys(content)) or "$"
-    return re.sub(rf"^networks\.(orthosolver|{COMPACT})\.(?=({keys})\b)", "model.", str(error))
+    ours = "|".join(FORMS.values())
+    return re.sub(rf"^networks\.({ours})\.(?=({keys})\b)", "model.", str(error))

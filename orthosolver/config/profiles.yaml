@@ -14,12 +14,16 @@ auto:
     log_channels: auto
     positive: auto
   networks:
-    orthosolver: {dilations: auto}
+    orthosolver: &local {dilations: auto, fourier_modes: auto}
+    resnet: *local
+    paper: {dilations: auto}
     ffno: {dilations: auto}
   train:
     steps: 1000
     epochs: null
     batch_size: auto
+    tile: auto
+    focus: auto
     optimizer: soap
     soap_kernels: true
     lr: auto
@@ -62,7 +66,9 @@ quick:
     log_channels: &gas {ns1d: [density, pressure], ns2d: [density, pressure], others: []}
     positive: true
   networks:
-    orthosolver: {dilations: [4, 2, 1, 1]}
+    orthosolver: &quick {dilations: [4, 2, 1, 1], fourier_modes: 0}
+    resnet: *quick
+    paper: {dilations: [4, 2, 1, 1]}
     ffno: {dilations: [4, 2, 1, 1]}
     compact: &compact {frames_read: auto, patch: auto, log_channels: []}
     fno: {patch: 2, fourier_modes: {ks: 65}}
@@ -111,7 +117,7 @@ full:
     log_channels: *gas
     positive: true
   networks:
-    orthosolver:
+    orthosolver: &ours
       width: &width {advection: 32, burgers: 40, others: 48}
       depth: {burgers: 2, ns1d: 2, ns2d: 2}
       fourier_modes: {reaction1d: 4, others: 0}
@@ -121,7 +127,8 @@ full:
         diffusion_sorption: [1, 2, 4, 1]
         ns2d: [1, 2, 2, 1]
         others: [1]
-    ffno:
+    paper: *ours
+    ffno: &plain
       width: *width
       depth: {burgers: 8, ns1d: 8, ns2d: 8}
       fourier_modes: {reaction1d: 4, others: 2}
@@ -131,6 +138,7 @@ full:
         diffusion_sorption: [1, 2, 4, 1]
         ns2d: [1, 1, 2, 2, 2, 2, 1, 1]
         others: [1]
+    resnet: {<<: *plain, fourier_modes: {reaction1d: 4, others: 0}}
     compact: *compact
     fno:
       patch: {1d: 8, 2d: 2, 3d: 2, burgers: 2, reaction2d: 1}
@@ -143,14 +151,15 @@ full:
   train:
     steps:
       advection: 16000
-      ns1d: 60000
+      ns1d: 24000
       burgers: 50000
       reaction1d: 14000
       ns2d: 24000
       reaction2d: 20000
       others: 10000
     batch_size: {1d: 16, 2d: 4, 3d: 1, reaction2d: 1}
-    lr: {burgers: 0.005, others: 0.004}
+    focus: {ns1d: 2}
+    lr: {burgers: 0.005, ns1d: 0.005, others: 0.004}
     schedule: {advection: linear, ns1d: linear, others: cosine}
     warmup: 0.02
     error: {advection: relative, burgers: relative, diffusion_sorption: relative, reaction1d: relative}
@@ -188,7 +197,7 @@ paper:
     points: {1d: 1024, 2d: 64, 3d: 32}
   encoding: {frames_read: 10, predicts: frame, coordinates: all, patch: 1, log_channels: [], positive: true}
   networks:
-    orthosolver:
+    paper:
       width: 64
       depth: 2
       fourier_modes: 12
@@ -199,6 +208,7 @@ paper:
       solver_width: null
       solver_depth: null
       ordered: false
+    resnet: {width: 64, depth: 8, fourier_modes: 0, local_taps: 3, dilations: [1]}
     fno: {width: 64, depth: 8, fourier_modes: 12}
     ffno: {width: 64, depth: 8, fourier_modes: 12, local_taps: 0, dilations: [1], stencil: depthwise}
     mwt: {width: 64, depth: 8, fourier_modes: {1d: 12, 2d: 4, 3d: 2}}
@@ -220,6 +230,8 @@ paper:
     steps: null
     epochs: {1d: 500, 2d: 200, 3d: 200}
     batch_size: {1d: 96, 2d: 8, 3d: 1, advection: 16, reaction2d: 1}
+    tile: 0
+    focus: 0
     optimizer: adamw
     soap_kernels: false
     lr: 0.001

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar, get_args, get_ty
 
 from pydantic import AfterValidator, StrictInt
 
-from orthosolver.config.architectures import COMPACT
+from orthosolver.config.architectures import network_in
 from orthosolver.config.parsing import (
     Number,
     Section,
@@ -113,6 +113,7 @@ Cycle: TypeAlias = Literal["time_of_year", "time_of_day"]
 Term: TypeAlias = Literal["prediction", "reconstruction", "orthogonality", "mi"]
 Ablation: TypeAlias = Literal[Term, "all_three", "dwa"]
 ReferenceKind: TypeAlias = Literal["persistence", "damped", "climatology", "linear"]
+Form: TypeAlias = Literal["lean", "paper", "compact"]
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 # These name DVC's stages and folders as they are spelt, so 2.0 will not do for 2.
 Seeds: TypeAlias = tuple[Annotated[StrictInt, between(0, 2**32 - 1)], ...]
@@ -230,6 +231,8 @@ class Train(Section):
     steps: Count | None
     epochs: Count | None
     batch_size: Count
+    tile: Offset
+    focus: Annotated[Number, between(0, 4)]
     optimizer: Literal["adamw", "soap"]
     soap_kernels: bool
     lr: Positive
@@ -266,7 +269,7 @@ class Train(Section):
 ENCODING = tuple(each.name for each in fields(Encoding))
 TRAINING = tuple(each.name for each in fields(Train))
 # The keys of `train` that may be `auto`: those that come from the data, and the others.
-FROM_THE_DATA = ("batch_size", "symmetries", "damping", "scale_by_activity")
+FROM_THE_DATA = ("batch_size", "tile", "focus", "symmetries", "damping", "scale_by_activity")
 AUTOMATIC = (*FROM_THE_DATA, "lr", "input_noise", "noisy_share")
 
 
@@ -337,7 +340,7 @@ class Profile(Section):
 @dataclass(frozen=True)
 class Model(Section):
     K: ModeCount
-    form: Literal["paper", "compact"] = "paper"
+    form: Form = "lean"
 
 
 @dataclass(frozen=True)
@@ -377,4 +380,4 @@ class Params(Profile):
 
     def network_of(self, name: str) -> str:
         """The section of `networks`, and the class, for a model of the pipeline."""
-        return COMPACT if name == "orthosolver" and self.model.form == COMPACT else name
+        return network_in(self.model.form, self.profile) if name == "orthosolver" else name

@@ -13,7 +13,7 @@ from orthosolver.evaluation import information, modes
 from orthosolver.evaluation.intervals import defined
 from orthosolver.evaluation.modes import Decomposition
 from orthosolver.evaluation.scores import mean_error
-from orthosolver.models.orthosolver import Modes
+from orthosolver.models.modes import Modes
 from orthosolver.nn.modules import count_weights
 from orthosolver.nn.patches import from_patches
 from orthosolver.nn.pod import Basis
@@ -42,9 +42,7 @@ class ModeAnalysis:
         if not count:
             return
         self._left -= count
-        self._modes = Modes(
-            **{k: [each[:count] for each in v] for k, v in vars(found.modes).items()}
-        )
+        self._modes = found.modes.mapped(lambda each: each[:count])
         found = Decomposition(
             self._modes, found.live, found.frame[:count], found.contributions[:count]
         )

@@ -14,7 +14,7 @@ from torch.nn import functional
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.evaluation.intervals import defined
 from orthosolver.models.baselines.transolver import SliceAttention
-from orthosolver.models.orthosolver import Modes
+from orthosolver.models.modes import Modes
 from orthosolver.nn.modules import sharing
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.field import FieldSurrogate
@@ -40,7 +40,7 @@ class Decomposition:
 def decomposition_of(model: FieldSurrogate, history: Frames, inputs: Inputs) -> Decomposition:
     found, modes = model.with_modes(history, inputs)
     if (live := model.live_patches(history)) is not None:
-        modes = Modes(**{name: [each * live for each in own] for name, own in vars(modes).items()})
+        modes = modes.mapped(live.mul)
     return Decomposition(modes, live, history[:, -1], found.contributions)
 
 

@@ -1,4 +1,4 @@
-"""OrthoSolver, F = D o S o E, between a pointwise lift and a pointwise projection.
+"""The paper's form of OrthoSolver, F = D o S o E, between a pointwise lift and a projection.
 
 E splits a field into K modes, one after another (Eq. 10 to 12 of the paper). S advances each
 mode's coefficient by a frame (Eq. 18), and D sums the modes again (Eq. 19).
@@ -6,8 +6,7 @@ mode's coefficient by a frame (Eq. 18), and D sums the modes again (Eq. 19).
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from itertools import cycle, islice
 from typing import Literal, Self, TypeAlias, cast, get_args
 
 import torch
@@ -15,8 +14,16 @@ from torch import nn
 from torch.nn import functional
 
 from orthosolver.config.schema import Depth, Dilations, KernelSize, ModeCount, Wavenumbers, Width
-from orthosolver.nn.ffno import FFNOLayer, Stencil, batched_ffno, batched_linear, ffno_block
-from orthosolver.nn.modules import Block, Layers, mlp, sharing, zeroed
+from orthosolver.models.modes import ModalNetwork, Modes
+from orthosolver.nn.ffno import (
+    FFNOLayer,
+    Stencil,
+    batched_ffno,
+    batched_linear,
+    ffno_block,
+    reach_of,
+)
+from orthosolver.nn.modules import Block, Layers, mlp, sharing, squash, zeroed
 from orthosolver.utils.errors import OrthoSolverError, suggest
 from orthosolver.utils.shapes import Field
 
@@ -24,19 +31,8 @@ WIDEST_BATCHED = 48  # channels; past that, the zeros of the joint matrices cost
 
 Bounded: TypeAlias = Literal["basis", "coefficient"]
 
-LARGEST_COEFFICIENT = 2.0
 
-
-@dataclass(frozen=True)
-class Modes:
-    """residuals[0] equals residuals[-1] plus the sum of coefficients[k] * bases[k]."""
-
-    bases: list[Field]  # K of (batch, *space, width)
-    coefficients: list[Field]  # K of (batch, *space, 1)
-    residuals: list[Field]  # K + 1 of (batch, *space, width), the input first
-
-
-class OrthoSolver(nn.Module):
+class OrthoSolver(ModalNetwork):
     """(batch, *space, in_channels) -> (batch, *space, out_channels), on a grid of any size.
 
     `periodic` has one entry for each space axis. Mode k's basis takes `dilations[k]` for its
@@ -67,74 +63,42 @@ class OrthoSolver(nn.Module):
         ordered: bool = False,
         block: Block | None = None,
     ) -> None:
-        super().__init__()
         counts = {"in_channels": in_channels, "out_channels": out_channels, "K": K, "width": width}
         _check(counts | {"depth": depth}, periodic, fourier_modes, local_taps, dilations)
         _check_choice("stencil", stencil, Stencil)
         _check_choice("bounded", bounded, Bounded)
-        self._dimensions, self.mode_count, self.ordered = len(periodic), K, ordered
+        super().__init__(in_channels, len(periodic), K, width, ordered)
 
+        spacings, solving = [*islice(cycle(dilations), K)], solver_depth or depth
         layer = block or ffno_block(periodic, fourier_modes, local_taps, stencil)
-        self.lift = nn.Linear(in_channels, width)
+        is_local = not block and bounded == "coefficient"  # a basis's norm is of the whole field
+        reach = reach_of(local_taps, spacings * depth + [1] * solving, fourier_modes)
+        self.reach = reach if is_local else None
         hidden = solver_width or width
-        operators = [
-            Layers.of(layer, width, [dilations[k % len(dilations)]] * depth) for k in range(K)
-        ]
+        operators = [Layers.of(layer, width, [each] * depth) for each in spacings]
         self.decomposition = Decomposition(width, operators, hidden, bounded)
         self.solvers = nn.ModuleList(
-            ModeSolver(
-                width, Layers.of(layer, hidden, [1] * (solver_depth or depth)), hidden, bounded
-            )
+            ModeSolver(width, Layers.of(layer, hidden, [1] * solving), hidden, bounded)
             for _ in range(K)
         )
         self.project = mlp(width, 2 * width, out_channels)
 
-    def forward(self, features: Field, return_modes: bool = False) -> Field | tuple[Field, Modes]:
-        """With `return_modes`, also the modes that `OrthoLoss` takes."""
-        modes = self.decompose(features)
-        output = self.predict(modes)
-        return (output, modes) if return_modes else output
-
-    def decompose(self, features: Field) -> Modes:
-        if features.ndim != self._dimensions + 2 or features.shape[-1] != self.lift.in_features:
-            raise OrthoSolverError(
-                f"the input has shape {tuple(features.shape)}; this model takes (batch, "
-                f"{self._dimensions} space axes, {self.lift.in_features} channels)"
-            )
-        modes: Modes = self.decomposition(self.lift(features))
-        return modes
-
-    def predict(self, modes: Modes) -> Field:
-        output: Field = self.project(synthesize(self._evolve(modes), modes.bases))
-        return output
-
-    def predict_by_count(self, modes: Modes) -> list[Field]:
-        """The output from the first 0, 1, ..., K modes."""
-        terms = (a * phi for a, phi in zip(self._evolve(modes), modes.bases, strict=True))
-        return list(map(self.project, accumulate(terms, initial=torch.zeros_like(modes.bases[0]))))
-
     def first(self, count: int) -> Self:
-        """One that shares these weights, and computes only the first modes."""
         whole = self.decomposition
         fewer = sharing(whole, bases=whole.bases[:count], coefficients=whole.coefficients[:count])
         return sharing(self, decomposition=fewer, solvers=self.solvers[:count], mode_count=count)
 
     def without(self, mode: int) -> Self:
-        """One whose synthesis leaves that mode out, counting from 0."""
         solvers = copy.deepcopy(self.solvers)
         zeroed(cast(ModeSolver, solvers[mode]).read_out)
         return sharing(self, solvers=solvers)
 
+    def _split(self, lifted: Field) -> Modes:
+        modes: Modes = self.decomposition(lifted)
+        return modes
+
     def _evolve(self, modes: Modes) -> list[Field]:
         return evolve(cast(list[ModeSolver], [*self.solvers]), modes.coefficients, modes.bases)
-
-
-def synthesize(coefficients: Sequence[Field], bases: Sequence[Field]) -> Field:
-    """D: the sum of coefficient times basis, with no parameters (Eq. 19 of the paper)."""
-    total = coefficients[0] * bases[0]
-    for coefficient, basis in zip(coefficients[1:], bases[1:], strict=True):
-        total = total.addcmul(coefficient, basis)
-    return total
 
 
 def _check(
@@ -239,7 +203,3 @@ def evolve(
 def unit_rms(basis: Field) -> Field:
     mean_square = (basis * basis).mean(dim=tuple(range(1, basis.ndim)), keepdim=True)
     return basis * (mean_square + 1e-12).rsqrt()
-
-
-def squash(coefficient: Field) -> Field:
-    return LARGEST_COEFFICIENT * torch.tanh(coefficient / LARGEST_COEFFICIENT)

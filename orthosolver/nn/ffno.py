@@ -171,6 +171,11 @@ def neighbours(
     ]
 
 
+def reach_of(kernel_size: int, dilations: Sequence[int], fourier_modes: int) -> int | None:
+    """How many points away layers of these `dilations` read. None if they read the whole field."""
+    return None if fourier_modes else kernel_size // 2 * sum(dilations)
+
+
 def _shifted(field: Field, axis: int, offset: int, is_periodic: bool) -> Field:
     if is_periodic:
         return field.roll(-offset, axis)

@@ -35,6 +35,10 @@ class Grid:
         centres = (torch.arange(points, dtype=like.dtype, device=like.device) + 0.5) / points
         return centres.view(-1, *[1] * (len(self.shape) - axis)).expand(*like.shape[:-1], 1)
 
+    def cut(self, maps: Float[Tensor, "map *space channel"]) -> Frames:
+        """Maps of the whole domain, at these points, with an axis for the batch before them."""
+        return maps[None]
+
     def extended(self, field: Field, reach: int, axes: Iterable[int] | None = None) -> Field:
         """With `reach` more points past each edge, of all axes or of these."""
         for axis in range(len(self.shape)) if axes is None else axes:
@@ -67,6 +71,26 @@ class Grid:
         """The largest side of a stencil that leaves points to fit it on."""
         sides = zip(self.shape, self.periodic, strict=True)
         return min(points if is_periodic else points // 2 for points, is_periodic in sides)
+
+
+@dataclass(frozen=True)
+class Tile(Grid):
+    """A part of the `whole` grid, which is another for each sample."""
+
+    whole: tuple[int, ...]
+    places: Sequence[Int[Tensor, "batch *space"]]  # along each axis; they broadcast to a field
+
+    @classmethod
+    def of(cls, grid: Grid, places: Sequence[Int[Tensor, "batch *space"]]) -> "Tile":
+        shape = tuple(each.shape[axis] for axis, each in enumerate(places, start=1))
+        return cls(shape, grid.periodic, grid.shape, places)
+
+    def coordinate(self, axis: int, like: Field) -> Field:
+        centres = (self.places[axis].to(like) + 0.5) / self.whole[axis]
+        return centres[..., None].expand(*like.shape[:-1], 1)
+
+    def cut(self, maps: Float[Tensor, "map *space channel"]) -> Frames:
+        return maps.movedim(0, -2)[*self.places].movedim(-2, 1)
 
 
 def positions(field: Field) -> Float[Tensor, "*space axis"]:

@@ -78,6 +78,11 @@ class GatedMLP(nn.Module):
         return output
 
 
+def squash(values: Tensor) -> Tensor:
+    """Nearly as they are while small, and never past 2, so that a product cannot run away."""
+    return 2 * (values / 2).tanh()
+
+
 def zeroed(layer: nn.Linear) -> nn.Linear:
     """So that a network which ends in it starts by adding nothing."""
     nn.init.zeros_(layer.weight)

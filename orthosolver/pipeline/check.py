@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
-from orthosolver.config.architectures import ARCHITECTURES, COMPACT, SHIPPED
+from orthosolver.config.architectures import ARCHITECTURES, FORMS, SHIPPED
 from orthosolver.config.params import profiles_of, read_yaml, stated_in
 from orthosolver.config.parsing import parse
 from orthosolver.config.schema import (
@@ -117,8 +117,8 @@ def _networks(params: Params) -> Iterator[str]:
     baselines = [name for name in ARCHITECTURES if name != "orthosolver"]
     baselines += params.own_models
     for name in params.baselines:
-        if name == COMPACT and name not in baselines:
-            yield "baselines: compact is a form of OrthoSolver; set model.form to compact"
+        if name in FORMS and name not in baselines:
+            yield f"baselines: {name} is a form of OrthoSolver; set model.form to {name}"
         elif name not in baselines:
             yield f"baselines: {name} is not a baseline to train; {suggest(name, baselines)}"
     for name, model in params.own_models.items():

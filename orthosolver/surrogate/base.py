@@ -46,7 +46,7 @@ class Decomposed:
     from the first k modes less that from the first k - 1. `base` is the prediction with no mode,
     so `base + contributions.sum(1)` is the next frame.
 
-    In the paper's form, `bases` is (batch, K, *patches, width) and `coefficients` is (batch, K,
+    In a field form, `bases` is (batch, K, *patches, width) and `coefficients` is (batch, K,
     *patches), both inside the network. In the compact form, `bases` is the state's own modes, as
     (batch, K, *space, channel), and `coefficients` is its latent coordinates, as (batch, K).
 

@@ -8,10 +8,12 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from orthosolver.models.orthosolver import Modes, OrthoSolver
+from orthosolver.models.modes import ModalNetwork, Modes
 from orthosolver.models.registry import NetworkClass, build_network, shipped_class
+from orthosolver.nn.geometry import Tile
 from orthosolver.nn.modules import sharing
 from orthosolver.nn.patches import to_patches
+from orthosolver.nn.tiles import in_tiles
 from orthosolver.surrogate.base import Decomposed, State, Surrogate
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.surrogate.inputs import Inputs, checked_inputs, stack_inputs
@@ -72,10 +74,12 @@ class FieldSurrogate(Surrogate):
         self.averaging = Averaging(actions, scaling, vectors_of(config.data, config.velocity))
         self.conservation = Conservation(config.invariants, scaling, config.data.channels)
 
-    def encode(self, recent: Frames, conditions: Field | None = None) -> Step:
+    def encode(
+        self, recent: Frames, conditions: Field | None = None, tile: Tile | None = None
+    ) -> Step:
         """The way in. The network reads the one field in the result's `features`."""
         recent = recent[:, -self.config.encoding.frames_read :]
-        grid, frames = self.grid.under(recent), recent.unbind(1)
+        grid, frames = tile or self.grid.under(recent), recent.unbind(1)
         step = Step(grid, recent, conditions, frames, frames[-1], self.unit / self.scaling.std)
         for transform in self.transforms:
             step = transform.encode(step)
@@ -98,12 +102,15 @@ class FieldSurrogate(Surrogate):
 
         def plain(recent: Frames, conditions: Field | None) -> list[Field]:
             step = self.encode(recent, conditions)
-            found = outputs(*step.features) if outputs else [self.network(*step.features)]
+            found = outputs(*step.features) if outputs else [self._output(*step.features)]
             return [self.decode(each, step) for each in found]
 
         grid = self.grid.under(recent)
         frames = self.averaging.around(plain, recent, conditions)
         return [self.conservation.restored(each, recent[:, -1], grid) for each in frames]
+
+    def _output(self, features: Field) -> Field:
+        return in_tiles(self.network, features, self.reach, self.grid.periodic)
 
     def frame(self, state: State) -> Field:
         return self.to_physical(state.values[:, -1])
@@ -120,6 +127,11 @@ class FieldSurrogate(Surrogate):
     def unit(self) -> Float[Tensor, " channel"]:
         """The usual size of what the network has to predict."""
         return self.reference.miss if self.reference else self.scaling.change
+
+    @property
+    def reach(self) -> int | None:
+        """How many patches away the network reads. None if it may read the whole field."""
+        return None if self.config.own_class else getattr(self.network, "reach", None)
 
     @property
     def reference_name(self) -> str | None:
@@ -147,11 +159,11 @@ class FieldSurrogate(Surrogate):
 
     @property
     def mode_count(self) -> int:
-        return self.network.mode_count if isinstance(self.network, OrthoSolver) else 0
+        return self.network.mode_count if isinstance(self.network, ModalNetwork) else 0
 
     @property
-    def modal_network(self) -> OrthoSolver:
-        assert isinstance(self.network, OrthoSolver)
+    def modal_network(self) -> ModalNetwork:
+        assert isinstance(self.network, ModalNetwork)
         return self.network
 
     def first(self, count: int) -> Self:

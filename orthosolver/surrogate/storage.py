@@ -28,7 +28,7 @@ from orthosolver.utils.errors import OrthoSolverError, SettingError, one_line, s
 from orthosolver.utils.paths import PRETRAINED, shipped
 from orthosolver.utils.tensor_files import TensorFile, read_tensors, write_tensors
 
-FORMAT_VERSION = 13
+FORMAT_VERSION = 14
 MAPS = "maps."  # starts the names of the tensors that describe the data, and are no weights
 
 _DAMAGED = "damaged, its settings and weights do not fit"
@@ -111,8 +111,9 @@ def _config(stored: TensorFile, network: NetworkClass | None) -> ModelConfig:
         return network or shipped_class(record["architecture"])
 
     try:
+        named = migrations.architecture(stored.record, stored.version)
         record = migrations.model_config(
-            stored.record, stored.version, lambda old: settings_of(class_of(old))
+            named, stored.version, lambda old: settings_of(class_of(old))
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise SettingError("", f"it is not as version {stored.version} has it: {error!r}") from None

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,7 +15,7 @@ from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.scoring import relative_l2
 from orthosolver.training.latent import Runs
 from orthosolver.utils.devices import sent
-from orthosolver.utils.shapes import Latent, Scalar
+from orthosolver.utils.shapes import Field, Latent, Scalar
 
 RANKS_PER_STEP = 4  # of which one is K
 ORTHOGONALITY = 4
@@ -30,16 +30,23 @@ CLEAR_GAIN = 0.85  # of POD's error
 ROUNDING = 1e-6  # of a frame's usual norm
 
 
-def autoencoder_loss(
+def frames_and_ranks(
     autoencoder: Autoencoder, runs: Runs, size: int, rng: np.random.Generator
-) -> dict[str, Scalar]:
-    """Nested dropout (Rippel and others, 2014). In logarithms, so that every rank counts alike."""
+) -> tuple[Field, Int[Tensor, " rank"]]:
+    """A batch. The ranks are even in their logarithms."""
     shares = (np.arange(RANKS_PER_STEP - 1) + rng.random(RANKS_PER_STEP - 1)) / (RANKS_PER_STEP - 1)
     drawn = np.unique(
         [*((autoencoder.K + 1) ** shares).astype(int).clip(1, autoencoder.K), autoencoder.K]
     )
     frames = runs.at(rng.integers(len(runs), size=size), rng).frames
-    ranks = sent(drawn, frames.device).repeat_interleave(size)
+    return frames, sent(drawn, frames.device)
+
+
+def autoencoder_loss(
+    autoencoder: Autoencoder, frames: Field, drawn: Int[Tensor, " rank"]
+) -> dict[str, Scalar]:
+    """Nested dropout (Rippel and others, 2014). In logarithms, so that every rank counts alike."""
+    ranks = drawn.repeat_interleave(len(frames))
     latent = autoencoder.encode(frames)
     linear, correction = autoencoder.parts(latent.repeat(len(drawn), 1), ranks)
     rows = autoencoder.rows(frames)

@@ -22,7 +22,7 @@ from orthosolver.utils.errors import OrthoSolverError, warn
 from orthosolver.utils.files import md5
 from orthosolver.utils.tensor_files import read_tensors, write_tensors
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # What a training runs. dvc.yaml lists the same folders.
 TRAINING_CODE = ("utils", "config", "data", "nn", "transforms", "models", "surrogate", "training")
 

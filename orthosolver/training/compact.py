@@ -2,36 +2,34 @@
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from orthosolver.config import schema
 from orthosolver.data.prepared import read_maps, read_split
 from orthosolver.models.autoencoder import gram_of_modes
 from orthosolver.models.latent import KEPT_FRAMES, LatentModel
 from orthosolver.surrogate.compact import CompactSurrogate
 from orthosolver.surrogate.scoring import cases_of, relative_l2, rollout_error
-from orthosolver.training.autoencoder import Validator, autoencoder_loss, total_of
+from orthosolver.training.autoencoder import Validator, autoencoder_loss, frames_and_ranks, total_of
 from orthosolver.training.checkpoint import Checkpoint
 from orthosolver.training.config import RunConfig, make_plan
+from orthosolver.training.descent import Descent
 from orthosolver.training.latent import LatentDataset, Runs
 from orthosolver.training.limits import require_few_parameters
 from orthosolver.training.loop import ADVICE, History, Loop, Pace, Trained
 from orthosolver.training.objective import Losses
-from orthosolver.training.optimizers import Optimizers
 from orthosolver.training.samples import fit_scales
 from orthosolver.training.stability import LongRollouts
 from orthosolver.utils.devices import describe, use_device
 from orthosolver.utils.errors import DivergedError, SettingError, warn
 from orthosolver.utils.memory import require_memory
-from orthosolver.utils.shapes import Scalar
+from orthosolver.utils.shapes import Field, Scalar
 
 MOST_VALIDATIONS, STEPS_PER_VALIDATION = 8, 100
 # Shares of each run. A linear step alone may do better for not having to fit how a run starts.
@@ -159,15 +157,18 @@ class _Parts:
         history, pace = History(validation={0: validator()}), Pace(0, 0)
         frees_at = -(-self._steps // self._validations) + 1  # after the first validation
 
-        def losses(step: int, rng: np.random.Generator) -> Losses:
+        def draw(step: int, rng: np.random.Generator) -> Sequence[Tensor]:
             if step == frees_at:
                 validator()  # which a resumed run has yet to do
                 validator.free_the_encoder()
-            terms = autoencoder_loss(autoencoder, runs, size, rng)
+            return frames_and_ranks(autoencoder, runs, size, rng)
+
+        def losses(frames: Field, ranks: Tensor) -> Losses:
+            terms = autoencoder_loss(autoencoder, frames, ranks)
             return Losses(total_of(terms), terms, {})
 
         if list(autoencoder.parameters()):
-            history, pace = self._descend("modes", autoencoder, losses, validator, history)
+            history, pace = self._descend("modes", autoencoder, draw, losses, validator, history)
         validator()
         network.errors.copy_(torch.stack([validator.of_ours[2], validator.of_pod[2]]))
         _describe_the_modes(network, runs)
@@ -179,47 +180,36 @@ class _Parts:
         size = SOLVER_BATCH_FACTOR * self._training.batch_size
         noise = self._training.input_noise * self._training.noisy_share  # spread over every sample
 
-        def losses(step: int, rng: np.random.Generator) -> Losses:
-            loss = dataset.loss(size, noise, rng)
+        def draw(step: int, rng: np.random.Generator) -> Sequence[Tensor]:
+            return dataset.batch(size, noise, rng)
+
+        def losses(*batch: Tensor) -> Losses:
+            loss = dataset.loss(*batch)
             return Losses(loss, {"prediction": loss}, {})
 
         error = dataset.start_from_the_best_linear_step(validate)
         history = History(validation={0: error} if error < math.inf else {})
-        return self._descend("solver", self._model.network.solver, losses, validate, history)
+        return self._descend("solver", self._model.network.solver, draw, losses, validate, history)
 
     def _descend(
         self,
         name: str,
         part: nn.Module,
-        losses: Callable[[int, np.random.Generator], Losses],
+        draw: Callable[[int, np.random.Generator], Sequence[Tensor]],
+        losses: Callable[..., Losses],
         validate: Callable[[], float],
         history: History,
     ) -> tuple[History, Pace]:
-        descent = _PartStep(part, losses, self._training, self._steps, self._seed)
-        loop = Loop(part, descent, self._steps, f"{self._label}, {name}", history)
+        """Each batch depends on the seed and the step alone, so a run can resume anywhere."""
+        descent = Descent(part, self._training, self._steps, {"model": part})
+
+        def take(step: int) -> tuple[Losses, Scalar]:
+            batch = draw(step, np.random.default_rng([self._seed, step, 5]))
+            return descent.take(step, name, losses, *batch)
+
+        loop = Loop(part, descent.parts, self._steps, f"{self._label}, {name}", history)
         checkpoint = self._checkpoint and self._checkpoint.of_part(name)
-        return loop.fit(lambda step: (), validate, self._validations, checkpoint)
-
-
-class _PartStep:
-    """Each batch depends on the seed and the step alone, so a run can resume anywhere."""
-
-    def __init__(
-        self,
-        part: nn.Module,
-        losses: Callable[[int, np.random.Generator], Losses],
-        training: schema.Train,
-        steps: int,
-        seed: int,
-    ) -> None:
-        self._losses, self._seed = losses, seed
-        self._optimizers = Optimizers(part, training, steps)
-        self.parts: dict[str, Any] = {"model": part, **self._optimizers.parts}
-
-    def step(self, step: int) -> tuple[Losses, Scalar]:
-        losses = self._losses(step, np.random.default_rng([self._seed, step, 5]))
-        norm = self._optimizers.descend(losses.total, step)
-        return replace(losses, terms={k: v.detach() for k, v in losses.terms.items()}), norm
+        return loop.fit(take, validate, self._validations, checkpoint)
 
 
 @torch.no_grad()

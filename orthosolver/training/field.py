@@ -21,6 +21,7 @@ from orthosolver.training.loop import History, Loop, Pace, Trained
 from orthosolver.training.objective import Objective, OrthoObjective
 from orthosolver.training.references import FittedReference, best_reference, fitted_references
 from orthosolver.training.samples import fit_scales
+from orthosolver.training.tiles import Tiling
 from orthosolver.training.trainer import Trainer
 from orthosolver.utils.devices import describe, use_device
 from orthosolver.utils.errors import SettingError
@@ -52,10 +53,17 @@ def train_field(
     if (start or not learns) and math.isfinite(error := rollout_error(model.eval(), validation)):
         history.validation[0] = error
     if learns:
-        loop = Loop(model.train(), trainer_for(run, model, plan), plan.steps, label, history)
-        batches = Batches(read_split(prepared, "train"), model, training, run.seed)
+        trainer = trainer_for(run, model.train(), plan)
+        loop = Loop(model, trainer.descent.parts, plan.steps, label, history)
+        tiling = Tiling.of(model, training.tile)
+        batches = Batches(read_split(prepared, "train"), model, training, run.seed, tiling)
         validate = partial(rollout_error, model, validation)
-        history, pace = loop.fit(batches.draw, validate, training.validations, checkpoint)
+        history, pace = loop.fit(
+            lambda step: trainer.step(step, batches.draw(step)),
+            validate,
+            training.validations,
+            checkpoint,
+        )
     hardware = describe(device)
     if training.processes > 1:
         hardware += f", in each of {training.processes} processes"
@@ -165,7 +173,7 @@ def fit_closed_form(
 
     def examples() -> Iterator[tuple[Field, Field]]:
         for step in range(1, math.ceil(count / size) + 1):
-            window, _, conditions = batches.draw(step)
+            window, conditions, *_ = batches.draw(step)
             encoded = model.encode(window[:, :-1], conditions)
             yield encoded.features[0], model.output_for(window[:, -1], encoded)
 

@@ -132,15 +132,23 @@ class LatentDataset:
         solver.unit[0] = (changes - read @ solver.linear).square().mean(dim=0).sqrt()
         return error
 
-    def loss(self, size: int, noise: float, rng: np.random.Generator) -> Scalar:
-        """Over a few leaps in a row, as far as each run goes."""
+    def batch(
+        self, size: int, noise: float, rng: np.random.Generator
+    ) -> tuple[Int[Tensor, " batch"], Int[Tensor, " batch"], LatentFrames]:
+        """The last frames read, the lengths of their leaps, and the noise on what is read."""
         solver = self._solver
         # Half are whole leaps, since a rollout builds on those alone.
         lengths = rng.integers(1, 2 * solver.leap + 1, size).clip(max=solver.leap)
         places, ahead = self._draw(lengths, rng)
-        recent, left = self._recent(places), self._later[places]
-        shake = sent(rng.standard_normal(recent.shape), recent.device).to(recent)
-        recent, total = recent + noise * solver.unit[0] * shake, recent.new_zeros(())
+        shake = rng.standard_normal((size, solver.frames, self._latent.shape[1]))
+        return places, ahead, noise * solver.unit[0] * sent(shake, places.device).to(self._latent)
+
+    def loss(
+        self, places: Int[Tensor, " batch"], ahead: Int[Tensor, " batch"], noise: LatentFrames
+    ) -> Scalar:
+        """Over a few leaps in a row, as far as each run goes."""
+        solver, left = self._solver, self._later[places]
+        recent, total = self._recent(places) + noise, noise.new_zeros(())
         for leaps in range(1, 1 + min(LEAPS_UNROLLED, (len(self._allowing) - 1) // solver.leap)):
             target, is_inside = places + (leaps * ahead).minimum(left), leaps * ahead <= left
             latent = solver(recent, self._inputs[target], ahead)

@@ -10,6 +10,7 @@ from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.training.config import RunConfig
+from orthosolver.training.tiles import Tiling
 from orthosolver.transforms.step import Step
 from orthosolver.utils.errors import OrthoSolverError, TooLargeError
 from orthosolver.utils.memory import require_memory
@@ -41,8 +42,10 @@ def check_size(
     weights = 4 * COPIES_OF_WEIGHTS * count
     require_memory(weights, label, f"lower {sizes}", available)
     batch = settings.batch_size // settings.processes
-    if batch * math.prod(config.data.grid) > SMALL_BATCH:
-        step = batch * activation_bytes(model) // (2 if settings.precision == "bfloat16" else 1)
+    grid = tiling.sides if (tiling := Tiling.of(model, settings.tile)) else config.data.grid
+    if batch * math.prod(grid) > SMALL_BATCH:
+        each = activation_bytes(model) * math.prod(grid) // math.prod(config.data.grid)
+        step = batch * each // (2 if settings.precision == "bfloat16" else 1)
         advice = "lower train.batch_size or size.points, or the network's width"
         require_memory(weights + step, f"{label}: a batch of {batch:,}", advice, available)
     rollout = 4 * COPIES_OF_A_ROLLOUT * math.prod(config.data.shape("train")[1:])

@@ -3,9 +3,9 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -76,38 +76,32 @@ class Pace:
     validation: float
 
 
-class TrainingStep(Protocol):
-    parts: dict[str, Any]  # what a checkpoint holds
-
-    @property
-    def step(self) -> Callable[..., tuple[Losses, Scalar]]:
-        """It takes the step and its batch, and returns the losses and the gradient's norm."""
-
-
 class Loop:
     def __init__(
-        self, model: nn.Module, trainer: TrainingStep, steps: int, label: str, history: History
+        self, model: nn.Module, parts: Mapping[str, Any], steps: int, label: str, history: History
     ) -> None:
-        """If `history` has a validation at step 0, the weights as they are may stay the best."""
-        self._model, self._trainer, self._steps, self._label = model, trainer, steps, label
+        """`parts` are what a checkpoint holds. If `history` has a validation at step 0, the weights
+        as they are may stay the best."""
+        self._model, self._parts, self._steps, self._label = model, parts, steps, label
         self._history, self._log = history, LossLog(label, steps)
         self._best_weights = copy.deepcopy(model.state_dict()) if history.validation else {}
         self._validating: list[float] = []
 
     def fit(
         self,
-        draw: Callable[[int], Sequence[Any]],
+        take: Callable[[int], tuple[Losses, Scalar]],
         validate: Callable[[], float],
         validations: int,
         checkpoint: Checkpoint | None,
     ) -> tuple[History, Pace]:
+        """`take` takes a step, from 1, and gives its losses and the norm of their gradient."""
         done, saved_at, leads = self._resume(checkpoint), time.monotonic(), processes.rank() == 0
         began = saved_at
         keep_freed_memory()
         label = f"{self._label}, resumed after step {done}" if done else self._label
         with progress(label, self._steps, "step", done, shown=leads) as bar:
             for step in range(done + 1, self._steps + 1):
-                losses, gradient_norm = self._trainer.step(step, *draw(step))
+                losses, gradient_norm = take(step)
                 self._log.note(step, losses, gradient_norm)
                 bar.update()
                 plots, validates = self._is_due(step, CURVE_POINTS), self._is_due(step, validations)
@@ -149,7 +143,7 @@ class Loop:
     def _state(self, step: int) -> dict[str, Any]:
         return {
             "step": step,
-            "parts": {name: part.state_dict() for name, part in self._trainer.parts.items()},
+            "parts": {name: part.state_dict() for name, part in self._parts.items()},
             "best_weights": self._best_weights,
             "history": asdict(self._history),
             "loss_sums": self._log.sums,
@@ -160,7 +154,7 @@ class Loop:
         state = checkpoint.read() if checkpoint else None
         if state is None:
             return 0
-        for name, part in self._trainer.parts.items():
+        for name, part in self._parts.items():
             part.load_state_dict(state["parts"][name])
         self._best_weights, self._history = state["best_weights"], History(**state["history"])
         self._log.sums = state["loss_sums"]

@@ -7,13 +7,15 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from orthosolver.models.orthosolver import Modes
+from orthosolver.models.modes import Modes
 from orthosolver.utils.shapes import Field, Scalar
 
 Samples: TypeAlias = Float[Tensor, "pair sample channel"]
 
 # Where y is a function of x the likeliest variance is zero, and the bound would be infinite.
 LOG_VARIANCE_LIMIT = 3.0
+
+GOLDEN = (5**0.5 - 1) / 2
 
 PerTerm: TypeAlias = Float[Tensor, "term"]
 
@@ -40,7 +42,7 @@ class Club(nn.Module):
                 torch.zeros(pairs, 1, 2 * channels),
             ]
         )
-        self.optimizer = torch.optim.Adam(self.parameters(), lr=lr, fused=True)
+        self.optimizer = torch.optim.Adam(self.parameters(), lr=lr, fused=True, capturable=True)
 
     def fit(self, x: Samples, y: Samples) -> None:
         """Take one step of maximum likelihood."""
@@ -89,16 +91,19 @@ class DynamicWeights(nn.Module):
         self.register_buffer("sums", torch.zeros(terms))
         self.register_buffer("previous", torch.zeros(terms))
 
-    def observe(self, losses: PerTerm, step: int) -> None:
-        """Steps count from 1. After each period from the second on, update the weights."""
+    def observe(self, losses: PerTerm) -> None:
         self.sums += losses
+
+    def finish(self, step: int) -> None:
+        """Steps count from 1. After each period from the second on, update the weights."""
         if step % self._period:
             return
         latest = (self.sums.abs() / self._period).clamp_min(SMALLEST_LOSS)
         if step > self._period:
             ratios = (latest / self.previous).clamp_max(LARGEST_RATIO)
-            self.weights = torch.softmax((ratios - ratios.max()) / self._temperature, dim=0)
-        self.previous, self.sums = latest, torch.zeros_like(latest)
+            self.weights.copy_(torch.softmax((ratios - ratios.max()) / self._temperature, dim=0))
+        self.previous.copy_(latest)
+        self.sums.zero_()
 
 
 def reconstruction_loss(field: Field, last_residual: Field) -> Scalar:
@@ -137,20 +142,20 @@ def mode_losses(
 
 
 def sample_points(
-    residuals: Sequence[Field],
-    share: float,
-    generator: torch.Generator | None,
-    live: Field | None = None,
+    residuals: Sequence[Field], share: float, chance: Scalar, live: Field | None = None
 ) -> Samples:
-    """The same random points of each residual, among those that are `live`."""
+    """The same points of each residual, among those that are `live`. They are spread by the golden
+    ratio, from a start that `chance` sets, which is between 0 and 1."""
     rows = [residual.flatten(1, -2) for residual in residuals]
     points = rows[0].shape[1]
     count = max(2, round(share * points))
-    if live is not None:  # each sample may have its own
-        own = torch.multinomial(live.flatten(1).float(), count, True, generator=generator)
-        return torch.stack([row.take_along_dim(own[..., None], 1).flatten(0, 1) for row in rows])
-    chosen = torch.randperm(points, generator=generator, device=rows[0].device)[:count]
-    return torch.stack([row.index_select(1, chosen).flatten(0, 1) for row in rows])
+    shares = (chance + GOLDEN * torch.arange(count, device=chance.device).double()) % 1
+    if live is None:
+        chosen = (shares * points).long()
+        return torch.stack([row.index_select(1, chosen).flatten(0, 1) for row in rows])
+    counts = live.flatten(1).cumsum(dim=1)  # each sample may have its own
+    own = torch.searchsorted(counts, (shares * counts[:, -1:]).long() + 1).clamp_max(points - 1)
+    return torch.stack([row.take_along_dim(own[..., None], 1).flatten(0, 1) for row in rows])
 
 
 def information_loss(club: Club, samples: Samples, fitting_steps: int) -> Scalar:

@@ -12,7 +12,7 @@ from torch import nn
 from orthosolver.config import schema
 from orthosolver.config.params import default_settings
 from orthosolver.config.schema import Weights, active_terms
-from orthosolver.models.orthosolver import Modes, OrthoSolver
+from orthosolver.models.modes import ModalNetwork, Modes
 from orthosolver.training.config import Plan
 from orthosolver.training.losses import (
     Club,
@@ -35,6 +35,10 @@ class Losses:
     terms: dict[str, Scalar]  # unweighted, over the whole batch
     weights: dict[str, Scalar]  # the dynamic ones that `total` used
 
+    def detached(self) -> "Losses":
+        terms = {name: each.detach() for name, each in self.terms.items()}
+        return Losses(self.total.detach(), terms, self.weights)
+
 
 class Objective:
     """The prediction loss alone."""
@@ -49,13 +53,21 @@ class Objective:
         self,
         features: Field,
         prediction_loss: Callable[[Field], Scalar],
-        step: int,
-        generator: torch.Generator,
+        with_modes: bool,
+        chance: Scalar,
         live: Field | None = None,
     ) -> Losses:
-        """`live` marks the patches that are not masked."""
+        """`chance` is a random number below 1, and `live` marks the patches that are not
+        masked."""
         loss = prediction_loss(self.run(features))
         return Losses(loss, {"prediction": processes.mean(loss)}, {})
+
+    def takes_modes(self, step: int) -> bool:
+        """Whether that step has the losses on the modes."""
+        return False
+
+    def finish(self, step: int) -> None:
+        """What is done only after some steps, and so is no part of any."""
 
 
 class Balance(nn.Module):
@@ -64,7 +76,7 @@ class Balance(nn.Module):
 
     def __init__(
         self,
-        network: OrthoSolver,
+        network: ModalNetwork,
         terms: Sequence[str],
         settings: schema.Objective,
         dwa_period: int,
@@ -92,48 +104,53 @@ class Balance(nn.Module):
         self,
         losses: Mapping[str, Scalar],
         residuals: Sequence[Field],
-        step: int | None,
-        generator: torch.Generator | None = None,
+        chance: Scalar,
         live: Field | None = None,
+        *,
+        learns: bool = True,
     ) -> Losses:
-        """`losses` has the prediction's, and all other terms but the information. Without a `step`,
-        CLUB and DWA stay as they are."""
+        """`losses` has the prediction's, and all other terms but the information. Unless it
+        `learns`, CLUB and DWA stay as they are."""
         settings, losses = self._settings, dict(losses)
         if "mi" in self._terms:
-            samples = sample_points(residuals, settings.club.share_of_points, generator, live)
+            samples = sample_points(residuals, settings.club.share_of_points, chance, live)
             with torch.autocast(samples.device.type, enabled=False):
                 samples = samples.to(self._dwa.weights.dtype)
                 # Every process fits the same estimator to the samples of the whole batch.
                 samples = processes.gather(samples, dim=1) if self._shared else samples
-                losses["mi"] = information_loss(
-                    self._club, samples, settings.club.steps * bool(step)
-                )
+                losses["mi"] = information_loss(self._club, samples, settings.club.steps * learns)
             self._club.zero_grad()  # or an optimizer that was given these weights would step too
         stacked = torch.stack([*losses.values()]).detach()
         means = dict(zip(losses, processes.mean(stacked) if self._shared else stacked, strict=True))
 
         # Scaled by the prediction error, the other terms shrink with it and never outweigh it.
         scale = settings.every * (means["prediction"] if settings.scale_by_prediction else 1.0)
-        weights, base = dict(zip(self._terms, self._dwa.weights, strict=True)), settings.weights
+        weights, base = (
+            dict(zip(self._terms, self._dwa.weights.clone(), strict=True)),
+            settings.weights,
+        )
         weighted = [
             losses[term] * (weight * getattr(base, term)) * (1 if term == "prediction" else scale)
             for term, weight in weights.items()
         ]
         in_order = torch.stack([means[term] for term in self._terms])
-        if step:
-            self._dwa.observe(in_order, step)
+        if learns:
+            self._dwa.observe(in_order)
         if settings.every > 1:
-            self._latest.terms = in_order
+            self._latest.get_buffer("terms").copy_(in_order)
         terms = {"prediction": means["prediction"]} | {term: means[term] for term in self._terms}
         return Losses(torch.stack(weighted).sum(), terms, weights)
 
-    def between(self, prediction: Scalar, step: int) -> Losses:
+    def finish(self, step: int) -> None:
+        self._dwa.finish(step)
+
+    def between(self, prediction: Scalar) -> Losses:
         """For a step without the modes' terms, which are reported as they last were."""
         mean = processes.mean(prediction.detach()) if self._shared else prediction.detach()
         latest = dict(zip(self._terms, self._latest.get_buffer("terms"), strict=True))
         terms = {"prediction": mean} | {k: v for k, v in latest.items() if k != "prediction"}
-        weights = dict(zip(self._terms, self._dwa.weights, strict=True))
-        self._dwa.observe(torch.stack([terms[term] for term in self._terms]), step)
+        weights = dict(zip(self._terms, self._dwa.weights.clone(), strict=True))
+        self._dwa.observe(torch.stack([terms[term] for term in self._terms]))
         factor = weights.get("prediction", 0) * self._settings.weights.prediction
         return Losses(prediction * factor, terms, weights)
 
@@ -151,7 +168,7 @@ class OrthoLoss(Balance):
 
     def __init__(
         self,
-        model: OrthoSolver,
+        model: ModalNetwork,
         *,
         reconstruction: float = 0.1,
         orthogonality: float = 0.1,
@@ -179,7 +196,10 @@ class OrthoLoss(Balance):
         learns = self.training and torch.is_grad_enabled()
         self._steps += learns
         losses = {"prediction": error, **mode_losses(modes, self._terms)}
-        combined = self.combine(losses, modes.residuals, self._steps if learns else None)
+        chance = torch.rand((), device=error.device)
+        combined = self.combine(losses, modes.residuals, chance, learns=learns)
+        if learns:
+            self.finish(self._steps)
         self.terms = combined.terms
         return combined.total
 
@@ -195,7 +215,11 @@ class OrthoObjective(Objective):
     """OrthoSolver's, as our trainer calls it."""
 
     def __init__(
-        self, network: OrthoSolver, settings: schema.Objective, dropped: Collection[str], plan: Plan
+        self,
+        network: ModalNetwork,
+        settings: schema.Objective,
+        dropped: Collection[str],
+        plan: Plan,
     ) -> None:
         terms = schema.active_terms(network.mode_count, dropped)
 
@@ -220,17 +244,16 @@ class OrthoObjective(Objective):
         self,
         features: Field,
         prediction_loss: Callable[[Field], Scalar],
-        step: int,
-        generator: torch.Generator,
+        with_modes: bool,
+        chance: Scalar,
         live: Field | None = None,
     ) -> Losses:
-        with_modes = (step - 1) % self._every == 0
         (*of_prefixes, output), of_modes, residuals = self.run(features, live, with_modes)
         losses = {"prediction": prediction_loss(output), **of_modes}
         if with_modes:
-            combined = self._balance.combine(losses, residuals, step, generator, live)
+            combined = self._balance.combine(losses, residuals, chance, live)
         else:
-            combined = self._balance.between(losses["prediction"], step)
+            combined = self._balance.between(losses["prediction"])
         if not of_prefixes:
             return combined
         # In logarithms, so that the large errors of the first modes do not drown the others.
@@ -239,6 +262,12 @@ class OrthoObjective(Objective):
         total = combined.total + ORDERING * scale * errors.log().sum()
         mean = processes.mean(errors.detach().log().mean().exp())
         return Losses(total, combined.terms | {"ordering": mean}, combined.weights)
+
+    def takes_modes(self, step: int) -> bool:
+        return (step - 1) % self._every == 0
+
+    def finish(self, step: int) -> None:
+        self._balance.finish(step)
 
 
 def dwa_period(settings: schema.Dwa, plan: Plan) -> int:

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from jaxtyping import Float
@@ -41,18 +42,31 @@ class Optimizers:
         plain = self.parts["adamw"].param_groups[0]["params"] if "adamw" in self.parts else []
         return 1 - sum(each.nbytes for each in plain) / sum(e.nbytes for e in self._parameters)
 
-    def descend(self, loss: Scalar, step: int) -> Scalar:
-        """Take step `step`, from 1, and return the norm that the gradient had before clipping."""
+    def prepare(self, step: int) -> None:
+        """Set the rates of step `step`, from 1. They are tensors, so that a graph sees them
+        change."""
+        share = schedule(self._settings, step, self._steps)
+        for name, optimizer in self.parts.items():
+            rate = share * ((name == "muon" and self._settings.muon_lr) or self._settings.lr)
+            for group in optimizer.param_groups:
+                group["lr"].fill_(rate)
+            if isinstance(optimizer, soap.Soap):
+                optimizer.prepare(step)
+
+    def descend(self, loss: Scalar) -> Scalar:
+        """Take the step, and return the norm that the gradient had before clipping."""
         for parameter in self._parameters:
             parameter.grad = None
         torch.autograd.backward(loss)
         norm = nn.utils.clip_grad_norm_(self._parameters, self._settings.clip, foreach=True)
-        rate = schedule(self._settings, step, self._steps)
         for optimizer in self.parts.values():
-            for group in optimizer.param_groups:
-                group["lr"] = optimizer.defaults["lr"] * rate
             optimizer.step()
         return norm
+
+    def refresh_after(self, step: int) -> Callable[[], None] | None:
+        """What is left to do after that step, if anything."""
+        optimizer = self.parts.get("soap")
+        return optimizer.refresh if isinstance(optimizer, soap.Soap) and soap.is_due(step) else None
 
     def _choose(self, name: str, parameter: nn.Parameter) -> str:
         if parameter.ndim < 2 or min(parameter.shape[axis] for axis in self._axes[parameter]) == 1:
@@ -64,15 +78,30 @@ class Optimizers:
         return self._settings.optimizer
 
     def _make(self, name: str, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
-        lr, muon_lr, decay = self._settings.lr, self._settings.muon_lr, self._settings.weight_decay
-        if name == "muon" and muon_lr:
-            return Muon(parameters, muon_lr, decay)
+        lr, decay = parameters[0].real.new_zeros(()), self._settings.weight_decay
+        if name == "muon":
+            return Muon(parameters, lr, decay)
         if name == "soap":
             return soap.Soap(parameters, lr, decay, self._axes)
-        fused = not any(parameter.is_complex() for parameter in parameters)
+        options: dict[str, Any] = {"weight_decay": decay, "capturable": lr.is_cuda}
         if self._settings.optimizer == "soap":
-            return torch.optim.AdamW(parameters, lr, soap.BETAS, soap.EPSILON, decay, fused=fused)
-        return torch.optim.AdamW(parameters, lr, weight_decay=decay, fused=fused)
+            options |= {"betas": soap.BETAS, "eps": soap.EPSILON}
+        fused = not any(parameter.is_complex() for parameter in parameters)
+        return torch.optim.AdamW(parameters, lr, fused=fused or None, **options)
+
+
+class OptimizerState:
+    """What a checkpoint holds of an optimizer. Its rates and options are the run's own, since a run
+    may resume on another device."""
+
+    def __init__(self, optimizer: torch.optim.Optimizer) -> None:
+        self._optimizer = optimizer
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"state": self._optimizer.state_dict()["state"]}
+
+    def load_state_dict(self, stored: dict[str, Any]) -> None:
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": stored["state"]})
 
 
 def schedule(settings: schema.Train, step: int, steps: int) -> float:
@@ -91,7 +120,7 @@ class Muon(torch.optim.Optimizer):
     bfloat16, which took a fifth of a training step on a CPU; this one batches them in float32.
     """
 
-    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, matrices: Iterable[Tensor], lr: Scalar, weight_decay: float) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
@@ -108,7 +137,7 @@ class Muon(torch.optim.Optimizer):
             rows, columns = matrices[0].shape
             rate = group["lr"] * max(1, rows / columns) ** 0.5
             for matrix, update in zip(matrices, updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=rate)
+                matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update * rate)
 
     def _look_ahead(self, matrix: Tensor) -> Tensor:
         assert matrix.grad is not None

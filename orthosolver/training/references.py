@@ -117,7 +117,7 @@ class _Fitter:
 
     def _ranked(self, model: FieldSurrogate) -> FittedReference:
         reference, window, data = _reference(model), self._window, self._config.data
-        left = window[:, -1] - reference(window[:, :-1], self._conditions)
+        left = window[:, -1] - reference(window[:, :-1], self._conditions, model.grid)
         miss = left.flatten(0, -2).square().nanmean(dim=0).sqrt()
         reference.miss.copy_(miss.nan_to_num().clamp_min(SMALLEST_STEP) * model.scaling.std)
         windows = max(FEWEST_WINDOWS, VALUES_TO_RANK_ON // math.prod(data.shape("validation")[1:]))
@@ -167,7 +167,7 @@ class _Fitter:
     ) -> tuple[Float[Tensor, "row input *kernel"], Float[Tensor, "row channel"]]:
         """What the stencil reads at some points that are not masked, and what it should give. Those
         from which it would reach past a wall are left out, since they follow another law."""
-        read, start = reference.parts(self._window[:, :-1], self._conditions)
+        read, start = reference.parts(self._window[:, :-1], self._conditions, self._scaled.grid)
         around, changes, reach = read, self._window[:, -1] - start, reference.shape.kernel_size // 2
         for axis, is_periodic in enumerate(self._config.data.periodic, start=1):
             if is_periodic:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ from orthosolver.nn.geometry import Grid
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.surrogate.field import FieldSurrogate
-from orthosolver.training.batches import Batches
+from orthosolver.training.batches import Batch, Batches
 from orthosolver.transforms.reference import with_cycles
 from orthosolver.utils.errors import SettingError
 from orthosolver.utils.shapes import Field, Frames
@@ -50,12 +50,6 @@ class NoNetwork(nn.Module):
         return features.new_zeros(*features.shape[:-1], self._channels)
 
 
-@dataclass(frozen=True)
-class Sample:
-    window: Frames  # normalized: the frames read, and then the next
-    conditions: Field | None
-
-
 def scaled_only(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> FieldSurrogate:
     """A model that has no network, with the scales of one that reads these frames."""
     encoding = schema.Encoding(frames, "increment", "nonperiodic", 1, logarithmic)
@@ -66,17 +60,16 @@ def scaled_only(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> Fi
     return model
 
 
-def sample_of(model: Surrogate, prepared: Path, split: str = "train") -> Sample:
+def sample_of(model: Surrogate, prepared: Path, split: str = "train") -> Batch:
     """With no noise and no symmetry."""
     data, frames = model.config.data, model.config.encoding.frames_read + 1
     plain = {"input_noise": 0, "symmetries": (), "damping": 0, "scale_by_activity": False}
-    plain |= {"batch_size": 1, "lr": 1, "noisy_share": 1}
+    plain |= {"batch_size": 1, "lr": 1, "noisy_share": 1, "tile": 0, "focus": 0}
     training = parse(schema.Train, default_settings().training | plain)
     stored = read_split(prepared, split)
     count = MOST_VALUES // (frames * math.prod(data.grid) * len(data.channels))
     count = min(max(FEWEST_WINDOWS, count), len(Batches(stored, model, training, 0)))
-    window, _, conditions = Batches(stored, model, replace(training, batch_size=count), 0).draw(1)
-    return Sample(window, conditions)
+    return Batches(stored, model, replace(training, batch_size=count), 0).draw(1)
 
 
 def fit_scales(model: Surrogate, train: StoredSplit) -> None:

@@ -1,17 +1,20 @@
-"""One teacher-forced step. Nothing in it reads a value back from the device."""
+"""One teacher-forced step of the field form."""
 
 import math
+from functools import partial
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from orthosolver.config import schema
 from orthosolver.nn.convolution import BatchNorm
+from orthosolver.nn.geometry import Tile
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.scoring import without_masked
+from orthosolver.training.batches import Batch
+from orthosolver.training.descent import Descent
 from orthosolver.training.objective import Losses, Objective
-from orthosolver.training.optimizers import Optimizers
 from orthosolver.utils import processes
 from orthosolver.utils.devices import Fused
 from orthosolver.utils.shapes import Field, Frames, PerSample, Scalar
@@ -26,36 +29,43 @@ class Trainer:
     def __init__(
         self, model: FieldSurrogate, objective: Objective, settings: schema.Train, steps: int
     ) -> None:
+        self._device, self._objective, self._fused = model.device, objective, None
         if settings.precision == "bfloat16":
-            objective.run = torch.autocast(model.device.type, torch.bfloat16)(objective.run)
-        self._fused = None
+            mixed = torch.autocast(model.device.type, torch.bfloat16, cache_enabled=False)
+            objective.run = mixed(objective.run)
         if settings.compile:
-            graphs = model.device.type == "cuda" and processes.count() == 1
-            objective.run = self._fused = Fused(objective.run, graphs=graphs)
+            objective.run = self._fused = Fused(objective.run)
         self._loss: nn.Module = _Loss(model, objective, settings)
         if processes.count() > 1:
             # A dropped loss term can leave weights unused, though the same ones at every step.
             self._loss = DistributedDataParallel(self._loss, find_unused_parameters=True)
-        self.optimizers = Optimizers(model.network, settings, steps)
-        self.parts = {"model": model, **self.optimizers.parts, **objective.parts}
+        # A user's class may decide things in Python, which a graph would decide once and for all.
+        replays = settings.compile or not model.config.own_class
+        kept = {"model": model, **objective.parts}
+        self.descent = Descent(model.network, settings, steps, kept, replays=replays)
         self._batch_norms = [each for each in model.modules() if isinstance(each, BatchNorm)]
         self._last_with_statistics = math.ceil(SHARE_WITH_BATCH_STATISTICS * steps)
 
-    def step(
-        self, step: int, window: Frames, generator: torch.Generator, conditions: Field | None = None
-    ) -> tuple[Losses, Scalar]:
+    def step(self, step: int, batch: Batch) -> tuple[Losses, Scalar]:
         """Descend on one batch, and return its losses and the norm of its gradient."""
         # For networks that draw random numbers themselves, so that they too resume exactly.
-        torch.manual_seed(generator.initial_seed() + processes.rank())
+        torch.default_generator.manual_seed(batch.seed + processes.rank())
+        if self._device.type == "cuda":
+            torch.cuda.manual_seed(batch.seed + processes.rank())
         for norm in self._batch_norms:
             norm.train(step <= self._last_with_statistics)
-        losses = self._loss(window, conditions, step, generator)
+        with_modes = self._objective.takes_modes(step)
+        kind = (with_modes, any(norm.training for norm in self._batch_norms))
+        chance = torch.full((), batch.seed / 2**32, device=self._device)
+        given = (batch.window, batch.conditions, chance, batch.inside, *batch.places)
         try:
-            return losses, self.optimizers.descend(losses.total, step)
+            result = self.descent.take(step, kind, partial(self._loss, with_modes), *given)
         except RuntimeError as error:
             if not (self._fused and self._fused.gives_up_on(error)):
                 raise
-        return self.step(step, window, generator, conditions)
+            return self.step(step, batch)
+        self._objective.finish(step)
+        return result
 
 
 class _Loss(nn.Module):
@@ -66,35 +76,45 @@ class _Loss(nn.Module):
         self.model, self._objective, self._settings = model, objective, settings
 
     def forward(
-        self, window: Frames, conditions: Field | None, step: int, generator: torch.Generator
+        self,
+        with_modes: bool,
+        window: Frames,
+        conditions: Field | None,
+        chance: Scalar,
+        inside: Field | None,
+        *places: Tensor,
     ) -> Losses:
         model, given, truth = self.model, window[:, :-1], window[:, -1]
-        data = model.config.data
-        encoded = model.encode(given, conditions)
+        data, tile = model.config.data, Tile.of(model.grid, places) if places else None
+        encoded = model.encode(given, conditions, tile)
+        if inside is not None:  # a tile's halo is as good as masked
+            truth = truth.where(inside, torch.nan)
+        is_partial = bool(data.mask or tile)
 
         def prediction_loss(output: Field) -> Scalar:
             predicted = model.decode(output.to(truth.dtype), encoded)
             # Given its means for nothing, a network that has to find the whole frame may never
             # start.
-            if model.config.encoding.predicts == "increment":
+            if model.config.encoding.predicts == "increment" and not tile:
                 predicted = model.conservation.restored(predicted, encoded.last, encoded.grid)
             # Beside a large offset, every relative error is too small to descend on.
             if self._settings.error == "relative" and not data.doubles:
                 predicted, target = model.to_physical(predicted), model.to_physical(truth)
-                if data.mask:
+                if is_partial:
                     predicted, target = without_masked(predicted, target)
                 size = _norms(target)  # of 0 only in a whole run that starts at rest
                 return (_norms(predicted - target) / size.where(size > 0, torch.inf)).mean()
             miss = (predicted - truth) * (model.scaling.std / model.unit)
             if model.config.amplitude:
                 miss = miss / (encoded.amplitude + LEAST_AMPLITUDE)
-            if not data.mask:
+            if not is_partial:
                 return _norms(miss).mean() / math.sqrt(miss[0].numel())
             live = ~truth.isnan()
-            return (_norms(miss.where(live, 0)) / live.flatten(1).sum(dim=1).sqrt()).mean()
+            counts = live.flatten(1).sum(dim=1).clamp_min(1)
+            return (_norms(miss.where(live, 0)) / counts.sqrt()).mean()
 
         (features,), live = encoded.features, model.live_patches(given)
-        return self._objective(features, prediction_loss, step, generator, live)
+        return self._objective(features, prediction_loss, with_modes, chance, live)
 
 
 def _norms(field: Field) -> PerSample:

@@ -50,7 +50,6 @@ class ReferenceForecast(nn.Module, Transform):
         super().__init__()
         self.shape, self._data, channels = shape, data, len(data.channels)
         kernel_size = (shape.kernel_size,) * len(data.grid)
-        self._grid = Grid(data.grid, data.periodic)
         self.register_buffer("weight", torch.zeros(channels, frames * channels, *kernel_size))
         self.register_buffer("bias", torch.zeros(channels))
         self.register_buffer("miss", torch.ones(channels))
@@ -60,35 +59,36 @@ class ReferenceForecast(nn.Module, Transform):
             self.register_buffer("usual", torch.zeros(count, *data.grid, channels))
 
     def encode(self, step: Step) -> Step:
-        return step._replace(base=self(step.recent, step.conditions), scale=self.gain * step.scale)
+        base = self(step.recent, step.conditions, step.grid)
+        return step._replace(base=base, scale=self.gain * step.scale)
 
-    def forward(self, recent: Frames, conditions: Field | None) -> Field:
+    def forward(self, recent: Frames, conditions: Field | None, grid: Grid) -> Field:
         """`recent` has just the frames that the model reads."""
         if self.shape.kind == "persistence":
             return recent[:, -1]
-        read, start = self.parts(recent, conditions)
-        padded = self._grid.extended(read, self.shape.kernel_size // 2).movedim(-1, 1)
+        read, start = self.parts(recent, conditions, grid)
+        padded = grid.extended(read, self.shape.kernel_size // 2).movedim(-1, 1)
         change = convolve(padded, self.weight, self.bias).movedim(1, -1)
         # Or a NaN gradient at a masked point would reach the points around it.
         return start + (change.masked_fill(start.isnan(), 0) if self._data.mask else change)
 
-    def parts(self, recent: Frames, conditions: Field | None) -> tuple[Field, Field]:
+    def parts(self, recent: Frames, conditions: Field | None, grid: Grid) -> tuple[Field, Field]:
         """What the stencil reads, which is each change and then the last frame, and what its
         result is added to."""
         start = recent[:, -1]
         if self.shape.on_anomalies:
-            usual = self._usual(recent.shape[1], conditions)
+            usual = self._usual(recent.shape[1], conditions, grid)
             recent = recent - usual[:, :-1]
             start = recent[:, -1] + usual[:, -1]
         read = torch.cat([recent[:, 1:] - recent[:, :-1], recent[:, -1:]], dim=1)
         read = read.movedim(1, -2).flatten(-2)
         return read.masked_fill(read.isnan(), 0) if self._data.mask else read, start
 
-    def _usual(self, frames: int, conditions: Field | None) -> Frames:
+    def _usual(self, frames: int, conditions: Field | None, grid: Grid) -> Frames:
         """For the frames read and the next. The dates of the others follow from that one's."""
-        data, seasons = self._data, self._data.seasons
+        data, seasons, maps = self._data, self._data.seasons, grid.cut(self.usual)
         if not seasons:
-            return self.usual[None].expand(1, frames + 1, *self.usual.shape[1:])
+            return maps.expand(-1, frames + 1, *maps.shape[2:])
         assert conditions is not None
         assert data.clock is not None
         names, point = [each.name for each in data.inputs], conditions.flatten(1, -2)[:, 0]
@@ -97,5 +97,5 @@ class ReferenceForecast(nn.Module, Transform):
         steps = constant(tuple(phase_steps(data.clock)), self.usual)
         phases = torch.stack(columns, dim=-1).to(self.usual)[:, None] + before * steps
         weights = terms(phases - phases.floor(), seasons, torch)
-        usual: Frames = torch.tensordot(weights, self.usual, dims=1)
+        usual: Frames = torch.einsum("bft,bt...->bf...", weights, maps)
         return usual

@@ -42,6 +42,15 @@ class GroupAction:
         frames = turned(frames, vectors, self.order, self.mirrored) if self.turns else frames
         return _rolled(frames, self.shifts)
 
+    def sources(self, places: Sequence[np.ndarray], shape: Sequence[int]) -> list[np.ndarray]:
+        """For indices along each axis of a frame after the action, those of the frame before."""
+        found = {}
+        for axis, (index, points) in enumerate(zip(places, shape, strict=True)):
+            index = (index - self.shifts[axis]) % points
+            source = self.order[axis] if self.order else axis
+            found[source] = points - 1 - index if axis in self.mirrored else index
+        return [found[axis] for axis in range(len(shape))]
+
     def undone(self, frames: Frames, vectors: Sequence[Components]) -> Frames:
         frames = _rolled(frames, [-shift for shift in self.shifts])
         if not self.order:
@@ -125,17 +134,30 @@ def turned(
     mirrored: Sequence[int],
 ) -> Frames:
     """With the axes put in `order`, and then some of them reversed."""
+    frames = turned_vectors(physical, vectors, order, mirrored)
+    frames = frames.permute(0, 1, *(2 + axis for axis in order), -1) if order else frames
+    return frames.flip([2 + axis for axis in mirrored]).contiguous()
+
+
+def turned_vectors(
+    physical: Frames,
+    vectors: Sequence[Components],
+    order: Sequence[int] | None,
+    mirrored: Sequence[int],
+) -> Frames:
+    """What `turned` does to the channels, with each point left where it is."""
+    if not vectors:
+        return physical
     channels = list(physical.unbind(-1))
     if order:
         before = channels.copy()
         for vector in vectors:
             for along, channel in vector.items():
                 channels[channel] = before[vector[tuple(order[axis] for axis in along)]]
-        channels = [channel.permute(0, 1, *(2 + a for a in order)) for channel in channels]
     for along, channel in (pair for vector in vectors for pair in vector.items()):
         if sum(axis in mirrored for axis in along) % 2:
             channels[channel] = -channels[channel]
-    return torch.stack(channels, dim=-1).flip([2 + axis for axis in mirrored])
+    return torch.stack(channels, dim=-1)
 
 
 def vectors_of(data: Metadata, stated: Sequence[str]) -> list[Components]:
@@ -157,30 +179,23 @@ class Augmentation:
 
     def __init__(self, settings: schema.Train, data: Metadata) -> None:
         self._kinds, self._data = settings.symmetries, data
-        self._vectors = vectors_of(data, settings.velocity)
+        self.vectors = vectors_of(data, settings.velocity)
         if "swap" in self._kinds:
-            require_swappable(data, self._vectors)
+            require_swappable(data, self.vectors)
 
-    def apply(self, physical: Frames, rng: np.random.Generator) -> Frames:
-        """One random transformation of the whole batch, whose samples are independent anyway."""
-        if not self._kinds:
-            return physical
-        axes = range(len(self._data.grid))
-        order = rng.permutation(axes).tolist() if "swap" in self._kinds else None
-        mirrored = [axis for axis in axes if "mirror" in self._kinds and rng.random() < 0.5]
-        frames = turned(physical, self._vectors, order, mirrored)
-        for axis in axes:
-            if "shift" in self._kinds and self._data.periodic[axis]:
-                frames = frames.roll(int(rng.integers(self._data.grid[axis])), 2 + axis)
-        return frames
-
-    def apply_with_inputs(
-        self, physical: Frames, inputs: Frames, rng: np.random.Generator
-    ) -> tuple[Frames, Field]:
-        """`inputs` has one frame. It moves with the others."""
-        both = torch.cat([physical, inputs.expand(*physical.shape[:-1], -1)], dim=-1)
-        frames, moved = self.apply(both, rng).tensor_split([physical.shape[-1]], dim=-1)
-        return frames, moved[:, 0]
+    def drawn(self, rng: np.random.Generator | None) -> GroupAction:
+        """One for a whole batch, whose samples are independent anyway. Without `rng`, the
+        identity."""
+        data, axes = self._data, range(len(self._data.grid))
+        if rng is None:
+            return GroupAction(None, (), (0,) * len(axes))
+        order = tuple(rng.permutation(axes).tolist()) if "swap" in self._kinds else None
+        mirrored = tuple(axis for axis in axes if "mirror" in self._kinds and rng.random() < 0.5)
+        shifts = (
+            int(rng.integers(points)) if wraps and "shift" in self._kinds else 0
+            for points, wraps in zip(data.grid, data.periodic, strict=True)
+        )
+        return GroupAction(order, mirrored, tuple(shifts))
 
 
 def warn_of_unknown_vectors(settings: schema.Train, data: Metadata) -> None:

@@ -20,6 +20,7 @@ _TENSORS = {
     r"\bsharpener\.": "refiner.",
 }
 _MODEL_KEYS = {"framing": "encoding", "floor": "reference", "activity": "amplitude"}
+_FIRST_NAMES = {"paper": "orthosolver", "orthosolver": "lean"}
 _ENCODING = ("frames_read", "predicts", "coordinates", "patch", "log_channels")
 # Up to model 6, all networks shared their settings, and had these values where a file gives none.
 _SHARED: Record = {"local_taps": 0, "dilations": [1], "stencil": "depthwise", "bounded": "basis"}
@@ -29,6 +30,7 @@ _BEFORE: Record = {"optimizer": "adamw", "warmup": 0, "error": "relative", "symm
 _BEFORE |= {"velocity": [], "precision": "float32", "compile": False, "processes": 1}
 _BEFORE |= {"floor": "none", "noisy_share": 1, "conserve": False, "damping": 0, "damping_slack": 0}
 _BEFORE |= {"targets": "scored", "scale_by_activity": False, "soap_kernels": False, "every": 1}
+_BEFORE |= {"tile": 0, "focus": 0}
 
 
 def prepared_metadata(record: Record, version: int) -> Record:
@@ -52,6 +54,14 @@ def model_config(
     return record
 
 
+def architecture(record: Record, version: int) -> Record:
+    """It comes before `model_config`. Up to model 13, the paper's form had the model's own name."""
+    is_paper = version <= 13 and record["architecture"] == "orthosolver"
+    return (
+        record | {"architecture": "paper"} if is_paper and not record.get("own_class") else record
+    )
+
+
 def model_tensors(tensors: dict[str, T], version: int) -> dict[str, T]:
     return _with_new_names(tensors) if version <= 12 else tensors
 
@@ -60,6 +70,9 @@ def checkpoint_state(state: Record, version: int) -> Record:
     if version <= 2:
         parts = state["parts"] | {"model": _with_new_names(state["parts"]["model"])}
         state = state | {"parts": parts, "best_weights": _with_new_names(state["best_weights"])}
+    if version <= 3:  # SOAP counted its own steps
+        for own in state["parts"].get("soap", {}).get("state", {}).values():
+            del own["step"]
     return state
 
 
@@ -69,6 +82,8 @@ def checkpoint_name(
     """A run in the words of the first release. A checkpoint's folder is named for their digest, so
     a run finds its checkpoint after any upgrade. A new setting of training goes in `_BEFORE`."""
     model = _renamed(model, {new: old for old, new in _MODEL_KEYS.items()})
+    if "own_class" not in model:
+        model["architecture"] = _FIRST_NAMES.get(model["architecture"], model["architecture"])
     if "floor" in model:
         model["floor"] = _renamed(model["floor"], {"kernel_size": "taps"})
     if "vectors" in model["data"]:

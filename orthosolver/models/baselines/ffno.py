@@ -9,7 +9,7 @@ from itertools import cycle, islice
 from torch import nn
 
 from orthosolver.config.schema import Depth, Dilations, KernelSize, Wavenumbers, Width
-from orthosolver.nn.ffno import Stencil, ffno_block
+from orthosolver.nn.ffno import Stencil, ffno_block, reach_of
 from orthosolver.nn.modules import Layers, mlp
 from orthosolver.utils.shapes import Field
 
@@ -36,7 +36,9 @@ class FFNO(nn.Module):
         super().__init__()
         self.lift = nn.Linear(in_channels, width)
         block = ffno_block(periodic, fourier_modes, local_taps, stencil)
-        self.layers = Layers.of(block, width, islice(cycle(dilations), depth))
+        spacings = [*islice(cycle(dilations), depth)]
+        self.layers = Layers.of(block, width, spacings)
+        self.reach = reach_of(local_taps, spacings, fourier_modes)
         self.project = mlp(width, 2 * width, out_channels)
 
     def forward(self, features: Field) -> Field:

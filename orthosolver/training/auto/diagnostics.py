@@ -14,8 +14,9 @@ from orthosolver.data.prepared import read_metadata
 from orthosolver.nn.geometry import Grid
 from orthosolver.training.auto.invariants import find_invariants, reach_every_end
 from orthosolver.training.auto.laws import CLOSE_FIT, LocalLaw, find_turns, left_by_fit
+from orthosolver.training.batches import Batch
 from orthosolver.training.references import fitted_references
-from orthosolver.training.samples import Sample, denoised, noise_in, sample_of, scaled_only
+from orthosolver.training.samples import denoised, noise_in, sample_of, scaled_only
 from orthosolver.transforms.amplitude import AT_REST, Amplitude
 from orthosolver.transforms.conservation import Invariant
 from orthosolver.utils.shapes import Field, Frames
@@ -203,7 +204,7 @@ class Diagnostics:
         return misses.amin(dim=0) / misses[0]
 
     @cached_property
-    def _samples(self) -> list[Sample]:
+    def _samples(self) -> list[Batch]:
         model = scaled_only(self.prepared, 1, ())
         return [sample_of(model, self.prepared, split) for split in ("train", "validation")]
 
@@ -228,7 +229,7 @@ class Diagnostics:
         return frame, later - frame
 
     def _local_terms(
-        self, sample: Sample
+        self, sample: Batch
     ) -> tuple[Float[Tensor, "batch value term"], Float[Tensor, "batch value"]]:
         """A constant, the value, and its first and second differences along each axis."""
         frame, change = self._pair(sample.window)

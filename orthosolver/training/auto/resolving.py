@@ -9,13 +9,14 @@ from orthosolver.config import schema
 from orthosolver.config.architectures import COMPACT
 from orthosolver.config.parsing import parse
 from orthosolver.config.schema import AUTO, without_auto
-from orthosolver.models.orthosolver import OrthoSolver
+from orthosolver.models.modes import ModalNetwork
 from orthosolver.models.registry import NetworkClass, checked_settings, shipped_class
 from orthosolver.nn.patches import patch_shape
 from orthosolver.nn.pod import ClosedForm
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.training.auto.diagnostics import Diagnostics
 from orthosolver.training.config import RunConfig, as_heavy_as
+from orthosolver.training.tiles import usual_side
 from orthosolver.transforms.amplitude import Amplitude
 from orthosolver.transforms.conservation import Invariant
 from orthosolver.transforms.symmetry import warn_of_unknown_vectors
@@ -35,8 +36,10 @@ ONLY_FOR_FIELDS = {
     "conserve": False,
     "damping": 0,
     "scale_by_activity": False,
+    "tile": 0,
+    "focus": 0,
 }  # they act on frames
-OPEN_TO_EVIDENCE = ("frames_read", "coordinates", "symmetries")
+OPEN_TO_EVIDENCE = ("frames_read", "coordinates", "symmetries", "fourier_modes")
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def resolve(stated: RunSettings, diagnostics: Diagnostics) -> RunConfig:
     config = replace(config, invariants=invariants, damping=training.damping, amplitude=amplitude)
     if stated.weights_as_at and "width" in config.settings:
         config = as_heavy_as(config, K=stated.weights_as_at)
-    left_open = stated.training | ({} if stated.start else stated.encoding)
+    left_open = stated.training | ({} if stated.start else stated.encoding | stated.network)
     guessed = tuple(key for key in OPEN_TO_EVIDENCE if left_open.get(key) == AUTO)
     run = RunConfig(
         config, training, stated.seed, stated.network_class, stated.device, guessed=guessed
@@ -96,7 +99,7 @@ def resolve(stated: RunSettings, diagnostics: Diagnostics) -> RunConfig:
 
 def has_modes(network_class: NetworkClass) -> bool:
     """Whether it is trained with the losses on the modes."""
-    return isinstance(network_class, type) and issubclass(network_class, OrthoSolver)
+    return isinstance(network_class, type) and issubclass(network_class, ModalNetwork)
 
 
 def dilations_for(travel: float, patch: int) -> tuple[int, ...]:
@@ -226,6 +229,10 @@ def _training(
         chosen["damping"] = config.damping if stated.start else _damping(config, diagnostics)
     if chosen["scale_by_activity"] == AUTO:
         chosen["scale_by_activity"] = amplitude is not None
+    if chosen["tile"] == AUTO:
+        chosen["tile"] = usual_side(replace(config, amplitude=amplitude))
+    if chosen["focus"] == AUTO:
+        chosen["focus"] = 1 if chosen["tile"] else 0
     training = parse(schema.Train, chosen)
     if stated.training.get("symmetries") != AUTO:
         warn_of_unknown_vectors(training, diagnostics.data)

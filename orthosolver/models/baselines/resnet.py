@@ -1,0 +1,46 @@
+"""A residual network of local layers: F-FNO without its Fourier term.
+
+It has the lean form's layers and its linear projection, and so all of that form but the modes.
+"""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+from torch import nn
+
+from orthosolver.config.schema import Depth, Dilations, KernelSize, Wavenumbers, Width
+from orthosolver.nn.ffno import reach_of
+from orthosolver.nn.resnet import StencilLayer
+from orthosolver.utils.shapes import Field
+
+
+class ResNet(nn.Module):
+    """(batch, *space, in_channels) -> (batch, *space, out_channels), on a grid of any size.
+
+    Layer i takes `dilations[i]`, and the list repeats.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        periodic: Sequence[bool],
+        *,
+        width: Width = 40,
+        depth: Depth = 4,
+        fourier_modes: Wavenumbers = 0,
+        local_taps: KernelSize = 3,
+        dilations: Dilations = (4, 2, 1, 1),
+    ) -> None:
+        super().__init__()
+        spacings = [*islice(cycle(dilations), depth)]
+        self.reach = reach_of(local_taps, spacings, fourier_modes)
+        self.lift = nn.Linear(in_channels, width)
+        self.layers = nn.Sequential(
+            *(StencilLayer(width, periodic, local_taps, each, fourier_modes) for each in spacings)
+        )
+        self.project = nn.Linear(width, out_channels)
+
+    def forward(self, features: Field) -> Field:
+        output: Field = self.project(self.layers(self.lift(features)))
+        return output

@@ -1,0 +1,58 @@
+"""The layer of the lean form and of the ResNet baseline: a small network on each point and its
+neighbours."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from orthosolver.nn.ffno import FactorizedSpectralConv, neighbours
+from orthosolver.nn.modules import Layer, squash
+from orthosolver.utils.shapes import Field
+
+GATES = 8
+
+
+class StencilLayer(Layer):
+    """The laws of fluids and reactions are products, which GELUs draw slowly. So a quarter of the
+    hidden values are products of two linear maps, and a few gates multiply the output.
+
+    With `fourier_modes` it also reads the whole field, as F-FNO does. Beside its change, it gives
+    `factors` more numbers at each point, which start near 1 and stay between -2 and 2.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        periodic: Sequence[bool],
+        kernel_size: int,
+        dilation: int,
+        fourier_modes: int,
+        factors: int = 0,
+    ) -> None:
+        super().__init__()
+        self._stencil = (kernel_size, dilation, tuple(periodic))
+        products, taps = width // 4, 1 + len(periodic) * max(0, kernel_size - 1)
+        self._hidden = [width - products, products, products]
+        self._width, self._bounded = width, [min(GATES, width), factors]
+        self.spectral = (
+            FactorizedSpectralConv(width, fourier_modes, len(periodic)) if fourier_modes else None
+        )
+        self.first = nn.Linear(taps * width, sum(self._hidden))
+        self.last = nn.Linear(width, width + sum(self._bounded))
+        nn.init.ones_(self.last.bias[width:])
+
+    def change(self, field: Field) -> Field:
+        return self.with_factors(field)[0]
+
+    def with_factors(self, field: Field) -> tuple[Field, Field]:
+        """(batch, *space, width) -> the change of that shape, and (batch, *space, factors)."""
+        centre = field if self.spectral is None else field + self.spectral(field)
+        read: Tensor = self.first(torch.cat([centre, *neighbours(field, *self._stencil)], dim=-1))
+        plain, left, right = read.split(self._hidden, dim=-1)
+        hidden = torch.cat([functional.gelu(plain.contiguous()), left * squash(right)], dim=-1)
+        change, bounded = self.last(hidden).split([self._width, sum(self._bounded)], dim=-1)
+        gates, factors = squash(bounded).split(self._bounded, dim=-1)
+        rounds, rest = divmod(self._width, gates.shape[-1])
+        return change * torch.cat([gates] * rounds + [gates[..., :rest]] * bool(rest), -1), factors
