@@ -21,7 +21,7 @@ from orthosolver.nn.modules import count_weights
 from orthosolver.surrogate.guards import Limits
 from orthosolver.utils.devices import describe
 
-MOST_WEIGHTS = {1: 30_000, 2: 60_000}
+MOST_WEIGHTS = {1: 30_000, 2: 60_000, 3: 200_000}
 PATCH, DILATIONS = 2, (2, 2, 1, 1)
 # The rest is as `fit` has it, or finds it in the data. It damps only our own stencil unasked.
 TRAINING: dict[str, Any] = {
@@ -35,13 +35,16 @@ TRAINING: dict[str, Any] = {
 TRAINING |= {"schedule": "cosine", "lr": 0.004, "input_noise": 0.03, "noisy_share": 0.25}
 NETWORKS: dict[str, dict[str, Any]] = {
     "orthosolver": {"fourier_modes": 0, "dilations": DILATIONS},
+    "paper": {"fourier_modes": 0, "dilations": DILATIONS},
     "ffno": {"fourier_modes": 2, "dilations": DILATIONS},
     "unet": {},
 }
 LARGE_PATCH, LARGE_BATCH = 4, 4
 # Chosen on the validation runs. Short trials favour less noise, with which a full run blows up.
 TUNED: dict[str, dict[str, Any]] = {
-    "gray_scott": {"lr": 0.006, "input_noise": 0.1, "damping": 0.25},
+    "gray_scott": {"lr": 0.004, "input_noise": 0.1, "damping": 0.2, "schedule": "linear"}
+    | {"patch": 2, "dilations": (1,), "tile": 32, "batch_size": 2, "floor": "none"}
+    | {"symmetries": ("shift", "mirror", "swap"), "vectors": (), "coordinates": "nonperiodic"},
     "kolmogorov": {"lr": 0.008, "input_noise": 1, "fourier_modes": 6, "dilations": DILATIONS},
 }
 CHECKED_FRAMES = (1, 10, 50, 100, 200)
@@ -57,7 +60,8 @@ def settings_for(name: str, network: str) -> dict[str, Any]:
     if PROBLEMS[name].is_large:
         large = {"patch": LARGE_PATCH, "batch_size": LARGE_BATCH}
         changes = large | {"damping": "auto", "dilations": "auto"} | changes
-    return {key: changes.get(key, value) for key, value in shared.items()}
+    of_networks = {key for own in NETWORKS.values() for key in own} - NETWORKS[network].keys()
+    return {key: value for key, value in (shared | changes).items() if key not in of_networks}
 
 
 def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
@@ -107,7 +111,9 @@ def widest(name: str, network: str, channels: int) -> int:
         without_auto({key: settings[key] for key in NETWORKS[network]}),
     )
     points = settings["patch"] ** dimensions
-    coordinates = dimensions * problem.is_large  # which `fit` may find that it needs
+    coordinates = dimensions * (
+        problem.is_large and "coordinates" not in settings
+    )  # which `fit` may find that it needs
     sizes = (channels + coordinates) * points, channels * points
 
     def weights(width: int) -> int:

@@ -265,6 +265,9 @@ def _chosen(
     }
     if not config.encoding.log_channels and "positive" not in given:
         chosen.pop("positive", None)
+    for key, usual in {"headroom": 1, "tile": 0, "focus": 0}.items():  # which most runs have
+        if chosen.get(key) == usual and key not in given:
+            del chosen[key]
     if run.training.velocity:
         chosen["velocity"] = run.training.velocity
     elif left_open["symmetries"] == AUTO and {"mirror", "swap"} & set(run.training.symmetries):

@@ -13,6 +13,7 @@ auto:
     patch: auto
     log_channels: auto
     positive: auto
+    headroom: auto
   networks:
     orthosolver: &local {dilations: auto, fourier_modes: auto}
     resnet: *local
@@ -65,6 +66,7 @@ quick:
     patch: {1d: 8, 2d: 4, 3d: 2}
     log_channels: &gas {ns1d: [density, pressure], ns2d: [density, pressure], others: []}
     positive: true
+    headroom: 1
   networks:
     orthosolver: &quick {dilations: [4, 2, 1, 1], fourier_modes: 0}
     resnet: *quick
@@ -116,6 +118,7 @@ full:
     patch: {1d: 16, 2d: 4, 3d: 2, advection: 8, burgers: 4, reaction2d: 2}
     log_channels: *gas
     positive: true
+    headroom: 1
   networks:
     orthosolver: &ours
       width: &width {advection: 32, burgers: 40, others: 48}
@@ -195,7 +198,8 @@ paper:
   size:
     trajectories: {1d: 10000, 2d: 1000, 3d: 1000}
     points: {1d: 1024, 2d: 64, 3d: 32}
-  encoding: {frames_read: 10, predicts: frame, coordinates: all, patch: 1, log_channels: [], positive: true}
+  encoding: {frames_read: 10, predicts: frame, coordinates: all, patch: 1, log_channels: [], positive: true,
+             headroom: 1}
   networks:
     paper:
       width: 64

@@ -224,6 +224,7 @@ class Encoding(Section):
     patch: Annotated[Whole, between(1, 64)] = 1
     log_channels: Channels = ()
     positive: bool = True
+    headroom: Annotated[Number, between(1, 1000)] = 1
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,7 @@ def frame_behind(model: FieldSurrogate, lifted: Field) -> Field:
         by_patch, left_out = by_patch.tensor_split([-channels - 1], dim=-1)
     end = model.config.encoding.frames_read * channels
     frame = from_patches(by_patch, model.patch, model.grid)[..., end - channels : end]
+    frame = frame * model.config.encoding.headroom
     return model.to_physical(
         amplitude.frame_from(frame, model.grid.mean(left_out)) if amplitude else frame
     )

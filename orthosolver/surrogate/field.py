@@ -18,7 +18,7 @@ from orthosolver.surrogate.base import Decomposed, State, Surrogate
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.surrogate.inputs import Inputs, checked_inputs, stack_inputs
 from orthosolver.transforms.conservation import Conservation
-from orthosolver.transforms.features import Conditioning, Mask, Patches
+from orthosolver.transforms.features import Conditioning, Headroom, Mask, Patches
 from orthosolver.transforms.increment import Damping, Increment
 from orthosolver.transforms.reference import ReferenceForecast
 from orthosolver.transforms.step import Step, Transform
@@ -63,6 +63,7 @@ class FieldSurrogate(Surrogate):
             damping,
             self.reference,
             Increment(scaling, is_increment) if is_increment or self.reference else None,
+            Headroom(config.encoding.headroom) if config.encoding.headroom > 1 else None,
             _conditioning(config),
             Mask() if config.data.mask else None,
             Patches(self.patch),
@@ -145,6 +146,7 @@ class FieldSurrogate(Surrogate):
         """What `decode` would turn into this frame. A patch that is wholly masked is NaN."""
         if any(isinstance(each, Increment) for each in self.transforms):
             frame = (frame - step.base) / step.scale
+        frame = frame / self.config.encoding.headroom
         if (live := self.live_patches(step.recent)) is None:
             return to_patches(frame, self.patch, step.grid)
         filled = frame.masked_fill(frame.isnan(), 0)

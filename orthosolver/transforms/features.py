@@ -12,6 +12,20 @@ from orthosolver.utils.shapes import Field
 
 
 @dataclass(frozen=True)
+class Headroom(Transform):
+    """A field that is mostly at rest has peaks of many deviations, on which a network saturates or
+    diverges. So the network reads and predicts it at a smaller scale."""
+
+    factor: float
+
+    def encode(self, step: Step) -> Step:
+        return step._replace(features=tuple(each / self.factor for each in step.features))
+
+    def decode(self, output: Field, step: Step) -> Field:
+        return output * self.factor
+
+
+@dataclass(frozen=True)
 class Conditioning(Transform):
     """The coordinates along some `axes`, and the model's `inputs`."""
 

@@ -1,7 +1,7 @@
 """Fill in what a user leaves open, from the model's class and from the data."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +29,7 @@ FEWEST_PATCHES, MOST_PATCHES = (16, 8, 16), 4096  # along the longest axis, and 
 PATCHES_PER_BATCH, LARGEST_BATCH = 1024, 16
 REACH_PER_TRAVEL = 3
 COMPACT_PATCHES, COMPACT_BATCH = (32, 12, 6), 16  # along the longest axis, by dimension
+HEADROOMS, USUAL_PEAK = (1, 2, 4, 8), 3.5  # in deviations; a lone outlier must not flatten the rest
 LAYERS = 4  # that the dilations are spread over
 MOST_DAMPING = 0.5
 MOST_TO_RESTORE = 0.25  # of the change per frame, since the network has to undo the damping
@@ -120,7 +121,7 @@ def _for_the_compact_form(stated: RunSettings, diagnostics: Diagnostics) -> RunS
         and diagnostics.is_alike_shifted
     )
     side = min(max(1, max(grid) // COMPACT_PATCHES[len(grid) - 1]), 64)
-    encoding = {"patch": side, "log_channels": (), "coordinates": "nonperiodic"}
+    encoding = {"patch": side, "log_channels": (), "coordinates": "nonperiodic", "headroom": 1}
     encoding |= {"frames_read": 1} if stated.network.get("leap", 1) != 1 else {}
     training = {"batch_size": COMPACT_BATCH, "symmetries": ("shift",) * shifts, "floor": "none"}
     settings = {"depth": 0, "local_depth": 4} if shifts else {"local_depth": 2 * (len(grid) == 1)}
@@ -171,6 +172,7 @@ def _encoding(
         "positive": lambda: given.get("log_channels") != AUTO or not chosen["log_channels"],
         "frames_read": lambda: 1,
         "coordinates": lambda: "all" if _needs_place(diagnostics) else "nonperiodic",
+        "headroom": lambda: _headroom(diagnostics, chosen["log_channels"]),
         "patch": lambda: _patch(diagnostics),
     }
     for key, rule in rules.items():
@@ -181,6 +183,18 @@ def _encoding(
 
 def _needs_place(diagnostics: Diagnostics) -> bool:
     return any(diagnostics.data.periodic) and not diagnostics.is_alike_everywhere
+
+
+def _headroom(diagnostics: Diagnostics, logarithmic: Collection[str]) -> int:
+    data, scales = diagnostics.data, diagnostics.data.statistics
+    channels = zip(data.channels, data.ranges, scales.mean, scales.std, strict=True)
+    peaks = [
+        max(mean - low, high - mean) / std
+        for name, (low, high), mean, std in channels
+        if name not in logarithmic and math.isfinite(high - low)
+    ]
+    peak = max(peaks, default=0)
+    return max(each for each in HEADROOMS if each == 1 or each * USUAL_PEAK <= peak)
 
 
 def _patch(diagnostics: Diagnostics) -> int:
