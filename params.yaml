@@ -13,7 +13,7 @@
 
 profile: quick
 datasets: [burgers]
-baselines: [resnet, fno, ffno]
+baselines: [fno, resnet]
 seeds: [0]
 device: auto
 model:

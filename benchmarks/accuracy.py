@@ -3,13 +3,32 @@
 import argparse
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import study
+import torch
+
+from benchmarks import fresh, study
+from orthosolver.api.forecaster import Forecaster, load
+from orthosolver.config.architectures import LEAN, PAPER
 from orthosolver.datasets.benchmarks import PUBLISHED
 from orthosolver.evaluation.summary import summarize_file
+from orthosolver.surrogate.scoring import relative_l2
 from orthosolver.surrogate.storage import read_model
 from orthosolver.utils.files import atomic, md5
+
+FRESH_SEED = 29
+
+
+@torch.no_grad()
+def on_fresh_runs(model: Forecaster, dataset: str, count: int) -> dict[str, float]:
+    data = model.config.data
+    path = fresh.simulated(dataset, count, data.frames_in + data.frames_out, FRESH_SEED)
+    histories, truths = fresh.history_and_truth(model, path, data.frames_out)
+    batches = zip(histories.split(32), truths.split(32), strict=True)
+    errors = torch.cat([relative_l2(model.surrogate.rollout(h, t.shape[1]), t) for h, t in batches])
+    found = {"median": errors.median(), "99%": errors.quantile(0.99), "worst": errors.max()}
+    return {"runs": len(errors), "seed": FRESH_SEED} | {k: v.item() for k, v in found.items()}
 
 
 def main() -> None:
@@ -19,20 +38,25 @@ def main() -> None:
         "--files", type=Path, help="also test on this folder's file of that benchmark"
     )
     parser.add_argument(
-        "--shipped", action="store_true", help="train nothing, and only test on that file again"
+        "--shipped", action="store_true", help="train nothing, and test the shipped model"
     )
+    parser.add_argument("--form", choices=(LEAN, PAPER), default=LEAN)
+    parser.add_argument("--fresh", type=int, help="also find the worst of so many new runs")
     flags = parser.parse_args()
     file = flags.files and flags.files / PUBLISHED[flags.dataset].name
     if file and not file.is_file():
         parser.error(f"{file}: no such file")
-    if flags.shipped and not file:
-        parser.error("--shipped needs --files")
+    if flags.shipped and not (file or flags.fresh):
+        parser.error("--shipped needs --files or --fresh")
 
     shipped = study.PRETRAINED / f"{flags.dataset}.safetensors"
     if flags.shipped:
         record = json.loads(study.record_path("full", flags.dataset).read_text(encoding="utf-8"))
     else:
-        trained = study.train(study.full_profile(), flags.dataset)
+        full = study.full_profile()
+        trained = study.train(
+            replace(full, model=replace(full.model, form=flags.form)), flags.dataset
+        )
         with atomic(shipped) as draft:
             shutil.copyfile(trained.path, draft)
         record = trained.record | {"simulated_test": trained.score("test")}
@@ -40,6 +64,10 @@ def main() -> None:
         source = {"file": file.name, "is_published": md5(file) == PUBLISHED[flags.dataset].md5}
         record["file_test"] = (
             source | study.provenance() | summarize_file(read_model(shipped), file)
+        )
+    if flags.fresh:
+        record["fresh"] = study.provenance() | on_fresh_runs(
+            load(shipped), flags.dataset, flags.fresh
         )
     study.keep("full", flags.dataset, record)
 

@@ -1,4 +1,4 @@
-"""What each departure from the paper buys on Burgers: the `full` profile with one of them undone.
+"""What each departure buys in the paper's form: the `full` profile on Burgers, with one undone.
 
 Runs are short, on 1,000 trajectories, and scored on the validation split.
 """
@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from benchmarks import study
+from orthosolver.config.architectures import PAPER
 from orthosolver.config.params import shipped_profiles
 
 SHORT = {"steps": 600, "epochs": None, "batch_size": 8, "validations": 1, "compile": False}
@@ -30,14 +31,14 @@ UNDONE: dict[str, dict[str, Any]] = {
 
 def main() -> None:
     full = study.full_profile()
-    full = replace(full, size={"trajectories": 1000})
+    full = replace(full, size={"trajectories": 1000}, model=replace(full.model, form=PAPER))
     variants = {name: (full, changes) for name, changes in UNDONE.items()} | {
         "nothing, seed 1": (replace(full, seeds=(1,)), {}),
         "scaled losses": (full, shipped_profiles()["paper"].objective),
         "everything": (replace(full, profile="paper"), {}),
     }
     records = {
-        name: study.train(study.changed(params, "orthosolver", SHORT | changes), "burgers").record
+        name: study.train(study.changed(params, PAPER, SHORT | changes), "burgers").record
         for name, (params, changes) in variants.items()
     }
     study.keep("departures", "burgers", records)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from timeit import timeit
 
 ROOT = Path(__file__).parent.parent
 SECONDS_PER_TIMING = 3
@@ -41,15 +42,12 @@ def checkout(commit: str, folder: Path) -> Path:
     return folder
 
 
-def seconds_each(job: Callable[[], object]) -> float:
-    """The median of at least three timings after a warm-up."""
-    job()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < SECONDS_PER_TIMING:
-        began = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - began)
-    return median(times)
+def seconds_in_turns(*jobs: Callable[[], object]) -> list[float]:
+    """The median processor time of each, over at least two rounds after one to warm up."""
+    rounds: list[list[float]] = []
+    while len(rounds) < 3 or sum(map(sum, rounds[1:])) < SECONDS_PER_TIMING * len(jobs):
+        rounds.append([timeit(job, timer=time.process_time, number=1) for job in jobs])
+    return [*map(median, zip(*rounds[1:], strict=True))]
 
 
 def peak_mb() -> float:

@@ -1,4 +1,4 @@
-"""Run the stale trainings on all cores. This goes between `dvc repro preprocess` and `dvc
+"""Run the stale trainings side by side. This goes between `dvc repro preprocess` and `dvc
 repro`."""
 
 from orthosolver.config.schema import Params

@@ -40,6 +40,7 @@ TINY = {
     "ablate": {"K": [1], "drop": ["mi"]},
     "size": {"trajectories": 20, "points": 32},
     "networks.orthosolver.width": 8,
+    "networks.paper.width": 8,
     "encoding.patch": 2,
     "networks.fno.width": 8,
     "networks.fno.fourier_modes": 4,
@@ -102,7 +103,7 @@ def prepare_waves(params, values=None):
     preprocess.main(params, "waves")
 
 
-def surrogate(architecture="orthosolver", periodic=(True,), channels=2, inputs=(), **settings):
+def surrogate(architecture="paper", periodic=(True,), channels=2, inputs=(), **settings):
     sizes = {"width": 6, "depth": 2, "fourier_modes": 3, "local_taps": 3, "dilations": (2, 1)}
     sizes |= {"heads": 2, "tokens": 4, "window": 3, "rank": 5}
     encoding = {"frames_read": 2, "predicts": "increment", "coordinates": "nonperiodic"}

@@ -11,7 +11,7 @@ import orthosolver
 from benchmarks import study
 from benchmarks.compact.peers import Peers
 from benchmarks.compact.problems import FOLDER, PROBLEMS, SEED, Problem, Splits, error, splits_of
-from benchmarks.measure import seconds_each
+from benchmarks.measure import seconds_in_turns
 from orthosolver.api.forecaster import Forecaster
 from orthosolver.datasets.simulators import inflow
 from orthosolver.models.autoencoder import gram_of_modes, mean_cosine
@@ -119,7 +119,9 @@ def speed(model: Forecaster) -> dict[int, dict[str, float]]:
         def predicted(start: torch.Tensor = start, mu: Any = mu) -> object:
             return model.rollout(start[:, None], steps, mu, every=steps)
 
-        found[batch] = {"simulator": seconds_each(simulated), "compact": seconds_each(predicted)}
+        found[batch] = dict(
+            zip(("simulator", "compact"), seconds_in_turns(simulated, predicted), strict=True)
+        )
     return found
 
 

@@ -1,6 +1,7 @@
 """The paper's form, trained alike with and without its modes in order."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.stats import spearmanr
 
 import orthosolver
 from benchmarks import one_call, study
-from benchmarks.measure import seconds_each
+from benchmarks.measure import seconds_in_turns
 from orthosolver.api.forecaster import Forecaster
 from orthosolver.surrogate.scoring import relative_l2
 from orthosolver.utils.devices import describe
@@ -52,7 +53,7 @@ def _scores(model: Forecaster, test: torch.Tensor, *, is_timed: bool) -> dict[st
     found = model.decompose(history)
     missed = found.base + found.contributions.sum(dim=1) - truth[:, 0]
     sizes = (each.flatten(1).norm(dim=1) for each in (found.contributions[:, -1], missed))
-    seconds = [seconds_each(lambda k=k: rollout(k, TIMED)) for k in counts if is_timed]  # type: ignore[misc]
+    seconds = seconds_in_turns(*(partial(rollout, k, TIMED) for k in counts)) if is_timed else []
     return {
         "test_by_modes": [relative_l2(rollout(k), truth).mean().item() for k in counts],
         "time_by_modes": (np.array(seconds) / seconds[-1:]).tolist(),

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import study
-from orthosolver.config.architectures import COMPACT, SHIPPED
+from orthosolver.config.architectures import COMPACT, PAPER, SHIPPED
 from orthosolver.config.schema import Params
 from orthosolver.datasets.benchmarks import PUBLISHED
 
@@ -41,7 +41,7 @@ class Entry:
     @property
     def architecture(self) -> str:
         """As the pipeline names it. Persistence borrows the shape of its data from a baseline."""
-        others = {"persistence": "linear_filter", COMPACT: "orthosolver"}
+        others = {"persistence": "linear_filter", COMPACT: "orthosolver", PAPER: "orthosolver"}
         return others.get(self.model, self.model)
 
     @property
@@ -63,6 +63,8 @@ class Entry:
         params = replace(self.params, seeds=(seed,))
         if self.model == COMPACT:
             params = replace(params, model=replace(params.model, form="compact", K=COMPACT_MODES))
+        if self.model == PAPER:
+            params = replace(params, model=replace(params.model, form=PAPER))
         network = params.network_of(self.architecture)
         if params.profile == SMALL_PROFILE:
             read = study.frames_needed(self.params, self.dataset)
@@ -83,7 +85,9 @@ def whole_tables(params: Params) -> tuple[str, ...]:
 
 def entries(params: Params) -> dict[str, list[Entry]]:
     """By dataset, with the whole tables first."""
-    shipped = [name for name in SHIPPED if name != COMPACT or params.profile != "paper"]
+    shipped = [
+        name for name in SHIPPED if name not in (COMPACT, PAPER) or params.profile != "paper"
+    ]
     models = dict.fromkeys(whole_tables(params), (*shipped, "persistence"))
     models |= {name: ("orthosolver", *REFERENCES) for name in PUBLISHED if name not in models}
     return {name: [Entry(params, name, model) for model in each] for name, each in models.items()}

@@ -22,7 +22,6 @@ from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.scoring import stored_cases
 from orthosolver.surrogate.storage import build
 from orthosolver.training import field
-from orthosolver.training.batches import Batches
 from orthosolver.training.compact import train_compact
 from orthosolver.training.config import make_plan
 from orthosolver.training.field import fit_closed_form
@@ -86,13 +85,12 @@ def timers_of(entry: Entry, record: Record) -> Timers:
     without_steps = Timers(model, training, timer(fit), lambda: 0, timer(rollout, 1 / len(history)))
     if not entry.has_steps or not isinstance(model, FieldSurrogate):
         return without_steps
-    plan, batches = make_plan(training, run.model), Batches(train, model, training, 0)
-    trainer, steps = field.trainer_for(run, model, plan), count(1)
+    plan, steps = make_plan(training, run.model), count(1)
+    take, _ = field.stepper(run, model, prepared)
 
     def period() -> None:  # SOAP refreshes its basis once in each
         for _ in range(REFRESH_PERIOD):
-            step = min(next(steps), plan.steps)
-            trainer.step(step, batches.draw(step))
+            take(min(next(steps), plan.steps))
 
     return replace(without_steps, training=timer(period, plan.steps / REFRESH_PERIOD))
 

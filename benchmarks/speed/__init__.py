@@ -1,1 +1,1 @@
-"""Time beside F-FNO, an earlier commit, the processor's own rate and the simulators."""
+"""Time beside the ResNet, the paper's form, the processor's own rate and the simulators."""

@@ -21,7 +21,7 @@ from orthosolver.data.matching import reading_for
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.data.periodicity import with_periodic
 from orthosolver.data.prepare import in_time_if_need_be, prepare_source
-from orthosolver.models.registry import NetworkClass, settings_of
+from orthosolver.models.registry import NetworkClass, of_another_form, settings_of
 from orthosolver.training.auto.resolving import has_modes
 from orthosolver.utils.errors import OrthoSolverError, SettingError, suggest
 
@@ -69,7 +69,8 @@ class Keywords:
                 continue
             home = next((name for name, keys in groups.items() if key in keys), None)
             if home is None:
-                advice = suggest(key, [key for keys in groups.values() for key in keys], len(own))
+                known = [key for keys in groups.values() for key in keys]
+                advice = of_another_form(network_class, key) or suggest(key, known, len(own))
                 raise SettingError(
                     key, f"is no setting of fit or of {network_class.__name__}; {advice}"
                 )

@@ -59,7 +59,7 @@ def parser() -> argparse.ArgumentParser:
         "--model",
         default="orthosolver",
         metavar="NAME",
-        help="orthosolver (the default), compact, or a baseline such as fno",
+        help="a form (lean by default, paper or compact), or a baseline such as fno",
     )
     add(
         "--profile",

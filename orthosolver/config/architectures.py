@@ -2,6 +2,7 @@
 here."""
 
 from dataclasses import dataclass
+from typing import Final
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,9 @@ ARCHITECTURES = {
     "linear_filter": Architecture("Linear filter", "LinearFilter", _CLASSICAL),
 }
 
-LEAN, PAPER, COMPACT = "lean", "paper", "compact"
+LEAN: Final = "lean"
+PAPER: Final = "paper"
+COMPACT: Final = "compact"
 # The network of each of OrthoSolver's forms. The default one goes by the model's own name.
 FORMS = {LEAN: "orthosolver", PAPER: PAPER, COMPACT: COMPACT}
 SHIPPED = ARCHITECTURES | {

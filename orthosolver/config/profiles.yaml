@@ -85,6 +85,7 @@ quick:
     dmd: {predicts: frame}
     linear_filter: {patch: 1}
   train:
+    steps: 600
     batch_size: {1d: 8, 2d: 4, 3d: 1}
     lr: 0.006
     error:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from torch import nn
 
-from orthosolver.config.architectures import home_of
+from orthosolver.config.architectures import FORMS, LEAN, PAPER, home_of
 from orthosolver.config.parsing import Storable, parse
 from orthosolver.config.schema import ENCODING
 from orthosolver.utils.errors import OrthoSolverError, SettingError, suggest
@@ -40,11 +40,18 @@ def defaults_of(network_class: NetworkClass) -> dict[str, Any]:
     }
 
 
+def of_another_form(network_class: NetworkClass, key: str) -> str | None:
+    """Advice on a key that the lean form lacks, if the paper's takes it."""
+    is_lean = network_class is shipped_class(FORMS[LEAN])
+    is_taken = is_lean and key in settings_of(shipped_class(PAPER))
+    return f"it belongs to the form `{PAPER}`" if is_taken else None
+
+
 def checked_setting(network_class: NetworkClass, key: str, value: Any, *, is_own: bool) -> Any:
     """Of a user's annotations, only the plainest are held to."""
     settings = settings_of(network_class)
     if key not in settings:
-        advice = suggest(key, [*settings, *ENCODING])
+        advice = of_another_form(network_class, key) or suggest(key, [*settings, *ENCODING])
         raise SettingError(key, f"{network_class.__name__} has no such setting; {advice}")
     hint = settings[key].annotation
     is_held_to = not is_own or (hint in (int, float, bool, str) and value is not None)

@@ -43,8 +43,7 @@ class Grid:
         """With `reach` more points past each edge, of all axes or of these."""
         for axis in range(len(self.shape)) if axes is None else axes:
             if reach:
-                index = torch.arange(-reach, field.shape[axis + 1] + reach, device=field.device)
-                field = _take(field, axis + 1, index, self.periodic[axis])
+                field = _extended(field, axis + 1, reach, self.periodic[axis])
         return field
 
     def moving_mean(self, field: Field, sides: Sequence[int]) -> Field:
@@ -150,6 +149,18 @@ def resample(field: Field, grid: Sequence[int], periodic: Sequence[bool]) -> Fie
         share = (place - place.floor()).view(-1, *[1] * (field.ndim - axis - 1))
         field = torch.lerp(below, above, share.to(field.dtype))
     return field
+
+
+def _extended(field: Field, axis: int, reach: int, is_periodic: bool) -> Field:
+    """Of slices, which a CPU copies many times as fast as it gathers single values."""
+    points = field.shape[axis]
+    if not is_periodic:
+        shape = (*field.shape[:axis], reach, *field.shape[axis + 1 :])
+        first, last = (field.narrow(axis, at, 1).expand(shape) for at in (0, -1))
+        return torch.cat([first, field, last], axis)
+    rounds, rest = divmod(reach, points)
+    before, after = field.narrow(axis, points - rest, rest), field.narrow(axis, 0, rest)
+    return torch.cat([before, *[field] * (2 * rounds + 1), after], axis)
 
 
 def _take(field: Field, axis: int, index: Int[Tensor, "point"], is_periodic: bool) -> Field:

@@ -1,10 +1,11 @@
 """Train the field form: a network between frames, with any part that has a closed form first."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -15,17 +16,17 @@ from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.scoring import rollout_error
 from orthosolver.training.batches import Batches
 from orthosolver.training.checkpoint import Checkpoint
-from orthosolver.training.config import Plan, RunConfig, epoch_size, make_plan
+from orthosolver.training.config import RunConfig, epoch_size, make_plan
 from orthosolver.training.limits import check_run
 from orthosolver.training.loop import History, Loop, Pace, Trained
-from orthosolver.training.objective import Objective, OrthoObjective
+from orthosolver.training.objective import Losses, Objective, OrthoObjective
 from orthosolver.training.references import FittedReference, best_reference, fitted_references
 from orthosolver.training.samples import fit_scales
 from orthosolver.training.tiles import Tiling
 from orthosolver.training.trainer import Trainer
 from orthosolver.utils.devices import describe, use_device
 from orthosolver.utils.errors import SettingError
-from orthosolver.utils.shapes import Field
+from orthosolver.utils.shapes import Field, Scalar
 
 # Of persistence's error. A reference that leaves more only makes the task harder.
 WORTH_BUILDING_ON = 0.8
@@ -53,17 +54,12 @@ def train_field(
     if (start or not learns) and math.isfinite(error := rollout_error(model.eval(), validation)):
         history.validation[0] = error
     if learns:
-        trainer = trainer_for(run, model.train(), plan)
-        loop = Loop(model, trainer.descent.parts, plan.steps, label, history)
-        tiling = Tiling.of(model, training.tile)
-        batches = Batches(read_split(prepared, "train"), model, training, run.seed, tiling)
-        validate = partial(rollout_error, model, validation)
-        history, pace = loop.fit(
-            lambda step: trainer.step(step, batches.draw(step)),
-            validate,
-            training.validations,
-            checkpoint,
+        take, parts = stepper(run, model.train(), prepared)
+        loop, validate = (
+            Loop(model, parts, plan.steps, label, history),
+            partial(rollout_error, model, validation),
         )
+        history, pace = loop.fit(take, validate, training.validations, checkpoint)
     hardware = describe(device)
     if training.processes > 1:
         hardware += f", in each of {training.processes} processes"
@@ -138,13 +134,22 @@ def new_model(
     return model
 
 
-def trainer_for(run: RunConfig, model: FieldSurrogate, plan: Plan) -> Trainer:
+def stepper(
+    run: RunConfig, model: FieldSurrogate, prepared: Path
+) -> tuple[Callable[[int], tuple[Losses, Scalar]], Mapping[str, Any]]:
+    """What takes a step of the run, from 1, and the parts that a checkpoint holds of it."""
+    training, plan = run.training, make_plan(run.training, run.model)
     objective = (
         OrthoObjective(model.modal_network, run.objective, run.dropped, plan)
         if run.objective
         else Objective(model.network)
     )
-    return Trainer(model, objective, run.training, plan.steps)
+    trainer, tiling = (
+        Trainer(model, objective, training, plan.steps),
+        Tiling.of(model, training.tile),
+    )
+    batches = Batches(read_split(prepared, "train"), model, training, run.seed, tiling)
+    return lambda step: trainer.step(step, batches.draw(step)), trainer.descent.parts
 
 
 def reference_alone(run: RunConfig, prepared: Path, reference: FittedReference) -> FieldSurrogate:

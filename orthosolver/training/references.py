@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
@@ -15,7 +16,7 @@ from orthosolver.data.metadata.statistics import SMALLEST_STEP
 from orthosolver.data.prepared import checksums_of, read_split
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.scoring import Misses, cases_of
-from orthosolver.training.samples import NoNetwork, noise_in, sample_of, scaled_only
+from orthosolver.training.samples import NoNetwork, few_of, noise_in, sample_of, scaled_only
 from orthosolver.training.stability import LongRollouts
 from orthosolver.training.stencils import NEUTRAL, StencilFit, amplification_in
 from orthosolver.transforms.reference import ReferenceConfig, ReferenceForecast
@@ -92,8 +93,8 @@ class _Fitter:
         self._scaled = scaled_only(prepared, frames, logarithmic)
         self._config, self._maps = self._scaled.config, self._scaled.maps
         self._validation, self._noise = read_split(prepared, "validation"), noise_in(prepared)
-        self._long_rollouts, sample = LongRollouts(prepared), sample_of(self._scaled, prepared)
-        self._window, self._conditions = sample.window, sample.conditions
+        self._long_rollouts = LongRollouts(prepared)
+        self._window, self._conditions, *_ = few_of(sample_of(self._scaled, prepared))
 
     def fitted(self) -> Iterator[FittedReference]:
         yield (persistence := self._ranked(self._bare(ReferenceConfig("persistence"))))
@@ -176,9 +177,9 @@ class _Fitter:
                 changes = changes.narrow(axis, reach, changes.shape[axis] - 2 * reach)
         for axis in range(1, changes.ndim - 1):
             around = around.unfold(axis, reference.shape.kernel_size, 1)
-        live = (~changes.isnan().all(dim=-1)).nonzero()
-        order = torch.randperm(len(live), generator=torch.Generator().manual_seed(0))
-        where = live[order[:MOST_ROWS]].unbind(dim=1)
+        live = np.flatnonzero(~changes.isnan().all(dim=-1).numpy())
+        chosen = np.random.default_rng(0).choice(live, min(MOST_ROWS, len(live)), replace=False)
+        where = np.unravel_index(chosen, changes.shape[:-1])
         return around[where].double(), changes[where].nan_to_num().double()
 
 

@@ -31,7 +31,7 @@ from orthosolver.utils.errors import SettingError
 from orthosolver.utils.shapes import Field, Frames
 
 MOST_VALUES = 2**21
-FEWEST_WINDOWS = 32  # however large a frame is
+FEWEST_WINDOWS, FEWEST_FOR_LOCAL = 32, 8  # however large a frame is
 
 VALUES_FOR_NOISE = 2**20
 ORDER = 4  # of the differences, which leave little of a smooth signal
@@ -70,6 +70,14 @@ def sample_of(model: Surrogate, prepared: Path, split: str = "train") -> Batch:
     count = MOST_VALUES // (frames * math.prod(data.grid) * len(data.channels))
     count = min(max(FEWEST_WINDOWS, count), len(Batches(stored, model, training, 0)))
     return Batches(stored, model, replace(training, batch_size=count), 0).draw(1)
+
+
+def few_of(sample: Batch) -> Batch:
+    """For what is measured locally, of which a large frame has many examples."""
+    some = slice(max(FEWEST_FOR_LOCAL, MOST_VALUES // sample.window[0].numel()))
+    return Batch(
+        sample.window[some], None if sample.conditions is None else sample.conditions[some]
+    )
 
 
 def fit_scales(model: Surrogate, train: StoredSplit) -> None:

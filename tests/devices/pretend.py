@@ -1,7 +1,7 @@
 """A pretend GPU for a CPU build of torch.
 
 A tensor is on the GPU if its storage carries a mark. It computes on the CPU, by CUDA's rules.
-It shows nothing of kernels, compilation, graphs, memory or speed.
+It shows nothing of kernels, compilation, memory or speed.
 """
 
 from contextlib import ExitStack, contextmanager
@@ -12,6 +12,8 @@ import torch
 import torch._dynamo  # before the patches, which would mislead it
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+
+from tests.devices import graphs
 
 GPU = torch.device("cuda", 0)
 ANSWERS = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
@@ -156,7 +158,7 @@ CUDA = {"is_available": True, "device_count": 1, "current_device": 0, "synchroni
 CUDA |= {"get_device_name": "a pretend GPU", "get_device_capability": (9, 0), "get_arch_list": []}
 CUDA |= {"mem_get_info": (2**36, 2**36), "get_rng_state": None, "set_rng_state": None}
 CUDA |= {"get_device_properties": SimpleNamespace(total_memory=2**36, major=9, minor=0)}
-CUDA |= {"is_current_stream_capturing": False, "is_bf16_supported": True}
+CUDA |= {"is_current_stream_capturing": False, "is_bf16_supported": True, "manual_seed": None}
 
 
 @contextmanager
@@ -164,6 +166,7 @@ def pretend_gpu():
     with ExitStack() as stack:
         for name, answer in CUDA.items():
             stack.enter_context(patch.object(torch.cuda, name, lambda *_, it=answer, **__: it))
+        stack.enter_context(patch.multiple(torch.cuda, **graphs.API))
         stack.enter_context(patch.object(torch, "Generator", Generator))
         stack.enter_context(patch.object(torch._C._nn, "_parse_to", parse_to))
         stack.enter_context(patch.object(torch.Tensor, "pin_memory", torch.Tensor.clone))

@@ -69,7 +69,7 @@ def test_the_full_profiles_symmetries_map_a_solution_to_a_solution(name):
     data = replace(data, channels=equation.channels, grid=(16,) * axes, statistics=scales)
     symmetries, rng = Augmentation(training_of(FULL, name, axes), data), np.random.default_rng(0)
 
-    images = [symmetries.apply(solution, rng) for _ in range(8)]
+    images = [symmetries.drawn(rng).of(solution, symmetries.vectors) for _ in range(8)]
     assert any(not torch.equal(image, solution) for image in images)
     change = (solution[:, 1] - start).norm()
     # The gas scheme sweeps one axis after the other, so it treats them only nearly alike.

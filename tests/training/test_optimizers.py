@@ -9,11 +9,21 @@ from orthosolver.training import soap
 from orthosolver.training.optimizers import Muon, Optimizers, schedule
 from tests.helpers import training_of
 
+RATE = torch.tensor(0.1)
+
+
+def take(optimizer, step):
+    if not isinstance(optimizer, soap.Soap):
+        return optimizer.step()
+    optimizer.prepare(step + 1)
+    optimizer.step()
+    return soap.is_due(step + 1) and optimizer.refresh()
+
 
 def test_muon_follows_torchs_to_within_its_bfloat16():
     start = [torch.randn(shape) for shape in [(16, 8), (16, 8), (8, 16), (8, 9)]]
     ours, theirs = ([matrix.clone().requires_grad_() for matrix in start] for _ in range(2))
-    optimizers = [Muon(ours, 0.1, 0.1), torch.optim.Muon(theirs, 0.1, 0.1)]
+    optimizers = [Muon(ours, RATE, 0.1), torch.optim.Muon(theirs, 0.1, 0.1)]
     for _ in range(5):
         for a, b in zip(ours, theirs, strict=True):
             a.grad = torch.randn_like(a)
@@ -28,13 +38,13 @@ def test_soap_is_adam_in_the_eigenbasis_of_its_gradients():
     left, right = torch.linalg.qr(torch.randn(2, 3, 3, dtype=torch.float64)).Q
     ours = torch.zeros(3, 3, dtype=torch.float64, requires_grad=True)
     diagonal = torch.zeros(3, dtype=torch.float64, requires_grad=True)
-    optimizer = soap.Soap([ours], 0.1, 0.2)
+    optimizer = soap.Soap([ours], RATE, 0.2)
     adam = torch.optim.AdamW([diagonal], 0.1, soap.BETAS, soap.EPSILON, 0.2)
     for step in range(25):
         # Small enough that rounding off the diagonal stays far below SOAP's epsilon.
         diagonal.grad = torch.tensor([1e-6, -1e-7, 1e-8]).double() * (1 + torch.rand(3))
         ours.grad = left @ diagonal.grad.diag() @ right.T
-        optimizer.step()
+        take(optimizer, step)
         if step:  # SOAP's first step only finds the basis
             adam.step()
     torch.testing.assert_close(ours, left @ diagonal.diag() @ right.T, atol=1e-4, rtol=0)
@@ -46,12 +56,12 @@ def test_soap_solves_an_ill_conditioned_regression_that_adam_does_not():
 
     def distance(kind):
         weight = torch.zeros(8, 4, requires_grad=True)
-        optimizer = kind([weight], lr=0.05, weight_decay=0)
+        optimizer = kind([weight], lr=RATE.clone(), weight_decay=0)
         for step in range(400):
-            optimizer.param_groups[0]["lr"] = 0.05 * (1 - step / 400)
+            optimizer.param_groups[0]["lr"].fill_(0.05 * (1 - step / 400))
             optimizer.zero_grad()
             (inputs @ (weight - truth)).square().mean().backward()
-            optimizer.step()
+            take(optimizer, step)
         return (weight - truth).norm()
 
     assert distance(soap.Soap) < distance(torch.optim.AdamW) / 10
@@ -60,12 +70,12 @@ def test_soap_solves_an_ill_conditioned_regression_that_adam_does_not():
 def test_matrices_in_a_soap_batch_do_not_affect_each_other():
     together = [torch.zeros(4, 4, dtype=torch.float64, requires_grad=True) for _ in range(3)]
     alone = together[1].detach().clone().requires_grad_()
-    optimizers = [soap.Soap(together, 0.1, 0), soap.Soap([alone], 0.1, 0)]
-    for _ in range(12):
+    optimizers = [soap.Soap(together, RATE, 0), soap.Soap([alone], RATE, 0)]
+    for step in range(12):
         together[0].grad, alone.grad = torch.randn(2, 4, 4, dtype=torch.float64)
         together[1].grad = alone.grad
         for optimizer in optimizers:
-            optimizer.step()
+            take(optimizer, step)
     torch.testing.assert_close(together[1], alone)
     assert alone.all()
     assert not together[2].any()  # it never had a gradient
@@ -87,12 +97,12 @@ def test_schedules(project, shape, warmup, expected):
 def test_soap_trains_a_kernel_of_one_tap_as_it_does_the_matrix():
     matrix = torch.zeros(4, 3, dtype=torch.float64, requires_grad=True)
     kernel = torch.zeros(1, 4, 3, dtype=torch.float64, requires_grad=True)
-    optimizers = [soap.Soap([matrix], 0.1, 0), soap.Soap([kernel], 0.1, 0, {kernel: (-2, -1)})]
-    for _ in range(12):
+    optimizers = [soap.Soap([matrix], RATE, 0), soap.Soap([kernel], RATE, 0, {kernel: (-2, -1)})]
+    for step in range(12):
         matrix.grad = torch.randn_like(matrix)
         kernel.grad = matrix.grad[None]
         for optimizer in optimizers:
-            optimizer.step()
+            take(optimizer, step)
     torch.testing.assert_close(kernel[0], matrix)
     assert matrix.all()
 

@@ -4,27 +4,21 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from orthosolver.data.prepared import read_split
-from orthosolver.training.batches import Batches
-from orthosolver.training.config import Plan
-from orthosolver.training.field import new_model, trainer_for
+from orthosolver.training.field import new_model, stepper
 from orthosolver.utils.devices import use_device
 from orthosolver.utils.paths import prepared_folder
+from tests.devices.graphs import WAITING
 from tests.helpers import prepare_waves, run_config, waves
 
-# Operations whose result, or whose check of it, makes the host wait for a GPU.
-WAITING = ("_local_scalar_dense", "nonzero", "masked_select", "equal", "eigh", "check_errors")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 def stepping(params, device="cpu", **changes):
     """A new model, and a function that takes one step with it."""
     folder, run = prepared_folder("waves"), run_config(params)
-    run = replace(run, training=replace(run.training, **changes))
+    run = replace(run, training=replace(run.training, steps=42, **changes))
     model = new_model(run, folder, use_device(device))
-    trainer = trainer_for(run, model, Plan(42, 2, run.training.batch_size))
-    batches = Batches(read_split(folder, "train"), model, run.training, seed=0)
-    return model, lambda step: trainer.step(step, *batches.draw(step))
+    return model, stepper(run, model, folder)[0]
 
 
 def first_gradient(params, **changes):
@@ -56,8 +50,13 @@ def test_a_step_reads_no_value_back(params, muon_lr):
     with Operations() as seen:
         for number in range(1, 13):
             step(number)
-    assert {"linalg_qr.default", "_softmax.default"} <= seen.names  # SOAP and DWA both acted
-    assert [name for name in seen.names if any(word in name for word in WAITING)] == []
+    assert {
+        "linalg_cholesky_ex.default",
+        "_softmax.default",
+    } <= seen.names  # SOAP and DWA both acted
+    assert [name for name in seen.names if any(word in name for word in WAITING)] == [
+        "lift_fresh.default"  # the batch
+    ]
 
 
 def test_bfloat16_rounds_the_gradient_but_keeps_its_direction(params):

@@ -124,11 +124,11 @@ def _best_ablation(params: Params, results: Results) -> Conclusion:
 
 
 def _ablations(params: Params, results: Results) -> Iterator[Detail]:
-    is_paper = params.model.form != "compact"
+    has_losses = params.model.form != "compact"
     if params.ablate.K:
-        note = [_SIZES[params.ablate.equal_weights]] * is_paper
+        note = [_SIZES[params.ablate.equal_weights]] * has_losses
         yield Detail("Other numbers of modes", [*note, tables.mode_count_table(params, results)])
-    if params.ablate.drop and is_paper:
+    if params.ablate.drop and has_losses:
         yield Detail("Training without each loss", [tables.losses_table(params, results)])
 
 

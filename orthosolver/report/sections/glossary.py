@@ -60,6 +60,10 @@ _TERMS = {
         "Proper orthogonal decomposition, or principal component analysis: the fixed patterns "
         "whose weighted sums best rebuild the training frames.",
     ),
+    "ResNet": (
+        "ResNet",
+        "A residual network with the same layers as OrthoSolver's lean form, and no modes.",
+    ),
     "RMSE": (
         "RMSE",
         "The root of the mean squared error, in the field's own units. nRMSE is that divided by "

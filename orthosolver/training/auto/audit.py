@@ -38,7 +38,7 @@ Moments = Float[Tensor, "*space term channel"]
 def refuted(model: FieldSurrogate, claims: Sequence[Symmetry], prepared: Path) -> list[Symmetry]:
     """Those of the `claims` against which the training and validation data speak."""
     periodic, found = model.config.data.periodic, {claim: list[Tensor]() for claim in claims}
-    for frame, left in _steps(model, claims, prepared) if claims else ():
+    for frame, left in left_by(model, claims, prepared) if claims else ():
         own = _moments(frame, left, periodic)
         for claim, breaches in found.items():
             if claim == "shift":
@@ -54,7 +54,7 @@ def refuted(model: FieldSurrogate, claims: Sequence[Symmetry], prepared: Path) -
     return [claim for claim, breaches in found.items() if _is_no_chance(breaches)]
 
 
-def _steps(
+def left_by(
     model: FieldSurrogate, claims: Sequence[Symmetry], prepared: Path
 ) -> Iterator[tuple[Field, Field]]:
     """For each of some windows: normalized frames, and what the model leaves of the next ones."""

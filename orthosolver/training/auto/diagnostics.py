@@ -16,7 +16,7 @@ from orthosolver.training.auto.invariants import find_invariants, reach_every_en
 from orthosolver.training.auto.laws import CLOSE_FIT, LocalLaw, find_turns, left_by_fit
 from orthosolver.training.batches import Batch
 from orthosolver.training.references import fitted_references
-from orthosolver.training.samples import denoised, noise_in, sample_of, scaled_only
+from orthosolver.training.samples import denoised, few_of, noise_in, sample_of, scaled_only
 from orthosolver.transforms.amplitude import AT_REST, Amplitude
 from orthosolver.transforms.conservation import Invariant
 from orthosolver.utils.shapes import Field, Frames
@@ -25,6 +25,7 @@ WIDE_RANGE = 4  # from a channel's 5th percentile to its 95th
 GROWS_WITH_VALUE = 0.2  # the correlation of the logarithms of a value and of its change
 ALSO_SMALL = 1 / 3  # of the relative change of the largest values, in the smallest
 ROUNDING = 1e-4  # of the change per frame
+MOST_PLACES = 2**14
 PLACE_MATTERS = 0.7  # of the validation error of a fit that is the same everywhere
 EARLIER_FRAMES_HELP = 0.9  # of what a linear step leaves of the next frame
 NEARLY_LINEAR = 0.02  # of the change per frame, that a linear step leaves
@@ -142,7 +143,7 @@ class Diagnostics:
         data = self.data
         if data.mask or data.inputs or not all(data.periodic):
             return (), ()
-        return find_turns(self._physical, data)
+        return find_turns(self._law) if self._law else ((), ())
 
     def amplitude(self, logarithmic: tuple[str, ...]) -> tuple[Amplitude | None, bool]:
         """Of a model that reads these channels as logarithms, and whether to use it unasked. A wall
@@ -173,8 +174,8 @@ class Diagnostics:
         if noise > MOST_OF_IT or self.is_linear(logarithmic):
             return every
         # A steady source is no hidden state, so each place's mean is left out.
-        law = LocalLaw.of(self._physical, data)
-        left = left_by_fit([law.rows(centred_over="frames")]) if law else math.nan
+        law = self._law
+        left = left_by_fit([law.over_frames]) if law else math.nan
         if left < math.hypot(CLOSE_FIT, noise):
             return [1]
         one, more = (self._left_by_references(frames, logarithmic) for frames in (1, every[-1]))
@@ -185,9 +186,9 @@ class Diagnostics:
     def _has_a_source(self) -> bool:
         """A network can learn one by heart from the states of its runs, and a local law cannot. In
         a single series, a pattern that stands still would pass for one."""
-        if self.data.gap is not None or not (law := LocalLaw.of(self._physical, self.data)):
+        if self.data.gap is not None or not (law := self._law):
             return False
-        with_one, without = (left_by_fit([law.rows(over)]) for over in ("frames", "places"))
+        with_one, without = (left_by_fit([rows]) for rows in (law.over_frames, law.over_places))
         return with_one + ROUNDING < PLACE_MATTERS * without
 
     def is_linear(self, logarithmic: tuple[str, ...]) -> bool:
@@ -216,11 +217,15 @@ class Diagnostics:
         return torch.addcmul(mean, windows.double(), std)
 
     @cached_property
+    def _law(self) -> LocalLaw | None:
+        return LocalLaw.of(self._physical, self.data)
+
+    @cached_property
     def _signal(self) -> tuple[Field, Field]:
         """The training sample's `_pair` without its noise, which would make any length a point."""
         pairs = zip(noise_in(self.prepared), self.data.statistics.std, strict=True)
         noise = [deviation / std for deviation, std in pairs]
-        return self._pair(denoised(self._samples[0].window, noise, self.grid))
+        return self._pair(denoised(few_of(self._samples[0]).window, noise, self.grid))
 
     def _pair(self, window: Frames) -> tuple[Field, Field]:
         """A frame and its change, in each channel's usual change."""
@@ -233,15 +238,27 @@ class Diagnostics:
     ) -> tuple[Float[Tensor, "batch value term"], Float[Tensor, "batch value"]]:
         """A constant, the value, and its first and second differences along each axis."""
         frame, change = self._pair(sample.window)
-        terms = [torch.ones_like(frame), frame]
-        for axis in range(1, frame.ndim - 1):
-            before, after = frame.roll(1, axis), frame.roll(-1, axis)
-            inside = torch.ones_like(frame)
-            if not self.data.periodic[axis - 1]:  # a wall is a special place anyway
-                inside.index_fill_(axis, torch.tensor([0, frame.shape[axis] - 1]), 0)
-            terms = [each * inside for each in (*terms, after - before, after + before - 2 * frame)]
-            change = change * inside
-        return torch.stack(terms, dim=-1).flatten(1, -2).double(), change.flatten(1).double()
+        grid, inside = self.grid.shape, torch.ones(self.grid.shape, dtype=torch.bool)
+        for axis in (axis for axis, wraps in enumerate(self.grid.periodic) if not wraps):
+            inside.index_fill_(axis, torch.tensor([0, grid[axis] - 1]), False)  # special anyway
+        free = inside.nonzero()
+        places = free[
+            torch.randperm(len(free), generator=torch.Generator().manual_seed(0))[:MOST_PLACES]
+        ]
+
+        def at(field: Field, offset: Tensor | int = 0) -> Tensor:
+            return (
+                field.movedim(0, -2)[((places + offset) % torch.tensor(grid)).unbind(1)]
+                .transpose(0, 1)
+                .flatten(1)
+                .double()
+            )
+
+        terms = [torch.ones_like(here := at(frame)), here]
+        for offset in torch.eye(len(grid), dtype=torch.long):
+            before, after = at(frame, -offset), at(frame, offset)
+            terms += [after - before, after + before - 2 * here]
+        return torch.stack(terms, dim=-1), at(change)
 
 
 def _differences(field: Field) -> list[Field]:

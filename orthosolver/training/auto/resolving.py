@@ -89,6 +89,8 @@ def resolve(stated: RunSettings, diagnostics: Diagnostics) -> RunConfig:
     if stated.weights_as_at and "width" in config.settings:
         config = as_heavy_as(config, K=stated.weights_as_at)
     left_open = stated.training | ({} if stated.start else stated.encoding | stated.network)
+    if stated.network_class or stated.training["tile"] not in (AUTO, 0):
+        left_open.pop("fourier_modes", None)  # which is the user's own, or would rule out the tiles
     guessed = tuple(key for key in OPEN_TO_EVIDENCE if left_open.get(key) == AUTO)
     run = RunConfig(
         config, training, stated.seed, stated.network_class, stated.device, guessed=guessed

@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from orthosolver.config.architectures import PAPER
 from orthosolver.config.schema import AUTO
 from orthosolver.training.auto.resolving import LONGEST_PATCHES, RunSettings
-from orthosolver.training.auto.selection import FEWEST_STEPS, without_refuted
+from orthosolver.training.auto.selection import FEWEST_STEPS, GLOBAL_TERM, without_refuted
 from orthosolver.training.auto.trials import Trials
 from orthosolver.training.config import RunConfig
 from orthosolver.training.loop import Pace
@@ -20,9 +21,8 @@ SHARE_FOR_A_TRIAL = 0.03
 SHARE_FOR_TIMING = 0.02  # where there is no trial, since the first steps are slower than the rest
 FEWEST_TRIAL_STEPS = 50  # or it would say nothing
 TO_REPLACE_THE_BEST = 0.8  # of its error, since short trials are noisy
-# With no Fourier layer. It wins where information travels at a finite speed, and gains more from a
-# long run than the default does, so it stays unless the default clearly beats it.
-LOCAL_AND_DEEPER = {"fourier_modes": 0, "depth": 2, "width": 48}
+# It gains more from a long run than the default does, so it stays unless that clearly beats it.
+DEEPER = {"depth": 2, "width": 48}
 HEAD_START = 1 / TO_REPLACE_THE_BEST**2
 ITS_TRAINING = {"lr": 0.004}
 
@@ -57,6 +57,8 @@ def within_minutes(trials: Trials, began: float, minutes: float) -> dict[str, An
             best, pace = trials.error(first.model), first.pace
             if steps >= FEWEST_STEPS:  # which spares most runs a second training
                 changed |= without_refuted(first.model, run, trials.diagnostics)
+            if GLOBAL_TERM in changes:  # which a trial then settles
+                changed["fourier_modes"] = 0
             for change in changes:
                 bar.update()
                 # Only a patch changes a step's cost by more than the clock's noise.
@@ -83,9 +85,11 @@ def _steps(trials: Trials, run: RunConfig, pace: Pace, deadline: float) -> int:
 def _changes(stated: RunSettings, run: RunConfig) -> Iterator[dict[str, Any]]:
     """Each is to something that the user left open, and is tried on top of the best so far."""
     encoding, data = run.model.encoding, run.model.data
-    if stated.architecture == "orthosolver" and not stated.network.keys() & LOCAL_AND_DEEPER:
+    if stated.architecture in ("orthosolver", PAPER) and not stated.network.keys() & DEEPER:
         training = {k: v for k, v in ITS_TRAINING.items() if stated.training[k] == AUTO}
-        yield LOCAL_AND_DEEPER | training
+        yield DEEPER | training
+    if "fourier_modes" in run.guessed:
+        yield GLOBAL_TERM
     if stated.training["input_noise"] == AUTO:
         yield {"input_noise": 0}
     if stated.encoding["patch"] == AUTO:

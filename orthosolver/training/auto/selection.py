@@ -23,6 +23,7 @@ from orthosolver.surrogate.scoring import (
 )
 from orthosolver.training.auto.audit import refuted
 from orthosolver.training.auto.diagnostics import Diagnostics
+from orthosolver.training.auto.distance import acts_at_a_distance
 from orthosolver.training.auto.resolving import RunSettings, resolve
 from orthosolver.training.auto.trials import Trials, train
 from orthosolver.training.checkpoint import Checkpoints
@@ -43,13 +44,14 @@ from orthosolver.training.stability import (
 )
 from orthosolver.utils import processes
 from orthosolver.utils.devices import use_device
-from orthosolver.utils.errors import DivergedError, warn
+from orthosolver.utils.errors import DivergedError, TooLargeError, warn
 
 TRIAL_PER_ROOT = 2  # steps, for the root of a training's: 28 of 200, and 63 of 1,000
 FEWEST_STEPS = 100  # of a training that is worth asking, or worth doing again
 # Times the other's validation error. A false claim does more harm with each frame, so a model
 # without it stays unless it is clearly worse.
 CLEARLY_WORSE = 1.5
+GLOBAL_TERM = {"fourier_modes": 4}
 MORE_NOISE = {"input_noise": 1, "noisy_share": 0.5}
 
 # By which training must beat the reference on one validation window, over the root of their count.
@@ -98,7 +100,7 @@ class Selection:
             announce(run)
             best = self._candidate(run, sizes)
             if steps >= FEWEST_STEPS and not self._stated.is_compact:
-                best = self._stabilized(self._audited(best))
+                best = self._stabilized(self._far_sighted(self._audited(best)))
         return self._finished(best)
 
     def _run(self, changes: dict[str, Any]) -> RunConfig:
@@ -129,6 +131,16 @@ class Selection:
         allowed = CLEARLY_WORSE if self._diagnostics.data.gap is None else 1
         return other if self._error(other) < allowed * self._error(first) else first
 
+    def _far_sighted(self, first: Candidate) -> Candidate:
+        """With a global term, if the law seems to need one and that then validates better."""
+        model = first.trained.model
+        assert isinstance(model, FieldSurrogate)
+        is_open = "fourier_modes" in first.run.guessed and first.trained.error < math.inf
+        if not (is_open and acts_at_a_distance(model, self._diagnostics.prepared)):
+            return first
+        other = self._again(first, GLOBAL_TERM, ", with a global term")
+        return min(first, other, key=lambda each: (not each.is_stable, self._error(each)))
+
     def _stabilized(self, first: Candidate) -> Candidate:
         if first.is_stable or first.run.training.floor == "none":
             return first
@@ -146,7 +158,7 @@ class Selection:
     def _again(self, first: Candidate, change: dict[str, Any], why: str) -> Candidate:
         try:
             return self._candidate(self._run(changes := first.changes | change), changes, why)
-        except DivergedError:
+        except (DivergedError, TooLargeError):
             return first
 
     def _finished(self, best: Candidate) -> Candidate:
