@@ -13,7 +13,7 @@ from orthosolver.utils import paths
 from orthosolver.utils.files import atomic
 
 FOLDER = ROOT / paths.REPORTS / "studies" / "apebench"
-SEEDS = {1: (0, 1, 2), 2: (0,)}  # by dimension
+SEEDS = {1: (0, 1, 2), 2: (0,), 3: (0,)}  # by dimension
 
 
 def main() -> None:

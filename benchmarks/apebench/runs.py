@@ -21,7 +21,7 @@ from orthosolver.nn.modules import count_weights
 from orthosolver.surrogate.guards import Limits
 from orthosolver.utils.devices import describe
 
-MOST_WEIGHTS = {1: 30_000, 2: 60_000, 3: 200_000}
+MOST_WEIGHTS = {1: 30_000, 2: 60_000, 3: 60_000}  # the published networks in 3D have far more
 PATCH, DILATIONS = 2, (2, 2, 1, 1)
 # The rest is as `fit` has it, or finds it in the data. It damps only our own stencil unasked.
 TRAINING: dict[str, Any] = {
@@ -35,11 +35,12 @@ TRAINING: dict[str, Any] = {
 TRAINING |= {"schedule": "cosine", "lr": 0.004, "input_noise": 0.03, "noisy_share": 0.25}
 NETWORKS: dict[str, dict[str, Any]] = {
     "orthosolver": {"fourier_modes": 0, "dilations": DILATIONS},
-    "paper": {"fourier_modes": 0, "dilations": DILATIONS},
+    "resnet": {"fourier_modes": 0, "dilations": DILATIONS},
     "ffno": {"fourier_modes": 2, "dilations": DILATIONS},
     "unet": {},
 }
 LARGE_PATCH, LARGE_BATCH = 4, 4
+VOLUME = {"batch_size": 1, "dilations": (1,), "damping": "auto", "lr": 0.006, "validations": 1}
 # Chosen on the validation runs. Short trials favour less noise, with which a full run blows up.
 TUNED: dict[str, dict[str, Any]] = {
     "gray_scott": {"lr": 0.004, "input_noise": 0.1, "damping": 0.2, "schedule": "linear"}
@@ -60,6 +61,8 @@ def settings_for(name: str, network: str) -> dict[str, Any]:
     if PROBLEMS[name].is_large:
         large = {"patch": LARGE_PATCH, "batch_size": LARGE_BATCH}
         changes = large | {"damping": "auto", "dilations": "auto"} | changes
+    if PROBLEMS[name].dimensions == 3:
+        changes = VOLUME | changes
     of_networks = {key for own in NETWORKS.values() for key in own} - NETWORKS[network].keys()
     return {key: value for key, value in (shared | changes).items() if key not in of_networks}
 
@@ -77,7 +80,7 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
         frames_in=1,
         frames_out=train.shape[1] - 1,
         width=widest(name, network, train.shape[-1]),
-        compile=problem.steps > 1000,
+        compile=problem.steps > 5000,
         **settings_for(name, network),
     )
     record["cpu_seconds"] = round(time.process_time() - began)

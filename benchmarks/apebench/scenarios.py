@@ -39,9 +39,9 @@ PROBLEMS = {
     "burgers2d": Problem("diff_burgers", 0.054, _PLANE, is_large=True),
     "gray_scott": Problem("phy_gs_type", 0.056, _PLANE, steps=55_000, is_large=True),
     "kolmogorov": Problem("phy_kolm_flow", 0.691, _PLANE, is_large=True),
-    "burgers3d": Problem("diff_burgers", 0.15, _CUBE),
-    "swift_hohenberg3d": Problem("phy_sh", 0.05, _CUBE),
-    "ks3d": Problem("diff_ks", 0.37, _CUBE),
+    "burgers3d": Problem("diff_burgers", 0.15, _CUBE, steps=1500),
+    "swift_hohenberg3d": Problem("phy_sh", 0.05, _CUBE, steps=1500),
+    "ks3d": Problem("diff_ks", 0.37, _CUBE, steps=1500),
 }
 
 

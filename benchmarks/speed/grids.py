@@ -25,7 +25,7 @@ class _EnoughError(Exception):
 def fronts(grid: list[int]) -> np.ndarray:
     """Made-up runs of a field that diffuses and separates, as (run, time, *grid, 1)."""
     axes, generator = [*range(1, 1 + len(grid))], torch.Generator().manual_seed(0)
-    field, frames = 3 * torch.randn(RUNS, *grid, generator=generator), []
+    field, frames = 3 * torch.randn(RUNS, *grid, generator=generator), list[torch.Tensor]()
     for step in range(FRAMES + 12):
         around = torch.stack([field.roll(n, axis) for n in (-1, 1) for axis in axes]).mean(dim=0)
         field = (field + around) / 2
@@ -36,7 +36,7 @@ def fronts(grid: list[int]) -> np.ndarray:
 
 def cost_on(grid: str) -> dict[str, float]:
     """In processor time. The memory is the most that a step's tensors take at once."""
-    runs, found = fronts([*map(int, grid.split("x"))]), {}
+    runs, found = fronts([*map(int, grid.split("x"))]), dict[str, float]()
 
     def timed(_: Loop, take: Any, *others: Any) -> None:
         moments = []

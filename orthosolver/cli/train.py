@@ -13,6 +13,7 @@ from orthosolver.training.checkpoint import Checkpoints, checkpoint_key
 from orthosolver.training.config import RunConfig
 from orthosolver.utils.digests import digest
 from orthosolver.utils.files import md5
+from orthosolver.utils.migrations import first_name
 
 _FLAGS = ("model", "profile", "K", "steps", "seed")
 
@@ -23,7 +24,12 @@ def train_to_file(flags: argparse.Namespace, given: dict[str, Any]) -> None:
 
     def folder_of(prepared: Path, run: RunConfig) -> Path:
         key = digest(
-            [checkpoint_key(run, prepared, *start), run.model.architecture, run.seed, run.dropped]
+            [
+                checkpoint_key(run, prepared, *start),
+                first_name(run.model.architecture),
+                run.seed,
+                run.dropped,
+            ]
         )
         return out.with_name(f"{out.name}.checkpoint-{key}")
 

@@ -15,7 +15,7 @@ from orthosolver.config.schema import Depth, Dilations, KernelSize, ModeCount, W
 from orthosolver.models.modes import ModalNetwork, Modes
 from orthosolver.nn.ffno import reach_of
 from orthosolver.nn.modules import sharing
-from orthosolver.nn.resnet import StencilLayer
+from orthosolver.nn.resnet import StencilLayer, projection
 from orthosolver.utils.shapes import Field
 
 
@@ -27,6 +27,8 @@ class LeanModes(Modes):
 class LeanOrthoSolver(ModalNetwork):
     """Mode k has `depth` layers that take `dilations[k]`, and the list repeats if it is shorter
     than K."""
+
+    ordering_weight = 2.0  # high, since the last mode would gladly do all the work
 
     def __init__(
         self,
@@ -49,7 +51,7 @@ class LeanOrthoSolver(ModalNetwork):
             Mode(width, periodic, local_taps, dilation, fourier_modes, depth, is_last=k == K)
             for k, dilation in enumerate(spacings, start=1)
         )
-        self.project = nn.Linear(width, out_channels)
+        self.project = projection(width, out_channels)
         self._left_out: int | None = None
 
     def first(self, count: int) -> Self:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import nn
@@ -30,6 +30,7 @@ class ModalNetwork(nn.Module, ABC):
     """(batch, *space, in_channels) -> (batch, *space, out_channels), on a grid of any size."""
 
     project: nn.Module
+    ordering_weight: ClassVar[float]  # of each prefix of the modes, in the loss of `ordered`
 
     def __init__(
         self, in_channels: int, dimensions: int, K: int, width: int, ordered: bool

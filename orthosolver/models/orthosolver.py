@@ -44,6 +44,8 @@ class OrthoSolver(ModalNetwork):
     layer whose method `change` gives what that layer adds to a field.
     """
 
+    ordering_weight = 0.3
+
     def __init__(
         self,
         in_channels: int,

@@ -12,6 +12,7 @@ from orthosolver.nn.modules import Layer, squash
 from orthosolver.utils.shapes import Field
 
 GATES = 8
+FIRST_OUTPUT = 0.1  # of the usual size of a linear layer's
 
 
 class StencilLayer(Layer):
@@ -56,3 +57,12 @@ class StencilLayer(Layer):
         gates, factors = squash(bounded).split(self._bounded, dim=-1)
         rounds, rest = divmod(self._width, gates.shape[-1])
         return change * torch.cat([gates] * rounds + [gates[..., :rest]] * bool(rest), -1), factors
+
+
+def projection(width: int, out_channels: int) -> nn.Linear:
+    """It starts small, or a network that has hardly trained would blow up in a few frames."""
+    layer = nn.Linear(width, out_channels)
+    with torch.no_grad():
+        layer.weight.mul_(FIRST_OUTPUT)
+        layer.bias.zero_()
+    return layer

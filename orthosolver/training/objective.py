@@ -26,7 +26,7 @@ from orthosolver.utils.errors import OrthoSolverError
 from orthosolver.utils.shapes import Field, Scalar
 
 FEWEST_DWA_PERIODS = 21  # the first period gives no ratio, so this is 20 updates
-ORDERING, SMALLEST_ERROR = 0.3, 1e-20
+SMALLEST_ERROR = 1e-20
 
 
 @dataclass(frozen=True)
@@ -239,6 +239,7 @@ class OrthoObjective(Objective):
         period = plan.steps + 1 if "dwa" in dropped else dwa_period(settings.dwa, plan)
         self._balance = Balance(network, terms, settings, period, shared=True)
         self.parts, self._every = self._balance.parts, settings.every
+        self._ordering = network.ordering_weight
 
     def __call__(
         self,
@@ -259,7 +260,7 @@ class OrthoObjective(Objective):
         # In logarithms, so that the large errors of the first modes do not drown the others.
         errors = torch.stack([*map(prediction_loss, of_prefixes)]) + SMALLEST_ERROR
         scale = combined.terms["prediction"] * combined.weights.get("prediction", 1)
-        total = combined.total + ORDERING * scale * errors.log().sum()
+        total = combined.total + self._ordering * scale * errors.log().sum()
         mean = processes.mean(errors.detach().log().mean().exp())
         return Losses(total, combined.terms | {"ordering": mean}, combined.weights)
 

@@ -14,7 +14,7 @@ from orthosolver.training import soap
 from orthosolver.utils.shapes import Scalar
 
 # Muon orthogonalizes an update, which suits only matrices between hidden layers.
-_OUTER_LAYERS = ("lift.", "project.2.")
+_OUTER_LAYERS = ("lift.", "project.2.", "project.weight")
 
 MOMENTUM = 0.95
 ITERATIONS = 5

@@ -20,7 +20,6 @@ _TENSORS = {
     r"\bsharpener\.": "refiner.",
 }
 _MODEL_KEYS = {"framing": "encoding", "floor": "reference", "activity": "amplitude"}
-_FIRST_NAMES = {"paper": "orthosolver", "orthosolver": "lean"}
 _ENCODING = ("frames_read", "predicts", "coordinates", "patch", "log_channels")
 # Up to model 6, all networks shared their settings, and had these values where a file gives none.
 _SHARED: Record = {"local_taps": 0, "dilations": [1], "stencil": "depthwise", "bounded": "basis"}
@@ -83,7 +82,7 @@ def checkpoint_name(
     a run finds its checkpoint after any upgrade. A new setting of training goes in `_BEFORE`."""
     model = _renamed(model, {new: old for old, new in _MODEL_KEYS.items()})
     if "own_class" not in model:
-        model["architecture"] = _FIRST_NAMES.get(model["architecture"], model["architecture"])
+        model["architecture"] = first_name(model["architecture"])
     if "floor" in model:
         model["floor"] = _renamed(model["floor"], {"kernel_size": "taps"})
     if "vectors" in model["data"]:
@@ -93,6 +92,11 @@ def checkpoint_name(
     settings = _without(model.pop("settings"), unstated)
     model |= {"K": settings.pop("K", None), "network": model.pop("framing") | settings}
     return [model, _without(training, _BEFORE), objective and _without(objective, _BEFORE)]
+
+
+def first_name(architecture: str) -> str:
+    """As a checkpoint's name has it."""
+    return {"paper": "orthosolver", "orthosolver": "lean"}.get(architecture, architecture)
 
 
 def _flattened(metadata: Record) -> Record:

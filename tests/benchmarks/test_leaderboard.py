@@ -91,7 +91,7 @@ def test_places_ties_and_divergence_reach_the_page():
 def test_every_model_gets_the_same_training_and_rates(profile):
     tables = protocol.entries(replace(load_params(ROOT / "params.yaml"), profile=profile))
     assert len(tables) == 7 + (profile == "quick")
-    others = {"persistence", *["compact"] * (profile == "quick")}
+    others = {"persistence", *["compact", "paper"] * (profile == "quick")}
     assert {entry.model for entry in tables["ns1d"]} == {*ARCHITECTURES, *others}
     for dataset, table in tables.items():
         trained = [entry for entry in table if entry.has_steps]

@@ -78,7 +78,7 @@ def test_an_experiment_changes_the_keys_at_the_top_level_under_any_profile(tmp_p
         ],
     )
     check_params(params := load_params(path))
-    ours, theirs = stated(params), stated(params, "fno")
+    ours, theirs = stated(params, "paper"), stated(params, "fno")
     assert [ours.network[key] for key in ("width", "depth", "ordered")] == [32, 2, True]
     assert [theirs.training[key] for key in ("lr", "steps", "epochs")] == [0.003, 7, None]
     assert theirs.network["width"] == 64
@@ -217,7 +217,7 @@ def test_a_malformed_file_is_refused(tmp_path, pattern, replacement, message):
         (f"{TRAIN}.lr", 0, "train.lr: must be above 0"),
         (f"{TRAIN}.epochs", 3, "train.steps: set either steps or epochs"),
         ("data.time_stride", {"1d": 5}, "data.time_stride: must be one value, or have a value for"),
-        ("model.widht", 5, "model.widht: OrthoSolver has no such setting; did you mean width?"),
+        ("model.widht", 5, "model.widht: LeanOrthoSolver has no such setting; did you mean width?"),
         ("model.patch", 0, "model.patch: must be between 1 and 64, not 0"),
         ("objective.dwa", {"perod": 5}, "objective.dwa.perod: unknown key; did you mean period?"),
         (f"{TRAIN}.steps", dict.fromkeys(["1d", "2d", "3d", "burger"], 5), "steps.burger: unknown"),

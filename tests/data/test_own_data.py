@@ -183,7 +183,7 @@ def test_a_static_field_moves_with_its_frames_under_symmetries(prepare):
         read_split(FOLDER, "train"), model.surrogate, training_of(params, "waves", 2), 0
     )
     for step in range(1, 6):
-        window, _, conditions = batches.draw(step)
+        window, conditions, *_ = batches.draw(step)
         offsets = model.surrogate.to_physical(window[:, 0]) - conditions
         torch.testing.assert_close(offsets, offsets.round(), atol=1e-4, rtol=0)
 

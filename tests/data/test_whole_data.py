@@ -241,9 +241,9 @@ def test_mirrors_and_swaps_turn_the_vectors_of_the_metadata(project):
     stated = prepare(project, dataset, {"vectors": [["u", "v"]]})[1]
     named = prepare(project, dataset.rename(u="g_x", v="g_y"))[1]
     for seed, data in enumerate([stated, named] * 4):
-        turned = Augmentation(settings, data).apply(
-            torch.tensor(values), np.random.default_rng(seed)
-        )
+        augmentation = Augmentation(settings, data)
+        action = augmentation.drawn(np.random.default_rng(seed))
+        turned = action.of(torch.tensor(values), augmentation.vectors)
         assert_allclose(turned, fields(turned[..., 0].numpy()))
 
 

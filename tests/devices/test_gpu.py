@@ -83,7 +83,7 @@ def test_a_rerun_gives_the_same_weights(name):
     "settings",
     [
         {"floor": "linear", "ordered": True},
-        {"periodic": False, "stencil": "depthwise", "floor": "none"},
+        {"periodic": False, "model": "paper", "stencil": "depthwise", "floor": "none"},
         *(
             pytest.param(each, marks=needs_a_real_one)
             for each in (

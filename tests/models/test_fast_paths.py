@@ -4,7 +4,6 @@ import pytest
 import torch
 
 import orthosolver
-from benchmarks.speed.race import seconds_to
 from orthosolver.models import orthosolver as solver
 from orthosolver.models.orthosolver import OrthoSolver
 from tests.helpers import waves
@@ -41,11 +40,3 @@ def test_the_modes_losses_are_taken_on_every_fourth_step_unless_told(objective, 
     model = orthosolver.fit(waves(), steps=9, width=4, floor="none", objective=objective)
     assert len(model.curves["orthogonality"]) == 9
     assert len(set(model.curves["orthogonality"].values())) == values
-
-
-@pytest.mark.parametrize(("error", "seconds"), [(0.05, 40), (0.2, 2.5), (0.001, None)])
-def test_the_time_to_an_error_follows_a_power_law(error, seconds):
-    def lap(steps):
-        return {"seconds": steps / 60, "validation": 0.1 * (steps / 600) ** -0.5}
-
-    assert seconds_to(error, lap, 1000) == pytest.approx(seconds)

@@ -6,7 +6,8 @@ import torch
 
 import orthosolver
 from orthosolver.evaluation.modes import mode_correlation
-from orthosolver.models.orthosolver import OrthoSolver, synthesize
+from orthosolver.models.modes import synthesize
+from orthosolver.models.orthosolver import OrthoSolver
 from orthosolver.nn.ffno import FFNOLayer
 from orthosolver.nn.modules import Layer, mlp
 from tests.helpers import TUNED, waves

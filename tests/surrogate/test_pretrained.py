@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import islice
 from statistics import geometric_mean
 
@@ -11,12 +12,13 @@ from benchmarks import study
 from benchmarks.apebench.runs import MOST_WEIGHTS
 from benchmarks.apebench.scenarios import PROBLEMS, channels_last, scenario_of
 from benchmarks.extrapolation import resample
+from orthosolver.config.architectures import FORMS
 from orthosolver.config.schema import Encoding
 from orthosolver.datasets.benchmarks import PUBLISHED
 from orthosolver.datasets.simulators import EQUATIONS
 from orthosolver.datasets.simulators.run import simulate
 from orthosolver.evaluation.summary import summarize_file
-from orthosolver.models.registry import defaults_of
+from orthosolver.models.registry import defaults_of, shipped_class
 from orthosolver.nn.modules import count_weights
 from tests.helpers import ROOT, sample, training_of
 
@@ -35,9 +37,10 @@ def record(name):
 def test_a_pretrained_model_is_small_and_the_full_profile_remakes_it(name):
     assert (study.PRETRAINED / f"{name}.safetensors").stat().st_size < 3e6
     full, config = study.full_profile(), pretrained(name).config
-    stated = study.stated_for(full, name, "orthosolver")
+    form = next(form for form, network in FORMS.items() if network == config.architecture)
+    stated = study.stated_for(replace(full, model=replace(full.model, form=form)), name)
     training = training_of(full, name, len(config.data.grid))
-    settings = defaults_of(orthosolver.OrthoSolver) | stated.network
+    settings = defaults_of(shipped_class(config.architecture)) | stated.network
     assert (config.encoding, config.settings) == (Encoding(**stated.encoding), settings)
     assert config.symmetries == training.symmetries
     trained_with = record(name)["params"]["train"]

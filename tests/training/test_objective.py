@@ -80,9 +80,11 @@ def test_reconstruction_is_the_share_of_energy_left(scale):
 def test_dwa_on_a_worked_example():
     dwa = DynamicWeights(2, temperature=2, period=2)
     for step, losses in enumerate([(5, 1), (3, 3), (1, 2)], start=1):
-        dwa.observe(torch.tensor(losses), step)
+        dwa.observe(torch.tensor(losses))
+        dwa.finish(step)
         assert dwa.weights.tolist() == [0.5, 0.5]
-    dwa.observe(torch.tensor([1, 4]), 4)
+    dwa.observe(torch.tensor([1, 4]))
+    dwa.finish(4)
     # The means go from (4, 2) to (1, 3), and softmax((0.25, 1.5) / 2) is:
     assert dwa.weights.tolist() == pytest.approx([0.348645, 0.651355], abs=1e-6)
 
@@ -90,7 +92,8 @@ def test_dwa_on_a_worked_example():
 def test_dwa_stays_finite_when_a_loss_is_zero_or_negative():
     dwa = DynamicWeights(2, temperature=1, period=1)
     for step, mi in enumerate([0, 0, 5, -1e-9, 3, -2, 0], start=1):
-        dwa.observe(torch.tensor([1, mi]), step)
+        dwa.observe(torch.tensor([1, mi]))
+        dwa.finish(step)
         assert dwa.weights.sum().item() == pytest.approx(1, rel=1e-5)
         assert dwa.weights.min() > 0.25
 
@@ -102,7 +105,7 @@ def test_the_total_is_the_weighted_sum_of_the_terms_not_dropped(project, dropped
     terms = active_terms(2, dropped)
     network = OrthoSolver(1, 1, [True], K=2, width=4, depth=1, fourier_modes=2)
     objective = OrthoObjective(network, settings, dropped, Plan(200, 5, 4))
-    result = objective(torch.randn(4, 16, 1), lambda y: y.square().mean(), 1, torch.Generator())
+    result = objective(torch.randn(4, 16, 1), lambda y: y.square().mean(), True, torch.tensor(0.3))
     total, losses = result.total, result.terms
 
     assert set(losses) == set(TERMS) - set(dropped) | {"prediction"}

@@ -108,6 +108,8 @@ def test_a_stored_checkpoint_resumes_as_it_did(project, steps):
     content = yaml.safe_load((stored / "params.yaml").read_text())
     content["train"] = {"error": "relative", "floor": "none", "conserve": False, "damping": 0}
     content["train"] |= {"scale_by_activity": False, "soap_kernels": False}
+    (networks,) = (each["networks"] for each in content["profiles"].values())
+    content["model"]["form"], networks["paper"] = "paper", networks.pop("orthosolver")
     Path("params.yaml").write_text(yaml.safe_dump(content | {"objective": {"every": 1}}))
     train.main(load_params(Path("params.yaml")), "waves", 0)
     assert steps == [20, 21, 22]
@@ -137,7 +139,7 @@ def test_a_stored_checkpoint_resumes_as_it_did(project, steps):
 def test_the_command_resumes_from_a_stored_checkpoint(
     project, monkeypatch, version, name, settings, left
 ):
-    stored, taken, descend = ROOT / "tests" / "stored", [], Optimizers.descend
+    stored, taken, prepare = ROOT / "tests" / "stored", [], Optimizers.prepare
     shutil.copytree(stored / f"version{version}", ".", dirs_exist_ok=True)
     shutil.copy(stored / "version12" / "source.nc", ".")
     (folder,) = Path().glob(f"{name}.*.checkpoint-*")
@@ -149,7 +151,7 @@ def test_the_command_resumes_from_a_stored_checkpoint(
         lambda source, keywords, to, earlier: shutil.copytree("prepared", to) and {},
     )
     monkeypatch.setattr(
-        Optimizers, "descend", lambda *given: taken.append(given[2]) or descend(*given)
+        Optimizers, "prepare", lambda *given: taken.append(given[1]) or prepare(*given)
     )
     flags = [f"--set={each}" for each in f"width=4 frames_read=1 validations=4 {settings}".split()]
     main(
@@ -157,7 +159,7 @@ def test_the_command_resumes_from_a_stored_checkpoint(
             "train",
             "source.nc",
             "--model",
-            name,
+            {"orthosolver": "paper"}.get(name, name),  # as the changelog has it
             "--out",
             f"{name}.safetensors",
             "--steps=8",

@@ -93,6 +93,7 @@ def test_a_network_that_wins_the_first_frame_stays_though_nothing_wins_the_last(
     runs = simulated(np.random.default_rng(0).uniform(0.2, 0.95, (44, 16)), logistic, 20)
     sizes = {
         "width": 16,
+        "model": "paper",
         "K": 1,
         "frames_in": 2,
         "frames_out": 18,

@@ -32,7 +32,7 @@ def trained(params):
 
 def test_a_real_run_learns_and_moves_the_dwa_weights(project):
     # Bounded so, the bases start out alike, and the orthogonality loss has work to do.
-    form = {"networks.orthosolver.bounded": "basis"}
+    form = {"model.form": "paper", "model.bounded": "basis"}
     record = trained(project({"train.steps": 150} | form))
     assert min(record["validation"].values()) < PERSISTENCE / 4
     first, *_, last = record["losses"].values()

@@ -10,7 +10,7 @@ from torch import nn
 
 from orthosolver.config.schema import Depth, Dilations, KernelSize, Wavenumbers, Width
 from orthosolver.nn.ffno import reach_of
-from orthosolver.nn.resnet import StencilLayer
+from orthosolver.nn.resnet import StencilLayer, projection
 from orthosolver.utils.shapes import Field
 
 
@@ -39,7 +39,7 @@ class ResNet(nn.Module):
         self.layers = nn.Sequential(
             *(StencilLayer(width, periodic, local_taps, each, fourier_modes) for each in spacings)
         )
-        self.project = nn.Linear(width, out_channels)
+        self.project = projection(width, out_channels)
 
     def forward(self, features: Field) -> Field:
         output: Field = self.project(self.layers(self.lift(features)))

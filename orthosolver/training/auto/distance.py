@@ -1,7 +1,8 @@
 """Ask a trained local network whether the law also acts at a distance, as a pressure does.
 
 If it does, what the network leaves of the next frame follows from the field beyond its reach: from
-its means, or from a potential that has the field for a source.
+its means, or from a potential that has the field for a source. A global term also turns
+coordinates into long waves, so it helps where what is left follows those.
 """
 
 import math
@@ -11,10 +12,12 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.nn.geometry import positions
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.training.auto.audit import FEWEST_WINDOWS, MOST_WINDOWS, left_by
 from orthosolver.utils.shapes import Field
 
+WAVENUMBERS = 4  # of the global term
 MOST_CHANNELS, MOST_ROWS = 3, 2**15
 WORTH_A_TRAINING = 0.85  # of what is left on other windows, once the far field is allowed for
 RIDGE = 1e-4
@@ -28,15 +31,18 @@ def acts_at_a_distance(model: FieldSurrogate, prepared: Path) -> bool:
         return False
     generator, windows = torch.Generator().manual_seed(0), []
     reach = [model.reach * side for side in model.patch]
+    takes_all = model.config.encoding.coordinates == "all"
+    placed = [axis for axis, wraps in enumerate(model.grid.periodic) if takes_all or not wraps]
     for frame, left in left_by(model, (), prepared):
         frame = frame[..., :: math.ceil(frame.shape[-1] / MOST_CHANNELS)].cpu()
-        parts = [each.flatten(0, -2) for each in (_near(frame), _far(frame, reach), left.cpu())]
+        fields = (_near(frame), _far(frame, reach), _waves(frame, placed), left.cpu())
+        parts = [each.flatten(0, -2) for each in fields]
         chosen = torch.randint(len(parts[0]), (MOST_ROWS // MOST_WINDOWS,), generator=generator)
         windows.append([each[chosen].double() for each in parts])
     if len(windows) < FEWEST_WINDOWS:
         return False
-    near, far, left = map(torch.cat, zip(*windows, strict=True))
-    both = torch.cat([near, (near[:, :, None] * far[:, None]).flatten(1)], dim=1)
+    near, far, waves, left = map(torch.cat, zip(*windows, strict=True))
+    both = torch.cat([near, waves, (near[:, :, None] * far[:, None]).flatten(1)], dim=1)
     return bool((_missed(both, left) < WORTH_A_TRAINING * _missed(near, left)).any())
 
 
@@ -57,6 +63,12 @@ def _far(frame: Field, reach: list[int]) -> Field:
     potentials = torch.fft.ifftn(torch.fft.fftn(frame, dim=axes) * kernel, dim=axes).real
     means = torch.cat([frame, frame.square()], dim=-1).mean(axes, keepdim=True)
     return torch.cat([means.expand(*frame.shape[:-1], -1), _near(potentials)[..., 1:]], dim=-1)
+
+
+def _waves(frame: Field, axes: list[int]) -> Field:
+    angles = positions(frame)[..., axes, None] * (2 * torch.pi * torch.arange(1, WAVENUMBERS + 1))
+    waves = torch.cat([angles.sin(), angles.cos()], dim=-1).flatten(-2)
+    return waves.expand(len(frame), *waves.shape)
 
 
 def _missed(terms: Rows, wanted: Float[Tensor, "row channel"]) -> Float[Tensor, " channel"]:

@@ -23,7 +23,7 @@ from orthosolver.surrogate.scoring import (
 )
 from orthosolver.training.auto.audit import refuted
 from orthosolver.training.auto.diagnostics import Diagnostics
-from orthosolver.training.auto.distance import acts_at_a_distance
+from orthosolver.training.auto.distance import WAVENUMBERS, acts_at_a_distance
 from orthosolver.training.auto.resolving import RunSettings, resolve
 from orthosolver.training.auto.trials import Trials, train
 from orthosolver.training.checkpoint import Checkpoints
@@ -51,7 +51,7 @@ FEWEST_STEPS = 100  # of a training that is worth asking, or worth doing again
 # Times the other's validation error. A false claim does more harm with each frame, so a model
 # without it stays unless it is clearly worse.
 CLEARLY_WORSE = 1.5
-GLOBAL_TERM = {"fourier_modes": 4}
+GLOBAL_TERM = {"fourier_modes": WAVENUMBERS}
 MORE_NOISE = {"input_noise": 1, "noisy_share": 0.5}
 
 # By which training must beat the reference on one validation window, over the root of their count.
