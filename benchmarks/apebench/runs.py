@@ -19,9 +19,10 @@ from orthosolver.config.schema import without_auto
 from orthosolver.models.registry import shipped_class
 from orthosolver.nn.modules import count_weights
 from orthosolver.surrogate.guards import Limits
+from orthosolver.surrogate.scoring import rollout_batch_size
 from orthosolver.utils.devices import describe
 
-MOST_WEIGHTS = {1: 30_000, 2: 60_000, 3: 60_000}  # the published networks in 3D have far more
+MOST_WEIGHTS = {1: 30_000, 2: 60_000, 3: 60_000}  # by dimension; in 3D we keep to the limit of 2D
 PATCH, DILATIONS = 2, (2, 2, 1, 1)
 # The rest is as `fit` has it, or finds it in the data. It damps only our own stencil unasked.
 TRAINING: dict[str, Any] = {
@@ -86,10 +87,11 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     record["cpu_seconds"] = round(time.process_time() - began)
     model_path(name, network, seed).parent.mkdir(parents=True, exist_ok=True)
     model.save(model_path(name, network, seed))
-    test = runs_of(name, "test")
+    test = runs_of(name, "test")[:, : 1 + problem.frames]
     start, truth = torch.from_numpy(test).tensor_split([1], dim=1)
     with torch.no_grad():
-        predicted = model.surrogate.rollout(start, truth.shape[1])
+        batches = start.split(rollout_batch_size(model.surrogate, problem.frames))
+        predicted = torch.cat([model.surrogate.rollout(each, problem.frames) for each in batches])
     kept = (Limits(model.surrogate, start, truth).first_outside(predicted) == 0).numpy()
     record |= {
         "hardware": describe(torch.device("cpu")),
@@ -103,7 +105,10 @@ def train_and_test(name: str, network: str, seed: int) -> dict[str, Any]:
     if not predicted.isfinite().all():
         return record
     errors = errors_by_frame(scenario_of(problem), predicted.numpy(), test[:, 1:])
-    return record | {"score": score(errors), "by_frame": {n: errors[n - 1] for n in CHECKED_FRAMES}}
+    return record | {
+        "score": score(errors),
+        "by_frame": {n: errors[n - 1] for n in CHECKED_FRAMES if n <= problem.frames},
+    }
 
 
 def widest(name: str, network: str, channels: int) -> int:

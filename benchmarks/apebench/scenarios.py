@@ -27,6 +27,11 @@ class Problem:
     def dimensions(self) -> int:
         return self.options.get("num_spatial_dims", 1)
 
+    @property
+    def frames(self) -> int:
+        """That are predicted in the test. In 3D, the unscored ones would take too long."""
+        return SCORED_FRAMES if self.dimensions == 3 else 200
+
 
 _PLANE, _CUBE = {"num_spatial_dims": 2}, {"num_spatial_dims": 3, "num_points": 32}
 PROBLEMS = {

@@ -20,7 +20,7 @@ from orthosolver.utils.memory import keep_freed_memory
 
 MATRIX_SIDE = 1024
 # The network of `quick`, trained for longer and on all that the symmetries give.
-SMALL = {"steps": 16_000, "lr": 0.004, "targets": "all", "input_noise": 0.01, "noisy_share": 0.25}
+SMALL = {"steps": 10_000, "lr": 0.004, "targets": "all", "input_noise": 0.01, "noisy_share": 0.25}
 SYMMETRIC = {"symmetries": ("shift", "mirror"), "velocity": ("u",), "focus": 1}
 
 
