@@ -8,6 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from orthosolver.models.modes import Modes
+from orthosolver.utils.devices import without_advice
 from orthosolver.utils.shapes import Field, Scalar
 
 Samples: TypeAlias = Float[Tensor, "pair sample channel"]
@@ -42,7 +43,9 @@ class Club(nn.Module):
                 torch.zeros(pairs, 1, 2 * channels),
             ]
         )
-        self.optimizer = torch.optim.Adam(self.parameters(), lr=lr, fused=True, capturable=True)
+        self.optimizer = without_advice(
+            torch.optim.Adam(self.parameters(), lr=lr, fused=True, capturable=True)
+        )
 
     def fit(self, x: Samples, y: Samples) -> None:
         """Take one step of maximum likelihood."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from orthosolver.config import schema
 from orthosolver.training import soap
+from orthosolver.utils.devices import without_advice
 from orthosolver.utils.shapes import Scalar
 
 # Muon orthogonalizes an update, which suits only matrices between hidden layers.
@@ -87,7 +88,7 @@ class Optimizers:
         if self._settings.optimizer == "soap":
             options |= {"betas": soap.BETAS, "eps": soap.EPSILON}
         fused = not any(parameter.is_complex() for parameter in parameters)
-        return torch.optim.AdamW(parameters, lr, fused=fused or None, **options)
+        return without_advice(torch.optim.AdamW(parameters, lr, fused=fused or None, **options))
 
 
 class OptimizerState:

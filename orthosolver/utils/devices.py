@@ -77,6 +77,13 @@ def _has_card() -> bool:
     return subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.startswith(b"GPU")
 
 
+def without_advice(optimizer: torch.optim.Adam) -> torch.optim.Adam:
+    """Torch advises against `capturable` at any step outside a CUDA graph, as the first ones
+    are."""
+    vars(optimizer)["_warned_capturable_if_run_uncaptured"] = True
+    return optimizer
+
+
 def sent(values: np.ndarray, device: torch.device) -> Tensor:
     """A copy from pinned memory is the only kind that does not wait for the GPU."""
     tensor = torch.from_numpy(values)

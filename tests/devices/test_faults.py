@@ -1,5 +1,8 @@
 """What goes wrong only on a GPU, or only beside one."""
 
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -7,12 +10,15 @@ import xarray as xr
 from torch.overrides import TorchFunctionMode
 
 import orthosolver
+from benchmarks import gpu as check
 from orthosolver.nn.geometry import Grid
 from orthosolver.nn.patches import from_patches
+from orthosolver.pipeline import parallel
 from orthosolver.training.loop import LossLog
-from orthosolver.utils.devices import Fused
+from orthosolver.utils.devices import Fused, use_device
+from orthosolver.utils.paths import prepared_folder
 from tests.devices.pretend import blocking_copies, pretend_gpu
-from tests.helpers import ripples, surrogate, waves
+from tests.helpers import prepare_waves, ripples, run_config, surrogate, waves
 
 pretend_only = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a real GPU")
 SMALL = {"verbose": False, "frames_read": 1, "width": 4, "K": 2, "validations": 1}
@@ -129,3 +135,30 @@ def test_a_backward_pass_that_cannot_be_compiled_runs_as_it_is(monkeypatch):
     with pytest.warns(UserWarning, match="without torch.compile.*backward graph"):
         recovered = orthosolver.fit(waves(), compile=True, **settings)
     torch.testing.assert_close(recovered.state_dict(), plain.state_dict())
+
+
+@pretend_only
+def test_trainings_share_a_gpu_as_far_as_its_memory_goes(project, monkeypatch):
+    params, counts = project({"device": "cuda", "seeds": [0, 1, 2]}), []
+    prepare_waves(params)
+    jobs, finished = parallel.stale_jobs(params), []
+
+    def run_job(params, job):
+        if job == jobs[1]:
+            raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(parallel, "workers", lambda n: counts.append(n) or ThreadPoolExecutor(n))
+    monkeypatch.setattr(parallel, "run_job", run_job)
+    monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
+    with pretend_gpu(), mock.patch.object(torch.cuda, "mem_get_info", lambda _: (7 * 2**30, 0)):
+        parallel.run_jobs(params, jobs, 8, finished)
+    assert counts == [3]
+    assert set(jobs) - set(finished) == {jobs[1]}  # which DVC then runs alone
+
+
+def test_the_gpu_check_compares_graphs_and_devices(project, gpu, monkeypatch):
+    prepare_waves(params := project({"objective.every": 1, "model.K": 1}))
+    monkeypatch.setattr(check, "WARM_STEPS", 4)
+    monkeypatch.setattr(check, "TIMED_STEPS", 1)
+    found = check.measured(run_config(params), prepared_folder("waves"), use_device("cuda"))
+    assert max(found["graph_gap"], found["gradient_gap"]) < check.TOLERANCE

@@ -13,14 +13,14 @@ import torch
 from benchmarks import fidelity
 from orthosolver.datasets.simulators import EQUATIONS
 from tests.datasets.test_simulate import simulate
-from tests.helpers import ROOT, TUNED, forecaster, prepare_waves, waves
+from tests.helpers import ROOT, forecaster, prepare_waves, waves
 from tests.training.test_trainer import first_gradient
 
 
 @pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
 @torch.no_grad()
 def test_a_compiled_rollout_is_the_plain_one():
-    model = forecaster(**TUNED, K=2, depth=1, fourier_modes=0).eval()
+    model = forecaster("orthosolver", K=2, depth=1, fourier_modes=0).eval()
     history = torch.randn(2, 2, 8, 2)
     plain, before = (
         model.rollout(history, 3),

@@ -242,3 +242,12 @@ def test_stored_prepared_data_keeps_its_labels(version):
     model = orthosolver.load(stored / "compact.safetensors").surrogate
     assert read_metadata(stored / "prepared") == model.config.data
     np.testing.assert_equal(vars(read_maps(stored / "prepared")), vars(model.maps))
+
+
+def test_a_stored_lean_model_predicts_as_it_did():
+    stored = ROOT / "tests" / "stored" / "version14"
+    frames = safetensors.torch.load_file(stored / "rollout.safetensors")
+    model = orthosolver.load(stored / "orthosolver.safetensors")
+    assert (model.config.encoding.headroom, model.config.settings["fourier_modes"]) == (2, 2)
+    assert_same(model.rollout(frames["history"], 3), frames["later"])
+    assert orthosolver.load(BASELINES / "orthosolver.safetensors").config.architecture == "paper"

@@ -124,23 +124,26 @@ def test_a_stored_checkpoint_resumes_as_it_did(project, steps):
     assert distance(ours) < 0.25 * distance(before)
 
 
-@pytest.mark.parametrize("version", [12, 13])
+PAPER = "paper", "floor=linear solver_width=2", [5, 6, 7, 8]
+COMPACT = "compact", "rank=4 depth=0 local_depth=1 local_width=4 solver_width=4"
+
+
 @pytest.mark.parametrize(
-    ("name", "settings", "left"),
+    ("version", "form", "settings", "left"),
     [
-        ("orthosolver", "floor=linear solver_width=2", [5, 6, 7, 8]),
-        (
-            "compact",
-            "rank=4 depth=0 local_depth=1 local_width=4 solver_width=4",
-            [5, 6, 7, 8, *range(1, 9)],
-        ),
+        *((version, *PAPER) for version in (12, 13)),
+        *((version, *COMPACT, [5, 6, 7, 8, *range(1, 9)]) for version in (12, 13)),
+        (14, "lean", "floor=linear", [5, 6, 7, 8]),
     ],
 )
 def test_the_command_resumes_from_a_stored_checkpoint(
-    project, monkeypatch, version, name, settings, left
+    project, monkeypatch, version, form, settings, left
 ):
     stored, taken, prepare = ROOT / "tests" / "stored", [], Optimizers.prepare
+    name = "compact" if form == "compact" else "orthosolver"
     shutil.copytree(stored / f"version{version}", ".", dirs_exist_ok=True)
+    if version == 14:  # whose prepared data is as it was
+        shutil.copytree(stored / "version13" / "prepared", "prepared")
     shutil.copy(stored / "version12" / "source.nc", ".")
     (folder,) = Path().glob(f"{name}.*.checkpoint-*")
     # The folder is named for the prepared data too, which another processor would round
@@ -159,7 +162,7 @@ def test_the_command_resumes_from_a_stored_checkpoint(
             "train",
             "source.nc",
             "--model",
-            {"orthosolver": "paper"}.get(name, name),  # as the changelog has it
+            form,
             "--out",
             f"{name}.safetensors",
             "--steps=8",
