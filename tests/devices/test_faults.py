@@ -150,7 +150,7 @@ def test_trainings_share_a_gpu_as_far_as_its_memory_goes(project, monkeypatch):
     monkeypatch.setattr(parallel, "workers", lambda n: counts.append(n) or ThreadPoolExecutor(n))
     monkeypatch.setattr(parallel, "run_job", run_job)
     monkeypatch.setattr(torch, "set_num_threads", lambda _: None)
-    with pretend_gpu(), mock.patch.object(torch.cuda, "mem_get_info", lambda _: (7 * 2**30, 0)):
+    with pretend_gpu(), mock.patch.object(torch.cuda, "mem_get_info", return_value=(7 * 2**30, 0)):
         parallel.run_jobs(params, jobs, 8, finished)
     assert counts == [3]
     assert set(jobs) - set(finished) == {jobs[1]}  # which DVC then runs alone
