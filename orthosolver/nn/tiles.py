@@ -16,10 +16,10 @@ def in_tiles(
 ) -> Field:
     """The longest axis is halved until the parts are small enough. Each gets a halo of the
     network's `reach`, which is None if it reads the whole field."""
-    axis = 1 + max(range(len(periodic)), key=lambda each: field.shape[each + 1])
-    points, most = field.shape[axis], MOST_PATCHES.get(field.device.type, math.inf)
-    if reach is None or math.prod(field.shape[1:-1]) <= most or points <= 8 * max(1, reach):
+    grid, most = [*field.shape[1:-1]], MOST_PATCHES.get(field.device.type, math.inf)
+    if reach is None or math.prod(grid) <= most or max(grid) <= 8 * max(1, reach):
         return network(field)
+    axis = 1 + grid.index(points := max(grid))
     if len(field) > 1:
         return torch.cat([in_tiles(network, each, reach, periodic) for each in field.split(1)])
     parts = []
