@@ -23,15 +23,15 @@ def test_the_commands_train_resume_predict_and_export(tmp_path, monkeypatch):
     flags = "--model compact --K 3 --steps 8 --set width=8"
     train = ["train", "runs.h5", *flags.split(), "--out"]
     main([*train, "whole.safetensors"])
-    step, taken = Optimizers.descend, []
+    step, taken = Optimizers.prepare, []
 
-    def interrupted(optimizers, loss, number):
+    def interrupted(optimizers, number):
         taken.append(number)
         if len(taken) in (6, 16):  # once in each part
             raise KeyboardInterrupt
-        return step(optimizers, loss, number)
+        return step(optimizers, number)
 
-    monkeypatch.setattr(Optimizers, "descend", interrupted)
+    monkeypatch.setattr(Optimizers, "prepare", interrupted)
     for _ in range(2):
         with pytest.raises(SystemExit, match="130"):
             main([*train, "m.safetensors"])

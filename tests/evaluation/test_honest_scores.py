@@ -29,7 +29,8 @@ AXES = ["--axes", "sample,time,x,channel"]
 def saved(tmp_path_factory):
     """A model of noise, which trained on the first nine runs."""
     path = tmp_path_factory.mktemp("model") / "m.safetensors"
-    orthosolver.fit(RUNS[:10], steps=1, width=8, periodic=False, verbose=False).save(path)
+    ruined = {"steps": 3, "lr": 0.3, "validations": 1}  # so that a reference forecast wins
+    orthosolver.fit(RUNS[:10], width=8, periodic=False, verbose=False, **ruined).save(path)
     return str(path)
 
 

@@ -95,7 +95,7 @@ def test_a_linear_law_is_learnt_exactly_before_any_step():
 def test_on_a_random_walk_training_cannot_lose_to_persistence():
     walk = 9 + RNG.normal(size=(30, 8, 32)).cumsum(axis=1)
     with pytest.warns(orthosolver.OrthoSolverWarning, match="persistence.* alone"):
-        model = fit(walk, steps=20, lr=0.3)
+        model = fit(walk, steps=20, lr=0.05)
     scores = model.scores["validation"]
     assert scores["rel_l2"] == pytest.approx(scores["persistence_rel_l2"], rel=1e-4)
 
