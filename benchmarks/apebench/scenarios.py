@@ -29,8 +29,8 @@ class Problem:
 
     @property
     def frames(self) -> int:
-        """That are predicted in the test. In 3D, the unscored ones would take too long."""
-        return SCORED_FRAMES if self.dimensions == 3 else 200
+        """That are predicted in the test. The unscored ones take too long on the costliest."""
+        return SCORED_FRAMES if self.dimensions == 3 or self.scenario == "phy_gs_type" else 200
 
 
 _PLANE, _CUBE = {"num_spatial_dims": 2}, {"num_spatial_dims": 3, "num_points": 32}
