@@ -16,7 +16,8 @@ _HEAD = """\
 # APEBench
 
 Made by `python -m benchmarks.apebench`. A score is the median over seeds, and leaves out the test \
-trajectories that blew up within 200 frames, or 100 in 3D and on Gray-Scott. Models that have any come last. \
+trajectories that blew up within 200 frames, or 100 in 3D and on Gray-Scott. Models that have any \
+come last. \
 [The manual](../../../docs/results.md#apebench) has the protocol.
 """
 _HEADER = ["Model", "Score", "By seed", "Blew up", "Weights", "Minutes"]
