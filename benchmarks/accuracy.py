@@ -3,7 +3,6 @@
 import argparse
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -13,7 +12,7 @@ from orthosolver.api.forecaster import Forecaster, load
 from orthosolver.config.architectures import LEAN, PAPER
 from orthosolver.datasets.benchmarks import PUBLISHED
 from orthosolver.evaluation.summary import summarize_file
-from orthosolver.surrogate.scoring import relative_l2
+from orthosolver.surrogate.scoring import relative_l2, rollout_batch_size
 from orthosolver.surrogate.storage import read_model
 from orthosolver.utils.files import atomic, md5
 
@@ -25,7 +24,8 @@ def on_fresh_runs(model: Forecaster, dataset: str, count: int) -> dict[str, floa
     data = model.config.data
     path = fresh.simulated(dataset, count, data.frames_in + data.frames_out, FRESH_SEED)
     histories, truths = fresh.history_and_truth(model, path, data.frames_out)
-    batches = zip(histories.split(32), truths.split(32), strict=True)
+    size = rollout_batch_size(model.surrogate)
+    batches = zip(histories.split(size), truths.split(size), strict=True)
     errors = torch.cat([relative_l2(model.surrogate.rollout(h, t.shape[1]), t) for h, t in batches])
     found = {"median": errors.median(), "99%": errors.quantile(0.99), "worst": errors.max()}
     return {"runs": len(errors), "seed": FRESH_SEED} | {k: v.item() for k, v in found.items()}
@@ -54,9 +54,7 @@ def main() -> None:
         record = json.loads(study.record_path("full", flags.dataset).read_text(encoding="utf-8"))
     else:
         full = study.full_profile()
-        trained = study.train(
-            replace(full, model=replace(full.model, form=flags.form)), flags.dataset
-        )
+        trained = study.train(study.in_form(full, flags.form), flags.dataset)
         with atomic(shipped) as draft:
             shutil.copyfile(trained.path, draft)
         record = trained.record | {"simulated_test": trained.score("test")}

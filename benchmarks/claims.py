@@ -29,7 +29,7 @@ COMMAND = "python -m benchmarks.claims"
 def studies(params: Params) -> dict[str, Params]:
     """Advection is there to set beside POD, and so has no ablations."""
     params = replace(params, profile=SMALL_PROFILE, seeds=SEEDS, train={"steps": SMALL_STEPS})
-    params = replace(params, model=replace(params.model, form="paper"))
+    params = study.in_form(params, "paper")
     dropped = tuple(each for each in get_args(Ablation) if each != "prediction")
     return {
         "claims": replace(

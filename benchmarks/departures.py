@@ -31,7 +31,7 @@ UNDONE: dict[str, dict[str, Any]] = {
 
 def main() -> None:
     full = study.full_profile()
-    full = replace(full, size={"trajectories": 1000}, model=replace(full.model, form=PAPER))
+    full = study.in_form(replace(full, size={"trajectories": 1000}), PAPER)
     variants = {name: (full, changes) for name, changes in UNDONE.items()} | {
         "nothing, seed 1": (replace(full, seeds=(1,)), {}),
         "scaled losses": (full, shipped_profiles()["paper"].objective),

@@ -19,7 +19,7 @@ import torch
 from benchmarks.measure import ROOT
 from orthosolver.api.forecaster import load
 from orthosolver.config.params import load_params, profiles_of, size_in
-from orthosolver.config.schema import TRAINING, Objective, Params, for_dataset
+from orthosolver.config.schema import TRAINING, Form, Objective, Params, for_dataset
 from orthosolver.data.prepared import read_split
 from orthosolver.data.windows import Window
 from orthosolver.datasets.benchmarks import BENCHMARKS
@@ -58,6 +58,10 @@ class Trained:
 
 def full_profile() -> Params:
     return replace(load_params(ROOT / paths.PARAMS), profile="full")
+
+
+def in_form(params: Params, form: Form, **model: int) -> Params:
+    return replace(params, model=replace(params.model, form=form, **model))
 
 
 def changed(params: Params, architecture: str, changes: Mapping[str, Any]) -> Params:

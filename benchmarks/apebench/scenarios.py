@@ -21,16 +21,12 @@ class Problem:
     published: float  # the best of its five architectures, read off the paper's plot
     options: dict[str, int] = field(default_factory=dict)
     steps: int = 10_000
+    frames: int = 200  # in the test; the unscored ones take too long on the costliest
     is_large: bool = False  # 160 x 160 points, where the full budget takes hours on a CPU
 
     @property
     def dimensions(self) -> int:
         return self.options.get("num_spatial_dims", 1)
-
-    @property
-    def frames(self) -> int:
-        """That are predicted in the test. The unscored ones take too long on the costliest."""
-        return SCORED_FRAMES if self.dimensions == 3 or self.scenario == "phy_gs_type" else 200
 
 
 _PLANE, _CUBE = {"num_spatial_dims": 2}, {"num_spatial_dims": 3, "num_points": 32}
@@ -42,11 +38,13 @@ PROBLEMS = {
     "ks": Problem("diff_ks", 0.157),
     "ks2d": Problem("diff_ks", 0.293, _PLANE | {"num_points": 32}),
     "burgers2d": Problem("diff_burgers", 0.054, _PLANE, is_large=True),
-    "gray_scott": Problem("phy_gs_type", 0.056, _PLANE, steps=55_000, is_large=True),
+    "gray_scott": Problem(
+        "phy_gs_type", 0.056, _PLANE, steps=55_000, frames=SCORED_FRAMES, is_large=True
+    ),
     "kolmogorov": Problem("phy_kolm_flow", 0.691, _PLANE, is_large=True),
-    "burgers3d": Problem("diff_burgers", 0.15, _CUBE, steps=1500),
-    "swift_hohenberg3d": Problem("phy_sh", 0.05, _CUBE, steps=1500),
-    "ks3d": Problem("diff_ks", 0.37, _CUBE, steps=1500),
+    "burgers3d": Problem("diff_burgers", 0.15, _CUBE, steps=1500, frames=SCORED_FRAMES),
+    "swift_hohenberg3d": Problem("phy_sh", 0.05, _CUBE, steps=1500, frames=SCORED_FRAMES),
+    "ks3d": Problem("diff_ks", 0.37, _CUBE, steps=1500, frames=SCORED_FRAMES),
 }
 
 

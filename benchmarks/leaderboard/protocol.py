@@ -62,9 +62,9 @@ class Entry:
     def settings(self, seed: int = SEEDS[0], trial: bool = False, **changes: Any) -> Params:
         params = replace(self.params, seeds=(seed,))
         if self.model == COMPACT:
-            params = replace(params, model=replace(params.model, form="compact", K=COMPACT_MODES))
+            params = study.in_form(params, "compact", K=COMPACT_MODES)
         if self.model == PAPER:
-            params = replace(params, model=replace(params.model, form=PAPER))
+            params = study.in_form(params, PAPER)
         network = params.network_of(self.architecture)
         if params.profile == SMALL_PROFILE:
             read = study.frames_needed(self.params, self.dataset)

@@ -46,7 +46,7 @@ def race(dataset: str) -> dict[str, Any]:
     """Under `quick`, with as many frames read as `full` has, and no reference forecast."""
     keep_freed_memory()
     quick = replace(study.full_profile(), profile="quick")
-    in_paper = replace(quick, model=replace(quick.model, form=PAPER))
+    in_paper = study.in_form(quick, PAPER)
     entries = {
         "shorter": (study.stated_for(quick, dataset), SHORTER),
         "longer": (study.stated_for(quick, dataset), LONGER),

@@ -102,8 +102,6 @@ def run_evaluate(flags: argparse.Namespace) -> None:
 
     from orthosolver.evaluation.summary import summarize_file
 
-    pass
-
     metrics = summarize_file(_model(flags), Path(entry.path), entry, flags.steps)
     print(json.dumps(metrics, indent=2) if flags.json else "\n".join(score_lines(metrics)))
 

@@ -5,7 +5,6 @@ The projection is linear, so the modes add up in physical space as they do insid
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
 from typing import Self, cast
 
 import torch
@@ -13,7 +12,7 @@ from torch import nn
 
 from orthosolver.config.schema import Depth, Dilations, KernelSize, ModeCount, Wavenumbers, Width
 from orthosolver.models.modes import ModalNetwork, Modes
-from orthosolver.nn.ffno import reach_of
+from orthosolver.nn.ffno import reach_of, spacings_for
 from orthosolver.nn.modules import sharing
 from orthosolver.nn.resnet import StencilLayer, projection
 from orthosolver.utils.shapes import Field
@@ -25,8 +24,7 @@ class LeanModes(Modes):
 
 
 class LeanOrthoSolver(ModalNetwork):
-    """Mode k has `depth` layers that take `dilations[k]`, and the list repeats if it is shorter
-    than K."""
+    """Each mode has `depth` layers, and the modes share out the `dilations` in order."""
 
     ordering_weight = 2.0  # high, since the last mode would gladly do all the work
 
@@ -45,7 +43,7 @@ class LeanOrthoSolver(ModalNetwork):
         ordered: bool = False,
     ) -> None:
         super().__init__(in_channels, len(periodic), K, width, ordered)
-        spacings = [*islice(cycle(dilations), K)]
+        spacings = spacings_for(dilations, K)
         self.reach = reach_of(local_taps, spacings * depth, fourier_modes)
         self.modes = nn.ModuleList(
             Mode(width, periodic, local_taps, dilation, fourier_modes, depth, is_last=k == K)

@@ -4,6 +4,7 @@ kernel for the sharp features that a few Fourier modes cannot draw."""
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import cycle, islice
 from typing import Any, Literal, TypeAlias
 
 import torch
@@ -169,6 +170,14 @@ def neighbours(
         for tap in range(-(kernel_size // 2), kernel_size // 2 + 1)
         if tap
     ]
+
+
+def spacings_for(dilations: Sequence[int], count: int) -> list[int]:
+    """For `count` layers. More layers repeat the list. Fewer take some from all along it, and the
+    last, since wide stencils alone would split the grid into lattices that never meet."""
+    if count >= len(dilations):
+        return [*islice(cycle(dilations), count)]
+    return [dilations[k * len(dilations) // count - 1] for k in range(1, count + 1)]
 
 
 def reach_of(kernel_size: int, dilations: Sequence[int], fourier_modes: int) -> int | None:

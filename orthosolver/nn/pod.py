@@ -116,6 +116,14 @@ class Basis(nn.Module):
         return torch.add(self.mean, torch.tensordot(coefficients * self.scale, self.modes, dims=1))
 
 
+def ridge_solve(
+    gram: Float[Tensor, "term term"], moments: Float[Tensor, "term output"], ridge: float
+) -> Float[Tensor, "term output"]:
+    """`ridge` is a share of each term's own sum of squares."""
+    solution: Tensor = torch.linalg.solve(gram + (ridge * gram.diagonal() + 1e-20).diag(), moments)
+    return solution
+
+
 class LeastSquares:
     """The normal equations of a linear layer, summed a batch at a time."""
 

@@ -1,13 +1,14 @@
 """The trainings that params.yaml asks for, and the settings of each."""
 
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import util
 from pathlib import Path
 from typing import Any, get_args
 
 from torch import nn
 
+from orthosolver.config.architectures import PAPER
 from orthosolver.config.params import profiles_of, stated_in
 from orthosolver.config.schema import DIMENSIONS, Ablation, Params
 from orthosolver.data.prepared import checksums_of, read_metadata
@@ -62,6 +63,9 @@ def settings_for(params: Params, job: Job, dimensions: int) -> RunSettings:
     """What the file says of a training, before the data has had its say. It lacks a user's
     class."""
     name, K = params.network_of(job.architecture), job.K or params.model.K
+    if name == PAPER and name not in params.networks:  # it takes all of the lean form's settings
+        own = params.networks.get(job.architecture, {})
+        params = replace(params, networks=params.networks | {name: own})
     stated = stated_in(profiles_of(params), name, job.dataset, dimensions)
     is_ours = job.architecture == "orthosolver"
     return RunSettings(

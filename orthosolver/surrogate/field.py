@@ -35,7 +35,7 @@ class FieldSurrogate(Surrogate):
         self.network_class, self.is_compiled = network_class, False
         data, frames, points = config.data, config.encoding.frames_read, math.prod(self.patch)
         channels = len(data.channels)
-        at_a_point = frames * channels + _conditioning(config).channels + bool(data.mask)
+        at_a_point = frames * channels + conditioning_of(config).channels + bool(data.mask)
         coarse = tuple(-(-n // side) for n, side in zip(data.grid, self.patch, strict=True))
         self.network = build_network(
             network_class or shipped_class(config.architecture),
@@ -64,7 +64,7 @@ class FieldSurrogate(Surrogate):
             self.reference,
             Increment(scaling, is_increment) if is_increment or self.reference else None,
             Headroom(config.encoding.headroom) if config.encoding.headroom > 1 else None,
-            _conditioning(config),
+            conditioning_of(config),
             Mask() if config.data.mask else None,
             Patches(self.patch),
         ]
@@ -191,7 +191,7 @@ class FieldSurrogate(Surrogate):
         return Decomposed(bases, coefficients, frames.diff(dim=1), frames[:, 0]), modes
 
 
-def _conditioning(config: ModelConfig) -> Conditioning:
+def conditioning_of(config: ModelConfig) -> Conditioning:
     """A coordinate along a periodic axis would break shift equivariance."""
     takes_all, periodic = config.encoding.coordinates == "all", config.data.periodic
     axes = (axis for axis, is_periodic in enumerate(periodic) if takes_all or not is_periodic)

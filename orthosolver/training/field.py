@@ -55,10 +55,8 @@ def train_field(
         history.validation[0] = error
     if learns:
         take, parts = stepper(run, model.train(), prepared)
-        loop, validate = (
-            Loop(model, parts, plan.steps, label, history),
-            partial(rollout_error, model, validation),
-        )
+        loop = Loop(model, parts, plan.steps, label, history)
+        validate = partial(rollout_error, model, validation)
         history, pace = loop.fit(take, validate, training.validations, checkpoint)
     hardware = describe(device)
     if training.processes > 1:
@@ -144,10 +142,8 @@ def stepper(
         if run.objective
         else Objective(model.network)
     )
-    trainer, tiling = (
-        Trainer(model, objective, training, plan.steps),
-        Tiling.of(model, training.tile),
-    )
+    trainer = Trainer(model, objective, training, plan.steps)
+    tiling = Tiling.of(model, training.tile)
     batches = Batches(read_split(prepared, "train"), model, training, run.seed, tiling)
     return lambda step: trainer.step(step, batches.draw(step)), trainer.descent.parts
 

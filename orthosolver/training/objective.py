@@ -125,10 +125,8 @@ class Balance(nn.Module):
 
         # Scaled by the prediction error, the other terms shrink with it and never outweigh it.
         scale = settings.every * (means["prediction"] if settings.scale_by_prediction else 1.0)
-        weights, base = (
-            dict(zip(self._terms, self._dwa.weights.clone(), strict=True)),
-            settings.weights,
-        )
+        weights = dict(zip(self._terms, self._dwa.weights.clone(), strict=True))
+        base = settings.weights
         weighted = [
             losses[term] * (weight * getattr(base, term)) * (1 if term == "prediction" else scale)
             for term, weight in weights.items()

@@ -48,9 +48,9 @@ class Optimizers:
         change."""
         share = schedule(self._settings, step, self._steps)
         for name, optimizer in self.parts.items():
-            rate = share * ((name == "muon" and self._settings.muon_lr) or self._settings.lr)
+            own = self._settings.muon_lr if name == "muon" else None
             for group in optimizer.param_groups:
-                group["lr"].fill_(rate)
+                group["lr"].fill_(share * (own or self._settings.lr))
             if isinstance(optimizer, soap.Soap):
                 optimizer.prepare(step)
 

@@ -103,4 +103,4 @@ class Replay:
 
 def _agrees(replayed: Tensor, plain: Tensor, before: Tensor) -> bool:
     miss, change = ((each * 1.0 - plain * 1.0).nan_to_num().norm() for each in (replayed, before))
-    return bool(miss <= TOLERANCE * change)
+    return bool(miss <= TOLERANCE * change) and torch.equal(replayed.isnan(), plain.isnan())

@@ -79,7 +79,7 @@ class Soap(torch.optim.Optimizer):
 
 
 def is_due(step: int) -> bool:
-    return 1 < step <= REFRESH_PERIOD or (step > 1 and (step - 1) % REFRESH_PERIOD == 0)
+    return step > 1 and (step <= REFRESH_PERIOD or (step - 1) % REFRESH_PERIOD == 0)
 
 
 def _first_state(grad: Matrices) -> dict[str, Tensor]:

@@ -95,3 +95,9 @@ def test_a_step_that_cannot_be_replayed_runs_as_it_is(monkeypatch, network, caus
 
 def test_a_class_of_ones_own_is_not_captured_unasked(monkeypatch):
     assert trained(monkeypatch, waves(), {"model": Wanders}, replays=True)[1] == SMALL["steps"]
+
+
+def test_a_replay_that_gives_nan_does_not_pass_for_the_plain_step():
+    before, plain = torch.zeros(3), torch.ones(3)
+    assert replay._agrees(plain.clone(), plain, before)
+    assert not replay._agrees(torch.tensor([1, torch.nan, 1]), plain, before)

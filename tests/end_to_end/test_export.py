@@ -41,7 +41,11 @@ def test_a_pt2_file_runs_without_this_package(project, architecture):
 
 @pytest.mark.parametrize(
     ("architecture", "form"),
-    [("orthosolver", {"fourier_modes": 0, "patch": 2, "headroom": 2}), ("paper", TUNED)],
+    [
+        ("orthosolver", {"fourier_modes": 0, "patch": 2, "headroom": 2}),
+        ("paper", TUNED),
+        ("ffno", {}),
+    ],
 )
 def test_onnxruntime_gives_the_rollout_at_any_batch_size(project, architecture, form):
     settings = {"inputs": INPUTS, "log_channels": ("v",), "depth": 1}

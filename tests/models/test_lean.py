@@ -82,3 +82,10 @@ def test_a_field_with_rare_peaks_is_read_at_a_smaller_scale():
     (features,) = model.encode(model.recent(torch.tensor(pulses))).features
     assert 3 < features.abs().max() < 7
     assert "headroom" not in orthosolver.fit(waves(), **sizes).settings
+
+
+@pytest.mark.parametrize("K", [1, 2, 3, 4, 6])
+def test_any_number_of_modes_reads_the_next_point(K):
+    features = torch.randn(1, 32, 1, requires_grad=True)
+    LeanOrthoSolver(1, 1, [True], K=K, width=8)(features)[0, 16].backward()
+    assert features.grad[0, [15, 17]].all()

@@ -9,6 +9,7 @@ from orthosolver import OrthoSolverError
 from orthosolver.training.auto.diagnostics import Diagnostics
 from orthosolver.training.samples import noise_in
 from tests.flows import bend, burgers, error, noisy, prepared_from, simulated, swells, swinging
+from tests.helpers import waves
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*did not clearly beat")
 SMALL = {"steps": 1, "width": 8, "verbose": False}
@@ -60,3 +61,11 @@ def test_one_frame_is_refused_where_nothing_can_be_made_of_it():
     model = orthosolver.fit(walk[..., None], frames_read=2, **SMALL | {"floor": "none", "lr": 0.5})
     with pytest.raises(OrthoSolverError, match="time of at least 2"):
         model.rollout(walk[:, :1, :, None], 1)
+
+
+@pytest.mark.parametrize(("spikes", "headroom"), [(1, 1), (400, 4)])
+def test_rare_peaks_ask_for_headroom_and_one_outlier_does_not(spikes, headroom):
+    values = waves(40, 10, (128,))
+    values.flat[np.random.default_rng(0).choice(values.size // 2, spikes)] = 40
+    model = orthosolver.fit(values, steps=1, width=4, frames_read=1, floor="none", verbose=False)
+    assert model.config.encoding.headroom == headroom

@@ -4,12 +4,11 @@ It has the lean form's layers and its linear projection, and so all of that form
 """
 
 from collections.abc import Sequence
-from itertools import cycle, islice
 
 from torch import nn
 
 from orthosolver.config.schema import Depth, Dilations, KernelSize, Wavenumbers, Width
-from orthosolver.nn.ffno import reach_of
+from orthosolver.nn.ffno import reach_of, spacings_for
 from orthosolver.nn.resnet import StencilLayer, projection
 from orthosolver.utils.shapes import Field
 
@@ -17,7 +16,7 @@ from orthosolver.utils.shapes import Field
 class ResNet(nn.Module):
     """(batch, *space, in_channels) -> (batch, *space, out_channels), on a grid of any size.
 
-    Layer i takes `dilations[i]`, and the list repeats.
+    The layers share out the `dilations` in order.
     """
 
     def __init__(
@@ -33,7 +32,7 @@ class ResNet(nn.Module):
         dilations: Dilations = (4, 2, 1, 1),
     ) -> None:
         super().__init__()
-        spacings = [*islice(cycle(dilations), depth)]
+        spacings = spacings_for(dilations, depth)
         self.reach = reach_of(local_taps, spacings, fourier_modes)
         self.lift = nn.Linear(in_channels, width)
         self.layers = nn.Sequential(

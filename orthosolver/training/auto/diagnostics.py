@@ -25,6 +25,7 @@ WIDE_RANGE = 4  # from a channel's 5th percentile to its 95th
 GROWS_WITH_VALUE = 0.2  # the correlation of the logarithms of a value and of its change
 ALSO_SMALL = 1 / 3  # of the relative change of the largest values, in the smallest
 ROUNDING = 1e-4  # of the change per frame
+OUTLIERS = 2e-4  # of the values
 MOST_PLACES = 2**14
 PLACE_MATTERS = 0.7  # of the validation error of a fit that is the same everywhere
 EARLIER_FRAMES_HELP = 0.9  # of what a linear step leaves of the next frame
@@ -73,6 +74,12 @@ class Diagnostics:
             if is_safe and high > WIDE_RANGE * low and is_in_proportion:
                 found.append(data.channels[number])
         return tuple(found)
+
+    @cached_property
+    def peaks(self) -> list[float]:
+        """Of each channel, in deviations. A few outliers do not count."""
+        values = self._samples[0].window.flatten(0, -2).nan_to_num().abs()
+        return values.topk(math.ceil(OUTLIERS * len(values)), dim=0).values[-1].tolist()
 
     @cached_property
     def detail(self) -> float:

@@ -13,7 +13,8 @@ from jaxtyping import Float
 from torch import Tensor
 
 from orthosolver.nn.geometry import positions
-from orthosolver.surrogate.field import FieldSurrogate
+from orthosolver.nn.pod import ridge_solve
+from orthosolver.surrogate.field import FieldSurrogate, conditioning_of
 from orthosolver.training.auto.audit import FEWEST_WINDOWS, MOST_WINDOWS, left_by
 from orthosolver.utils.shapes import Field
 
@@ -31,8 +32,7 @@ def acts_at_a_distance(model: FieldSurrogate, prepared: Path) -> bool:
         return False
     generator, windows = torch.Generator().manual_seed(0), []
     reach = [model.reach * side for side in model.patch]
-    takes_all = model.config.encoding.coordinates == "all"
-    placed = [axis for axis, wraps in enumerate(model.grid.periodic) if takes_all or not wraps]
+    placed = [*conditioning_of(model.config).axes]
     for frame, left in left_by(model, (), prepared):
         frame = frame[..., :: math.ceil(frame.shape[-1] / MOST_CHANNELS)].cpu()
         fields = (_near(frame), _far(frame, reach), _waves(frame, placed), left.cpu())
@@ -74,7 +74,6 @@ def _waves(frame: Field, axes: list[int]) -> Field:
 def _missed(terms: Rows, wanted: Float[Tensor, "row channel"]) -> Float[Tensor, " channel"]:
     """By a fit to the first half of the rows, on the second."""
     (known, new), (seen, unseen) = terms.chunk(2), wanted.chunk(2)
-    gram = known.T @ known
-    weights = torch.linalg.solve(gram + (RIDGE * gram.diagonal() + 1e-20).diag(), known.T @ seen)
+    weights = ridge_solve(known.T @ known, known.T @ seen, RIDGE)
     missed: Tensor = (unseen - new @ weights).norm(dim=0)
     return missed

@@ -15,6 +15,7 @@ from torch import Tensor
 from orthosolver.config.schema import Symmetry
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.nn.geometry import Grid
+from orthosolver.nn.pod import ridge_solve
 from orthosolver.transforms.symmetry import require_swappable, turned, vectors_of
 from orthosolver.utils.errors import SettingError
 from orthosolver.utils.shapes import Frames
@@ -99,7 +100,7 @@ def left_by_fit(parts: Sequence[Rows]) -> float:
     """What the best fit to all of them leaves, in the channel where that is most."""
     gram = torch.stack([each.gram for each in parts]).sum(dim=0)
     moments = torch.stack([each.terms.T @ each.changes for each in parts]).sum(dim=0)
-    weights = torch.linalg.solve(gram + (1e-12 * gram.diagonal() + 1e-20).diag(), moments)
+    weights = ridge_solve(gram, moments, 1e-12)
     left = torch.cat([each.changes - each.terms @ weights for each in parts])
     return left.square().mean(dim=0).sqrt().max().item()
 

@@ -29,7 +29,7 @@ FEWEST_PATCHES, MOST_PATCHES = (16, 8, 16), 4096  # along the longest axis, and 
 PATCHES_PER_BATCH, LARGEST_BATCH = 1024, 16
 REACH_PER_TRAVEL = 3
 COMPACT_PATCHES, COMPACT_BATCH = (32, 12, 6), 16  # along the longest axis, by dimension
-HEADROOMS, USUAL_PEAK = (1, 2, 4, 8), 3.5  # in deviations; a lone outlier must not flatten the rest
+HEADROOMS, USUAL_PEAK = (1, 2, 4, 8), 2.4  # in deviations
 LAYERS = 4  # that the dilations are spread over
 MOST_DAMPING = 0.5
 MOST_TO_RESTORE = 0.25  # of the change per frame, since the network has to undo the damping
@@ -188,14 +188,8 @@ def _needs_place(diagnostics: Diagnostics) -> bool:
 
 
 def _headroom(diagnostics: Diagnostics, logarithmic: Collection[str]) -> int:
-    data, scales = diagnostics.data, diagnostics.data.statistics
-    channels = zip(data.channels, data.ranges, scales.mean, scales.std, strict=True)
-    peaks = [
-        max(mean - low, high - mean) / std
-        for name, (low, high), mean, std in channels
-        if name not in logarithmic and math.isfinite(high - low)
-    ]
-    peak = max(peaks, default=0)
+    channels = zip(diagnostics.data.channels, diagnostics.peaks, strict=True)
+    peak = max((own for name, own in channels if name not in logarithmic), default=0)
     return max(each for each in HEADROOMS if each == 1 or each * USUAL_PEAK <= peak)
 
 
