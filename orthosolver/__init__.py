@@ -10,6 +10,7 @@ from orthosolver.utils.errors import OrthoSolverError, OrthoSolverWarning
 
 __all__ = [
     "Decomposed",
+    "Eigenmodes",
     "Ensemble",
     "Forecaster",
     "Modes",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from orthosolver.models.modes import Modes
     from orthosolver.models.orthosolver import OrthoSolver
     from orthosolver.surrogate.base import Decomposed
+    from orthosolver.surrogate.eigenmodes import Eigenmodes
     from orthosolver.training.objective import OrthoLoss
 else:
     _MODULES = {
@@ -39,6 +41,7 @@ else:
         "OrthoSolver": "models.orthosolver",
         "fit": "api.fit",
         "Decomposed": "surrogate.base",
+        "Eigenmodes": "surrogate.eigenmodes",
         "OrthoLoss": "training.objective",
     }
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from orthosolver.api.labelled import Labelled, on_models_grid
 from orthosolver.config.parsing import parse, plain
-from orthosolver.config.schema import Reading
+from orthosolver.config.schema import Reading, with_points_as_x
 from orthosolver.data.io.arrays import Where
 from orthosolver.data.io.memory import Source, is_array, is_labelled
 from orthosolver.data.io.reshaping import is_round_off
@@ -41,6 +41,8 @@ class Coefficients(Tensor):
 
 
 class Unlabelled:
+    frame_stride = 1  # an array is at the model's time step
+
     def __init__(
         self,
         model: Surrogate,
@@ -80,6 +82,9 @@ class Unlabelled:
 
     def last_frame(self) -> Frames:
         return self._frames[:1, -1:]
+
+    def by_run(self, encode: Callable[[Frames], LatentFrames]) -> list[Float[Tensor, "time K"]]:
+        return [*encode(self._frames)]
 
     def encoded(self, encode: Callable[[Frames], LatentFrames]) -> Tensor:
         latent = self.coefficients(encode(self._frames))
@@ -122,8 +127,9 @@ def opened(
     stated, inputs, data = reading_of(reading), inputs or {}, model.config.data
     is_list = isinstance(source, list | tuple)
     if is_array(source) and stated == Reading(axes=() if is_list else stated.axes):
+        axes = with_points_as_x(stated.axes)
         with graph_for(source[0] if is_list else source, inputs):
-            yield Unlabelled(model, source, name, inputs, stated.axes, same_spacing=same_spacing)
+            yield Unlabelled(model, source, name, inputs, axes, same_spacing=same_spacing)
         return
     if same_spacing:
         raise OrthoSolverError(f"same_spacing is for a plain array; give {name}'s `values`")

@@ -1,7 +1,8 @@
 """Latent coordinates and sensors' readings as callers give them, and answers in kind."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,18 +11,19 @@ import torch
 import xarray as xr
 from torch import Tensor
 
-from orthosolver.api.arguments import Coefficients, graph_for, standard_inputs, with_ends
+from orthosolver.api.arguments import Coefficients, graph_for, opened, standard_inputs, with_ends
 from orthosolver.api.labelled import Labelled
 from orthosolver.config.schema import Reading
 from orthosolver.data.answers import MODE, with_parts_joined
 from orthosolver.data.channel_matching import in_units_of, match_channels
 from orthosolver.data.io.dimensions import known_roles
-from orthosolver.data.io.memory import as_dataset, is_labelled, open_source
+from orthosolver.data.io.memory import Source, as_dataset, is_labelled, open_source
 from orthosolver.data.labels import blank_source, model_forms
 from orthosolver.data.matching import open_for
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.data.metadata.layout import Layout
 from orthosolver.surrogate.compact import CompactSurrogate
+from orthosolver.surrogate.eigenmodes import COEFFICIENTS, Eigenmodes, eigenmodes
 from orthosolver.surrogate.inputs import Inputs, as_tensor
 from orthosolver.utils.errors import OrthoSolverError
 
@@ -43,7 +45,7 @@ def decode(model: CompactSurrogate, coefficients: Any) -> Any:
         return (
             _as_trained(frames, data)
             if isinstance(coefficients, Coefficients)
-            else _as_batch(frames, data)
+            else as_batch(frames, data)
         )
 
 
@@ -59,6 +61,28 @@ def evolve(model: CompactSurrogate, coefficients: Any, steps: int, inputs: Input
         later = model.evolve(latent, steps, standard_inputs(model, inputs, fields, steps))
     later = later.reshape(*runs, *later.shape[1:])
     return later.as_subclass(Coefficients) if isinstance(coefficients, Coefficients) else later
+
+
+@torch.no_grad()
+def eigenmodes_of(
+    model: CompactSurrogate, frames: Source, reading: Mapping[str, Any]
+) -> Eigenmodes:
+    if frames is not None:
+        with opened(model, frames, "frames", None, reading, needs_inputs=False) as door:
+            runs = door.by_run(partial(model.projected, count=COEFFICIENTS))
+        shortest = min(map(len, runs))
+        series = torch.stack([each[:shortest] for each in runs])[:, :: door.frame_stride]
+        return eigenmodes(model, series.cpu().numpy())
+    if varied := [
+        each.name for each in model.config.data.constant_inputs if each.std and each.is_parameter
+    ]:
+        raise OrthoSolverError(
+            f"eigenmodes: {varied[0]} differs between the training runs, and so may their "
+            "frequencies; give the frames of one run"
+        )
+    if model.maps.series is None:
+        raise OrthoSolverError("eigenmodes: this model's file has no training runs; give frames")
+    return eigenmodes(model, model.maps.series)
 
 
 def readings_of(model: CompactSurrogate, values: Any, count: int) -> tuple[Tensor, Answer]:
@@ -90,7 +114,7 @@ def readings_of(model: CompactSurrogate, values: Any, count: int) -> tuple[Tenso
             return own.standard(tensor).reshape(*leading, count, -1), lambda frames: _as_trained(
                 frames, data
             )
-    return tensor, lambda frames: _as_batch(frames, data)
+    return tensor, lambda frames: as_batch(frames, data)
 
 
 def _to_follow(coefficients: Any) -> Any:
@@ -102,7 +126,7 @@ def _to_follow(coefficients: Any) -> Any:
     )
 
 
-def _as_batch(frames: Tensor, data: Metadata) -> Tensor:
+def as_batch(frames: Tensor, data: Metadata) -> Tensor:
     """With space in the training data's order."""
     space = data.layout.space
     first = frames.ndim - 1 - len(space)

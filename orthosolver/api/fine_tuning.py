@@ -56,6 +56,7 @@ def _shape(model: ModelConfig, data: Metadata) -> dict[str, Any]:
         "the inputs": [each.name for each in data.inputs],
         "a mask": bool(data.mask),
         "the patches": patch_shape(data.grid, model.encoding.patch, padded=is_padded),
-        "the grid": data.grid if model.tied_by else None,
+        "the axes of a mesh": data.mesh_axes,
+        "the grid": data.grid if has_map or "rank" in model.settings else None,
         "the seasons": data.seasons if has_map else None,
     }

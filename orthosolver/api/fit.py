@@ -30,7 +30,7 @@ from orthosolver.surrogate.ensemble import EnsembleSurrogate
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.scoring import cases_of
 from orthosolver.training.auto.diagnostics import Diagnostics
-from orthosolver.training.auto.resolving import ONLY_FOR_FIELDS, RunSettings
+from orthosolver.training.auto.resolving import ON_A_MESH, ONLY_FOR_FIELDS, RunSettings
 from orthosolver.training.auto.search import within_minutes
 from orthosolver.training.auto.selection import Selection
 from orthosolver.training.auto.trials import Trials
@@ -239,6 +239,10 @@ def _stated(
     section = f"own {name}" if own else name  # so that no profile's section is taken for a user's
     found = stated_in([*profiles, keywords.as_profile(section)], section, "", len(data.grid))
     stated = RunSettings(name, *found, network_class=own, dropped=keywords.dropped)
+    asked = keywords.settings | keywords.encoding | keywords.training
+    for key, only in ON_A_MESH.items() if data.mesh_axes and not own else ():
+        if asked.get(key, AUTO) not in (AUTO, plain(key, only)):
+            raise SettingError(key, f"needs a grid, and must be {plain(key, only)} on a mesh")
     for key in ONLY_FOR_FIELDS if stated.is_compact else ():
         if keywords.training.get(key, AUTO) not in (AUTO, 0):
             raise SettingError(key, "acts on frames, and the compact form evolves only coordinates")

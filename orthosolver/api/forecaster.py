@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from orthosolver.api.arguments import opened
-from orthosolver.api.coefficients import decode, evolve, readings_of
+from orthosolver.api.coefficients import as_batch, decode, eigenmodes_of, evolve, readings_of
 from orthosolver.api.notebook import summary_html
 from orthosolver.data.io.memory import Source
 from orthosolver.models.registry import NetworkClass
@@ -21,6 +21,7 @@ from orthosolver.surrogate import sensors, storage
 from orthosolver.surrogate.base import Decomposed, State, Surrogate
 from orthosolver.surrogate.compact import as_compact
 from orthosolver.surrogate.config import ModelConfig
+from orthosolver.surrogate.eigenmodes import Eigenmodes
 from orthosolver.surrogate.ensemble import EnsembleSurrogate
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.guards import require_as_trained
@@ -188,6 +189,22 @@ class Forecaster(nn.Module):
         """The latent coordinates that follow these (..., time, K) ones. No frame is decoded."""
         _require_steps(steps, 1)
         return evolve(as_compact(self.surrogate), coefficients, steps, inputs or {})
+
+    def eigenmodes(self, frames: Source = None, **reading: Any) -> Eigenmodes:
+        """The frequencies, growth rates and complex modes of the training runs, or of `frames`.
+        Noise does not bias them. Runs at different parameters have different ones, so for a model
+        with parameters, give the `frames` of one run, which may be its own forecast."""
+        found = eigenmodes_of(as_compact(self.surrogate), frames, reading)
+        return replace(found, modes=as_batch(found.modes, self.config.data))
+
+    def plot_eigenmodes(
+        self, frames: Source = None, *, modes: int = 4, channel: str | int = 0, **reading: Any
+    ) -> "Figure":
+        """Each wave's frequency, energy and growth rate, and the real parts of the first modes."""
+        from orthosolver.api import plots
+
+        model = as_compact(self.surrogate)
+        return plots.plot_eigenmodes(model, eigenmodes_of(model, frames, reading), modes, channel)
 
     def sensors(self, n: int) -> Int[np.ndarray, "sensor axis"]:
         """The grid indices at which to put `n` sensors, the most useful first. Their axes are in

@@ -143,7 +143,8 @@ def prepare_for_fit(
 def _axes_to_state(source: Source, file: Trajectories) -> dict[str, Any]:
     """Labels will say the same again, but a guess from the values need not."""
     fullest = max(file.forms, key=lambda form: len(form.axes))
-    return {} if is_labelled(source) else {"axes": fullest.stated}
+    axes = ["point" if axis == "x" and file.mesh is not None else axis for axis in fullest.stated]
+    return {} if is_labelled(source) else {"axes": axes}
 
 
 def _with_windows(data: Data, entry: LocalFile, file: Trajectories, keywords: Keywords) -> Data:

@@ -35,6 +35,7 @@ class Labelled:
     ) -> None:
         self._model, self._source, self._inputs, self._matched = model, source, inputs, matched
         self._place, self._file = place_of(source, name), matched.file
+        self.frame_stride = matched.frame_stride
 
     def continuation(self, steps: int) -> Continuation:
         return Continuation(self._model, self._matched, self._place, steps, inputs=self._inputs)
@@ -57,19 +58,20 @@ class Labelled:
             self._model, [Segment(self._file, 0, range(self._file.frames_of(0))[-1:])], 1
         )
 
-    def encoded(self, encode: Callable[[Frames], LatentFrames]) -> Any:
-        file = self._file
+    def by_run(self, encode: Callable[[Frames], LatentFrames]) -> list[Float[Tensor, "time K"]]:
+        file, found = self._file, []
         length = max(1, VALUES_AT_ONCE // (math.prod(file.grid) * len(file.channels)))
-        latent, times = [], []
         for run in range(file.count):
-            frames, own = range(file.frames_of(run)), file.times_of(run)
+            frames = range(file.frames_of(run))
             segments = (Segment(file, run, frames[at : at + length]) for at in frames[::length])
-            latent.append(
-                torch.cat(
-                    [encode(read_frames(self._model, [each], length))[0] for each in segments]
-                )
-            )
-            times.append(indices(own.name, frames) if own.values is None else own)
+            parts = (encode(read_frames(self._model, [each], length))[0] for each in segments)
+            found.append(torch.cat([*parts]))
+        return found
+
+    def encoded(self, encode: Callable[[Frames], LatentFrames]) -> Any:
+        latent, own = self.by_run(encode), map(self._file.times_of, range(self._file.count))
+        pairs = zip(own, latent, strict=True)
+        times = [indices(t.name, range(len(each))) if t.values is None else t for t, each in pairs]
         return self.series(latent, times)
 
     def series(self, latent: Sequence[Tensor] | Tensor, times: Sequence[Coordinate]) -> Any:

@@ -25,7 +25,7 @@ def summary_html(model: Surrogate, by_split: Mapping[str, Any]) -> str:
 def _facts(model: Surrogate, by_split: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     data = model.config.data
     yield "Data", data.origin
-    yield "Grid", " x ".join(f"{points:,}" for points in data.grid)
+    yield "Points" if data.mesh_axes else "Grid", " x ".join(f"{points:,}" for points in data.grid)
     yield "Channels", ", ".join(data.channels)
     if data.inputs:
         yield "Inputs", ", ".join(f"{e.name} ({e.low:.3g} to {e.high:.3g})" for e in data.inputs)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from matplotlib import pyplot
@@ -11,11 +12,13 @@ from matplotlib.figure import Figure
 
 from orthosolver.api.arguments import opened
 from orthosolver.data.io.memory import Source
+from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.evaluation.canvas import Canvas
-from orthosolver.report.figures import draw_energy, draw_fields
+from orthosolver.report.figures import draw_energy, draw_fields, draw_waves
 from orthosolver.report.style import WIDTH
 from orthosolver.surrogate.base import Decomposed, Surrogate
 from orthosolver.surrogate.compact import CompactSurrogate
+from orthosolver.surrogate.eigenmodes import Eigenmodes
 from orthosolver.surrogate.inputs import Inputs
 from orthosolver.utils.errors import OrthoSolverError
 
@@ -29,13 +32,7 @@ def plot_modes(
     count: int,
     channel: str | int,
 ) -> Figure:
-    data = model.config.data
-    if isinstance(channel, str):
-        (channel,) = data.channel_indices([channel], "channel")
-    if not 0 <= channel < len(data.channels) or count < 1:
-        raise OrthoSolverError(
-            f"channel must be from 0 to {len(data.channels) - 1}, and modes at least 1"
-        )
+    channel = _channel(model, channel, count)
     if model.reference_name:
         return _without_modes(model.reference_name)
     if isinstance(model, CompactSurrogate):
@@ -49,12 +46,37 @@ def plot_modes(
         base, modes, first = found.base[0], found.contributions[0, :count], "With no mode"
         notes = [" adds"] * len(modes)
     fields = {first: base} | {f"Mode {k + 1}{notes[k]}": mode for k, mode in enumerate(modes)}
-    canvas = Canvas.of(data, model.labels)
-    planes = {
-        title: canvas.draw(field[None])[0, ..., channel].cpu().numpy()
-        for title, field in fields.items()
-    }
-    return draw_fields(_new_figure(), planes, canvas.data, channel)
+    return draw_fields(_new_figure(), *_planes(model, fields, channel), channel)
+
+
+def plot_eigenmodes(model: Surrogate, found: Eigenmodes, count: int, channel: str | int) -> Figure:
+    channel, clock = _channel(model, channel, count), model.config.data.clock
+    pairs = enumerate(zip(found.frequencies.tolist()[:count], found.modes, strict=False), start=1)
+    fields = {f"Mode {k}, at {frequency:.3g}": mode.real for k, (frequency, mode) in pairs}
+    unit = (clock.units or "unit of time") if clock else "frame"
+    spectrum = (found.frequencies, found.growth_rates, found.energy)
+    planes, data = _planes(model, fields, channel)
+    return draw_waves(_new_figure(), *(e.numpy() for e in spectrum), unit, planes, data, channel)
+
+
+def _channel(model: Surrogate, channel: str | int, count: int) -> int:
+    data = model.config.data
+    if isinstance(channel, str):
+        (channel,) = data.channel_indices([channel], "channel")
+    if not 0 <= channel < len(data.channels) or count < 1:
+        raise OrthoSolverError(
+            f"channel must be from 0 to {len(data.channels) - 1}, and modes at least 1"
+        )
+    return channel
+
+
+def _planes(
+    model: Surrogate, fields: Mapping[str, torch.Tensor], channel: int
+) -> tuple[dict[str, np.ndarray], Metadata]:
+    """On the model's canvas, with its grid."""
+    canvas = Canvas.of(model)
+    drawn = {title: canvas.draw(field[None])[0, ..., channel] for title, field in fields.items()}
+    return {title: each.cpu().numpy() for title, each in drawn.items()}, canvas.data
 
 
 @torch.no_grad()

@@ -108,7 +108,7 @@ def parser() -> argparse.ArgumentParser:
     _add_model_and_file(each)
     add = each.add_argument
     add("--steps", type=_at_least(1), required=True, metavar="N", help="how many frames to predict")
-    _add_out(each, "FILE", "the NetCDF-4 file to write")
+    _add_out(each, "FILE", "the NetCDF-4 file to write, or on a mesh a .pvd file for ParaView")
     add(
         "--after",
         type=_at_least(0),
@@ -202,6 +202,12 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
         choices=("runs", "frames", "variables"),
         help="whether several files or groups are separate runs, or parts of one",
     )
+    add(
+        "--points",
+        metavar="NAME",
+        help="the coordinates of a mesh's points: an array of the file, or a .npy or .csv file",
+    )
+    add("--cells", metavar="NAME", help="the points of each of a mesh's cells, given likewise")
     add("--shape", type=_counts, metavar="N,M", help="the grid, if each frame is flattened")
     add(
         "--spacing",
@@ -252,7 +258,11 @@ def _add_entry(command: argparse.ArgumentParser) -> None:
         metavar="U,V",
         help="the channels that form a vector; repeat this for each vector",
     )
-    add("--weights", metavar="NAME", help="an array of cell sizes, which weight the skill scores")
+    add(
+        "--weights",
+        metavar="NAME",
+        help="an array of cell sizes, which weigh the losses and the scores",
+    )
     add(
         "--periodic", type=_names, metavar="A,B", help="the space axes whose ends join, such as x,y"
     )

@@ -69,12 +69,17 @@ def run_train(flags: argparse.Namespace) -> None:
 
 
 def run_predict(flags: argparse.Namespace) -> None:
-    from orthosolver.cli.outputs import PREDICTION
+    from orthosolver.cli.outputs import PREDICTION, SERIES, require_free_series
+    from orthosolver.data import paraview
 
     entry, models = _entry(flags), [flags.model, *(flags.ensemble or ())]
     if flags.calibrate and flags.interval is None:
         raise OrthoSolverError("--calibrate needs --interval, such as --interval 0.9")
-    _require_out(flags, PREDICTION, models=models, data=[flags.file, flags.calibrate])
+    is_series = flags.out.suffix.lower() == paraview.SUFFIX
+    kind = SERIES if is_series else PREDICTION
+    inputs = _require_out(flags, kind, models=models, data=[flags.file, flags.calibrate])
+    if is_series:
+        require_free_series(paraview.folder_of(flags.out), inputs, force=flags.force)
 
     from orthosolver.api.evaluate import calibrate_on_file
     from orthosolver.api.forecaster import with_first
@@ -154,23 +159,30 @@ def _require_out(
     *,
     models: Sequence[Path] = (),
     data: Sequence[Path | None] = (),
-) -> None:
+) -> list[Path]:
+    """Returns all the inputs."""
     from orthosolver.cli.outputs import require_free
     from orthosolver.data.io.folders import files_at, split_glob
 
     files = [file for each in data if each for file in files_at(*split_glob(each))]
-    require_free(flags.out, kind, [*models, *files], force=flags.force)
+    inputs = [*models, *files, *_mesh_files(flags).values()]
+    require_free(flags.out, kind, inputs, force=flags.force)
+    return inputs
+
+
+def _mesh_files(flags: argparse.Namespace) -> dict[str, Path]:
+    named = {key: getattr(flags, key, None) for key in ("points", "cells")}
+    return {key: Path(name) for key, name in named.items() if name and Path(name).is_file()}
 
 
 def _entry(flags: argparse.Namespace, absolute: bool = False) -> LocalFile:
     from orthosolver.data.io.folders import split_glob
 
     path, glob = split_glob(flags.file)
+    paths = {"path": path} | _mesh_files(flags)
+    named = {key: str(each.absolute() if absolute else each) for key, each in paths.items()}
     try:
-        return parse(
-            LocalFile,
-            {"path": str(path.absolute() if absolute else path), "glob": glob, **_reading(flags)},
-        )
+        return parse(LocalFile, {"glob": glob} | _reading(flags) | named)
     except SettingError as error:
         raise OrthoSolverError(f"{flags.file}: {error}") from None
 

@@ -130,7 +130,9 @@ def _own_data(folder: Path, entry: LocalFile, name: str, wrapping: list[str] | N
     with open_trajectories(Path(entry.path), entry) as file:
         entry = with_periodic(entry, file, wrapping)
         entry, data, _ = whole_use(file, entry, name, Data(space_stride=1), default_size())
-    entry = replace(entry, path=_inside(folder, entry.path) or entry.path)
+    own = {key: getattr(entry, key) for key in ("path", "points", "cells")}
+    files = {key: path for key, path in own.items() if path and Path(path).exists()}
+    entry = replace(entry, **{key: _inside(folder, path) or path for key, path in files.items()})
     return replace(data, local={name: entry})
 
 

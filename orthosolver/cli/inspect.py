@@ -17,6 +17,7 @@ from orthosolver.data.io.plain import AmbiguousError
 from orthosolver.data.metadata.axes import Axis, Coordinate
 from orthosolver.data.metadata.calendars import date_text
 from orthosolver.data.metadata.clock import usual_clock
+from orthosolver.data.metadata.mesh import COORDINATES, Mesh
 from orthosolver.data.periodicity import with_periodic
 from orthosolver.utils.errors import OrthoSolverError
 
@@ -61,15 +62,10 @@ def _reading(file: Trajectories) -> Iterator[tuple[str, str]]:
     lengths = dict.fromkeys((file.frames, file.most_frames))
     yield "frames", " to ".join(f"{length:,}" for length in lengths)
     yield "time step", _time_text(file.times_of(0))
-    yield "grid", ", ".join(f"{a}: {n:,}" for a, n in zip(file.axes, file.grid, strict=True))
-    for role, coordinate in zip(file.axes, file.coordinates, strict=True):
-        axis = Axis.of(role, coordinate)
-        yield role, f"{coordinate}, spacing {axis.steps if axis.spacing else 'unknown'}"
-    if positions := file.positions:
-        yield "points", f"curvilinear, with {positions}"
+    yield from _grid(file) if file.mesh is None else _mesh(file.mesh)
     for vector in file.vectors or ():
         yield "vector", ", ".join(name or "none" for name in vector)
-    if file.periodic is not None:
+    if file.periodic is not None and file.mesh is None:
         wrapping = [
             axis for axis, is_periodic in zip(file.axes, file.periodic, strict=True) if is_periodic
         ]
@@ -87,6 +83,21 @@ def _reading(file: Trajectories) -> Iterator[tuple[str, str]]:
     for kind, names in groups.items():
         for name, column in zip(names, columns, strict=False):
             yield kind, f"{name} ({_span(column, units.get(name, ''))} in the first frame)"
+
+
+def _grid(file: Trajectories) -> Iterator[tuple[str, str]]:
+    yield "grid", ", ".join(f"{a}: {n:,}" for a, n in zip(file.axes, file.grid, strict=True))
+    for role, coordinate in zip(file.axes, file.coordinates, strict=True):
+        axis = Axis.of(role, coordinate)
+        yield role, f"{coordinate}, spacing {axis.steps if axis.spacing else 'unknown'}"
+    if positions := file.positions:
+        yield "points", f"curvilinear, with {positions}"
+
+
+def _mesh(mesh: Mesh) -> Iterator[tuple[str, str]]:
+    yield "mesh", str(mesh)
+    for axis in mesh.axes:
+        yield COORDINATES[axis], _span(mesh.places[:, axis], "")
 
 
 def _time_text(times: Coordinate) -> str:
@@ -118,7 +129,8 @@ def _use(file: Trajectories, entry: LocalFile, name: str) -> Iterator[str]:
     except OrthoSolverError as error:
         yield f"  it can only be tested on or predicted from: {error}"
     else:
-        yield f"  {'grid':<13} {' x '.join(str(along.points) for along in axis_maps)}"
+        if file.mesh is None:
+            yield f"  {'grid':<13} {' x '.join(str(along.points) for along in axis_maps)}"
         for part, segments in parts.items():
             first, last = min(p.frames[0] for p in segments), max(p.frames[-1] for p in segments)
             count = f"{len(segments):,} of {data.frames_in} + {data.frames_out} frames"
@@ -127,5 +139,6 @@ def _use(file: Trajectories, entry: LocalFile, name: str) -> Iterator[str]:
                 count = f"{len(segments):,} with {frames:,} frames in all"
             yield f"  {part:<13} {count}, from frames {first:,} to {last:,}"
         settings = "".join(data_lines(data).values())
-    yield "\nIn params.yaml, set these keys. Check which axes are periodic.\n"
+    advice = " Check which axes are periodic." * (file.mesh is None)
+    yield f"\nIn params.yaml, set these keys.{advice}\n"
     yield f"{datasets_text(name)}data:\n{entry_text(entry, name)}{settings}".rstrip()

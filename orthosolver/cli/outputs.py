@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import h5py
 
-from orthosolver.data.io.formats import refusing_damage
-from orthosolver.data.io.hdf5 import linked_files
+from orthosolver.data.io.formats import files_linked_by
 from orthosolver.utils.errors import OrthoSolverError
 from orthosolver.utils.files import require_output
 
@@ -41,13 +40,14 @@ _EXPORTS = (_holds(b"PK", b"orthosolver."), _holds(b"\x08", b"orthosolver."))
 
 MODEL = Kind("model", _holds(b'{"__metadata__":{"orthosolver"', b'\\"architecture\\"', at=8))
 PREDICTION = Kind("prediction", _says("source", "predicted by OrthoSolver"))
+SERIES = Kind("prediction", _holds(b"<?xml", b"<!--predicted by OrthoSolver-->"))
 PAGE = Kind("report", _holds(b"<!doctype html>", b"orthosolver report"))
 EXPORT = Kind("exported model", lambda path: any(matches(path) for matches in _EXPORTS))
 SIMULATION = Kind("simulation", _says("origin", "simulated by a classical numerical solver"))
 
 
 def require_free(out: Path, kind: Kind, inputs: Sequence[Path], *, force: bool) -> None:
-    """`inputs` are files and Zarr stores."""
+    """`inputs` are files, Zarr stores and OpenFOAM cases."""
     require_output(out, inputs)
     for store in filter(Path.is_dir, inputs):
         if out.parent.resolve().is_relative_to(store.resolve()):
@@ -64,12 +64,26 @@ def require_free(out: Path, kind: Kind, inputs: Sequence[Path], *, force: bool) 
         )
 
 
+def require_free_series(folder: Path, inputs: Sequence[Path], *, force: bool) -> None:
+    """The `folder` for a series' frames is replaced whole, so it may hold nothing else."""
+    if not folder.exists():
+        return
+    for each in inputs:
+        if any(_is_among(own, [folder]) for own in (each, *_linked_by(each))):
+            raise OrthoSolverError(f"{folder}: holds data of the input {each}; name another output")
+    is_ours = folder.is_dir() and all(each.match("run*_frame*.vtu") for each in folder.iterdir())
+    if not (is_ours or (force and folder.is_dir())):
+        raise OrthoSolverError(
+            f"{folder}: exists, and has more than the frames of a prediction; name another output"
+            + ", or replace it with --force" * folder.is_dir()
+        )
+
+
 def _linked_by(path: Path) -> Iterator[Path]:
     if path.is_dir():
         yield from filter(Path.is_symlink, path.rglob("*"))
     elif path.is_file():
-        with refusing_damage(str(path)):
-            yield from linked_files(path)
+        yield from files_linked_by(path)
 
 
 def _is_among(out: Path, targets: Iterable[Path]) -> bool:

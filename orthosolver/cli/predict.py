@@ -2,14 +2,17 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from orthosolver.api.continuation import Continuation
 from orthosolver.config.schema import Reading
+from orthosolver.data import paraview
 from orthosolver.data.io.trajectories import MOST_FRAMES
-from orthosolver.data.matching import open_for
+from orthosolver.data.matching import Matched, open_for
+from orthosolver.data.metadata.mesh import Mesh
 from orthosolver.data.netcdf import netcdf_writer
 from orthosolver.data.predicted import outline_of, with_ends
 from orthosolver.surrogate.base import Surrogate
@@ -42,12 +45,15 @@ def predict(
         values = steps * len(data.channels) * (3 if interval else 1) + len(data.constant_inputs)
         require_space(out, dtype().itemsize * file.count * math.prod(data.grid) * values)
         continuation = Continuation(model, matched, path, steps, after)
+        as_source = as_source or bool(data.mesh_axes)  # a mesh has no axes to put in order
         outline = outline_of(data, matched, continuation.times, as_source=as_source)
         outline = with_ends(outline, len(data.channels), interval) if interval else outline
-        with (
-            netcdf_writer(out, outline, dtype, size) as writer,
-            progress(f"predict {path.name}", file.count * steps, "frame") as bar,
-        ):
+        if out.suffix.lower() == paraview.SUFFIX:
+            mesh = _mesh_for(model, matched, out)
+            opened: Any = paraview.series_writer(out, mesh, outline.fields, continuation.times)
+        else:
+            opened = netcdf_writer(out, outline, dtype, size)
+        with opened as writer, progress(f"predict {path.name}", file.count * steps, "frame") as bar:
             for first in range(0, file.count, size):
                 runs = slice(first, first + size)
                 for step, frame in enumerate(continuation.frames(runs, interval=interval)):
@@ -58,3 +64,11 @@ def predict(
                     inputs = [file.read_inputs(i, (slice(1),)) for i in range(file.count)[runs]]
                     writer.write_inputs(first, matched.as_source_has_it(np.stack(inputs), 1))
         continuation.warn_of_blow_ups()
+
+
+def _mesh_for(model: Surrogate, matched: Matched, out: Path) -> Mesh:
+    """The file's own, in whose order the values are."""
+    mesh = model.maps.mesh if matched.source.mesh is None else matched.source.mesh
+    if mesh is None:
+        raise OrthoSolverError(f"{out}: is for a model on a mesh; ParaView opens a grid as NetCDF")
+    return mesh

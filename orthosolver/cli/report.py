@@ -55,7 +55,7 @@ def results_on(model: Surrogate, every: Sequence[Segment], path: Path) -> Result
     numbers = [number for number, apart in enumerate(is_apart) if not apart]
     segments, seen = [every[number] for number in numbers], [*compress(every, is_apart)]
     data, name = model.config.data, model.config.own_class or model.config.architecture
-    some, long_run = segments[:: -(-len(segments) // MOST_ANALYSED)], LongRun(data)
+    some, long_run = segments[:: -(-len(segments) // MOST_ANALYSED)], LongRun(model)
     with progress(f"report {path.name}", 2 * len(segments) + len(some) + len(seen)) as bar:
 
         def cases(own: Sequence[Segment]) -> Iterator[Cases]:

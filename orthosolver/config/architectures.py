@@ -31,6 +31,7 @@ ARCHITECTURES = {
     "lsm": Architecture("LSM", "LSM"),
     "transolver": Architecture("Transolver", "Transolver"),
     "transolver_plus": Architecture("Transolver++", "TransolverPlus", "baselines.transolver"),
+    "meshgraphnets": Architecture("MeshGraphNets", "MeshGraphNets"),
     "pod": Architecture("POD", "POD", _CLASSICAL),
     "pod_deeponet": Architecture("POD-DeepONet", "PODDeepONet", _CLASSICAL),
     "dmd": Architecture("DMD", "DMD", _CLASSICAL),

@@ -1,6 +1,7 @@
 """Build our dataclasses from YAML, JSON or keywords with pydantic, and word what is wrong."""
 
 import functools
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ _LISTS = (
     *("axes", "variables", "parameters", "static", "forcing", "cycles", "periodic"),
     *("log_channels", "symmetries", "velocity", "drop", "conserve"),
 )
+_ARRAYS = ("points", "cells")
 # By the first word of pydantic's name for an error.
 _WANTED = {"int": "a whole number", "float": "a finite number", "finite": "a finite number"}
 _WANTED |= {"bool": "true or false", "string": "text", "tuple": "a list in square brackets"}
@@ -65,6 +67,16 @@ def _storable(value: object) -> object:
 Whole: TypeAlias = Annotated[StrictInt, BeforeValidator(_whole)]  # so 1e3 is a count
 Number: TypeAlias = StrictFloat | StrictInt  # so 1 stays as it is spelt
 Storable: TypeAlias = Annotated[Any, AfterValidator(_storable)]  # whatever a model's file can hold
+
+
+class InMemory:
+    """An array that a caller gives where a file has the name of one."""
+
+    def __init__(self, name: str, values: Any) -> None:
+        self._name, self.values = name, values
+
+    def __repr__(self) -> str:
+        return self._name
 
 
 class Section:
@@ -115,6 +127,8 @@ def plain(key: str, value: Any) -> Any:
     """NumPy's values as Python's, and "a,b" as a list where the key takes one."""
     if key in _LISTS and isinstance(value, str) and value != "auto":
         return [name.strip() for name in value.split(",") if name.strip()]
+    if key in _ARRAYS and not isinstance(value, str | InMemory | None):
+        return os.fspath(value) if isinstance(value, os.PathLike) else InMemory(key, value)
     if isinstance(value, Mapping):
         return {name: plain("", each) for name, each in value.items()}
     if isinstance(value, list | tuple):

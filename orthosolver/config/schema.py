@@ -12,6 +12,7 @@ from pydantic import AfterValidator, StrictInt
 
 from orthosolver.config.architectures import network_in
 from orthosolver.config.parsing import (
+    InMemory,
     Number,
     Section,
     Storable,
@@ -49,11 +50,16 @@ def without_auto(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def unusable_axes(axes: Sequence[str]) -> str | None:
-    if twice := [axis for axis in ("time", *SPACE) if axes.count(axis) > 1]:
+    if twice := [axis for axis in ("time", *SPACE, "point") if axes.count(axis) > 1]:
         return f"lists {twice[0]} twice"
-    if axes and not set(axes) & set(SPACE):
-        return "must have at least one of x, y and z"
+    if axes and ("point" in axes) == bool(set(axes) & set(SPACE)):
+        return "must have at least one of x, y and z, or else point for a mesh"
     return None
+
+
+def with_points_as_x(axes: Sequence[Any]) -> tuple[Any, ...]:
+    """The points of a mesh are read as a line is."""
+    return tuple("x" if axis == "point" else axis for axis in axes)
 
 
 def _usable(axes: Sequence[str]) -> Sequence[str]:
@@ -79,6 +85,9 @@ _IS_ADDRESS = such_that(
     "must be the http:// or https:// address of a folder, not {!r}",
 )
 _IS_PATH = such_that(re.compile(r"[^\0]+").fullmatch, "must name a file or a folder, not {!r}")
+_IS_ARRAY = such_that(
+    lambda value: isinstance(value, str | InMemory), "must name an array or a file, not {!r}"
+)
 _IS_PYTHON = such_that(lambda path: path.endswith(".py"), "must name a .py file, not {!r}")
 _IS_GLOB = such_that(
     _is_glob, "must be a pattern inside the folder, such as run_*.npy or **/u.h5, not {!r}"
@@ -90,9 +99,10 @@ _COVERS_ALL = such_that(
 )
 
 SpaceAxis: TypeAlias = Literal["x", "y", "z"]
-Axis: TypeAlias = Literal["sample", "time", SpaceAxis, "channel"]
+Axis: TypeAlias = Literal["sample", "time", SpaceAxis, "point", "channel"]
 FilePath: TypeAlias = Annotated[str, _IS_PATH]
 Name: TypeAlias = Annotated[str, _IS_NAME]
+ArrayName: TypeAlias = Annotated[Any, _IS_ARRAY]
 Count: TypeAlias = Annotated[Whole, between(1, 100_000_000)]
 Offset: TypeAlias = Annotated[Whole, between(0, 100_000_000)]
 Seed: TypeAlias = Annotated[Whole, between(0, 2**32 - 1)]
@@ -162,6 +172,8 @@ class Reading(Section):
     fill_value: Number | None = None
     mask: str | None = None
     weights: str | None = None
+    points: ArrayName | None = None
+    cells: ArrayName | None = None
     rename: dict[str, str] | None = None
     same_domain: bool = False
 

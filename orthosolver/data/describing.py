@@ -16,6 +16,7 @@ from orthosolver.data.metadata.axes import Axis, cell_sizes
 from orthosolver.data.metadata.climatology import seasons_for
 from orthosolver.data.metadata.clock import Clock, lag_of
 from orthosolver.data.metadata.dataset import Input, Metadata, Vectors, cycle_input
+from orthosolver.data.metadata.mesh import COORDINATES
 from orthosolver.data.metadata.statistics import Statistics
 from orthosolver.data.periodicity import repeats_end
 from orthosolver.data.regridding import AxisMap
@@ -72,6 +73,7 @@ def describe(
         input_units=file.input_units,
         forms=file.forms,
         labels=kept_labels(file)[0],
+        mesh_axes=() if file.mesh is None else tuple(COORDINATES[n] for n in file.mesh.axes),
     )
 
 
@@ -96,6 +98,12 @@ def points_to_use(
 ) -> tuple[AxisMap, ...]:
     """Without a repeated end point, which `segment` shows, and thinned as the settings ask."""
     file = segment.source
+    if file.mesh is not None:
+        if any(periodic):
+            raise OrthoSolverError(f"{path}: is on a mesh, which cannot be `periodic`")
+        if for_dataset(data.space_stride or 1, name, 1) > 1:
+            raise OrthoSolverError(f"{path}: is on a mesh, which data.space_stride cannot thin")
+        return (AxisMap(range(len(file.mesh))),)
     drops = [
         flags and repeats_end(file, axis, segment.trajectory, segment.frames)
         for axis, flags in enumerate(periodic)
@@ -135,7 +143,9 @@ def cycles_of(entry: LocalFile, clock: Clock | None, name: str) -> tuple[Input, 
 def weights_of(
     file: Trajectories, data: Metadata, mask: Bool[np.ndarray, "*space channel"], path: Path
 ) -> Float[np.ndarray, "*space"] | None:
-    """The file's own, else those that its coordinates imply."""
+    """The file's own, else those that its mesh or its coordinates imply."""
+    if file.weights is None and file.mesh is not None:
+        file = replace(file, weights=file.mesh.sizes)
     if file.weights is None:
         sizes = cell_sizes(data.axes, data.grid, file.positions)
         return None if sizes is None else sizes.astype(np.float32)

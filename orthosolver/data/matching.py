@@ -18,7 +18,7 @@ from orthosolver.data.metadata.axes import Axis
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.data.metadata.units import SAME, Conversion
 from orthosolver.data.periodicity import repeats_end
-from orthosolver.data.place_matching import match_places
+from orthosolver.data.place_matching import match_mesh, match_places
 from orthosolver.data.regridding import AxisMap, regridded
 from orthosolver.data.segments import all_segments
 from orthosolver.data.windows import Window, joining_advice, without_padding
@@ -104,10 +104,11 @@ def match(
                 f"{place}: has {each.name} as a field; the model takes one number"
             )
     _require_same_order(data, file, place)
-    axis_maps = tuple(
-        _along(data, file, axis, place, same_domain) for axis in range(len(data.grid))
-    )
-    axis_maps = match_places(data, labels, file, axis_maps, place, same_domain=same_domain)
+    if data.mesh_axes or file.mesh is not None:
+        axis_maps = match_mesh(data, labels, file, place, same_domain=same_domain)
+    else:
+        along = [_along(data, file, axis, place, same_domain) for axis in range(len(data.grid))]
+        axis_maps = match_places(data, labels, file, along, place, same_domain=same_domain)
     on_grid = regridded(file, axis_maps)
 
     def read(index: int, selection: Selection) -> np.ndarray:

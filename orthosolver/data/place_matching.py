@@ -1,5 +1,5 @@
-"""Hold the places of a file's points against a model's, where no one axis tells them: on a
-curvilinear or rotated grid, in a map projection, and where points have only names."""
+"""Hold the places of a file's points against a model's, where no one axis tells them: on a mesh, on
+a curvilinear or rotated grid, in a map projection, and where points have only names."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ import xarray as xr
 
 from orthosolver.data.io import Trajectories
 from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.data.metadata.mesh import COORDINATES
 from orthosolver.data.metadata.positions import Positions, grid_mapping_in, positions_in
 from orthosolver.data.regridding import AxisMap
 from orthosolver.utils.errors import OrthoSolverError, note
@@ -52,6 +53,26 @@ def match_places(
             f"{place}: its points, with {own}, are not the model's, with {wanted}; {_ADVICE}"
         )
     return tuple(axis_maps)
+
+
+def match_mesh(
+    data: Metadata, labels: xr.Dataset, file: Trajectories, place: object, *, same_domain: bool
+) -> tuple[AxisMap, ...]:
+    """Its points may be in any order. Values that come without any are taken to be the model's."""
+    if not data.mesh_axes:
+        raise OrthoSolverError(f"{place}: is on a mesh, and the model on the grid {data.grid}")
+    if file.grid != data.grid:
+        raise OrthoSolverError(
+            f"{place}: has {file.grid[0]:,} points, and the model holds for its own mesh of "
+            f"{data.grid[0]:,} alone; interpolate onto that"
+        )
+    whole = AxisMap(range(data.grid[0]))
+    if file.mesh is None or same_domain:
+        return (whole,)
+    wanted = [labels[axis].values if axis in labels.coords else 0 for axis in COORDINATES]
+    if (order := file.mesh.order_for(np.stack(np.broadcast_arrays(*wanted), axis=1))) is None:
+        raise OrthoSolverError(f"{place}: its points are not those of the model's mesh; {_ADVICE}")
+    return (replace(whole, order=order if (np.diff(order) != 1).any() else None),)
 
 
 def _onto(

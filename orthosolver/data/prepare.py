@@ -150,6 +150,7 @@ def _store(
             if ever.any():
                 data = replace(data, mask="fixed" if (always == ever).all() else "varying")
             weights = describing.weights_of(file, data, always, path)
+            data = replace(data, weighted=weights is not None)
             mask = always if data.mask == "fixed" else None
             maps = Maps(
                 mask,
@@ -157,6 +158,7 @@ def _store(
                 scan.climatology.coefficients(),
                 scan.trained,
                 kept_labels(file)[1],
+                file.mesh,
             )
             dates = map(dates_of, parts.get("test", ())) if data.is_dated else ()
             prepared.finish(draft, data, maps, lengths["train"], list(dates))

@@ -5,7 +5,8 @@ Beside SPLIT.npy, a folder has these where the data calls for them:
 - SPLIT_inputs.npy, SPLIT_forcing.npy and SPLIT_dates.npy, as `StoredSplit` describes them.
 - train_lengths.npy, with the frames of each training run, if runs are stored end to end.
 - test_date_texts.npy, with the date of each frame of each test window, for the report.
-- mask.npy, weights.npy, climatology.npy, trained.npy and label_N.npy, as `Maps` describes them.
+- mask.npy, weights.npy, climatology.npy, trained.npy, label_N.npy and mesh_NAME.npy, as `Maps`
+  describes them.
 - description.json, with a `Metadata`, and checksums.json, with the CRC-32 of each other file.
 """
 
@@ -23,12 +24,13 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from orthosolver.config.parsing import parse
-from orthosolver.data.metadata.dataset import LABEL, Maps, Metadata
+from orthosolver.data.metadata.dataset import LABEL, MESH, Maps, Metadata
+from orthosolver.data.metadata.mesh import Mesh
 from orthosolver.utils import migrations
 from orthosolver.utils.errors import OrthoSolverError, SettingError
 from orthosolver.utils.files import crc32, parse_record, read_record, write_record
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 METADATA_FILE = "description.json"
 CHECKSUMS = "checksums.json"
 TEST_DATES = "test_date_texts.npy"
@@ -99,8 +101,15 @@ def read_metadata(folder: Path) -> Metadata:
 
 
 def read_maps(folder: Path) -> Maps:
+    return _read_maps(folder.absolute(), checksums_of(folder))
+
+
+@functools.lru_cache(maxsize=1)
+def _read_maps(folder: Path, contents: object) -> Maps:
+    """Once for the same `contents`, since a mesh keeps what it has worked out."""
     labels = takewhile(_has, (folder / f"{LABEL}{number}.npy" for number in count()))
-    paths = (*(folder / f"{each.name}.npy" for each in fields(Maps)), *labels)
+    names = [each.name for each in fields(Maps)] + [MESH + each.name for each in fields(Mesh)]
+    paths = (*(folder / f"{name}.npy" for name in names), *labels)
     return Maps.of({path.stem: np.array(_mapped(path)) for path in paths if _has(path)})
 
 

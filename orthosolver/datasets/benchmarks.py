@@ -36,6 +36,7 @@ BENCHMARKS = {
     "reaction2d": Benchmark(frames=101, dimensions=2, periodic=False),
     "inflow": Benchmark(frames=101, periodic=False, parameters=("mu1", "mu2")),
     "wake": Benchmark(301, 2, periodic=False, vectors=(("u", "v"),), parameters=("Re",)),
+    "cylinder": Benchmark(frames=241, periodic=False, parameters=("Re",)),  # a mesh has one axis
     "ks": Benchmark(frames=201, vectors=(("u",),)),
     "kdv": Benchmark(frames=101),
 }

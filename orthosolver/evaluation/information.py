@@ -64,10 +64,10 @@ def club_estimates(x: Samples, y: Samples) -> list[float]:
 def sample_places(found: Decomposition, trajectories: int, generator: torch.Generator) -> Samples:
     """The lifted input and then the bases, at the same random places of each trajectory. It is one
     batch of `trajectories` in all."""
-    modes, live, each, samples = found.modes, found.live, math.ceil(SAMPLES / trajectories), []
+    modes, roots, each, samples = found.modes, found.roots, math.ceil(SAMPLES / trajectories), []
     for index, fields in enumerate(zip(modes.residuals[0], *modes.bases, strict=True)):
         places = torch.stack(fields).flatten(1, -2).cpu()
-        places = places if live is None else places[:, live[index].flatten().cpu()]
+        places = places if roots is None else places[:, roots[index].flatten().cpu() > 0]
         samples.append(places[:, torch.randperm(places.shape[1], generator=generator)[:each]])
     return torch.cat(samples, dim=1)
 

@@ -7,7 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.scoring import Cases
 from orthosolver.utils.shapes import Frames
 
@@ -20,8 +20,10 @@ SIDES = ("predicted", "truth")
 class LongRun:
     """docs/reference/metrics.md defines its entries. It keeps only sums."""
 
-    def __init__(self, data: Metadata) -> None:
-        self._data, self._count, self._sums = data, 0, dict[str, Tensor]()
+    def __init__(self, model: Surrogate) -> None:
+        self._data = data = model.config.data
+        self._count, self._sums, sizes = 0, dict[str, Tensor](), model.maps.weights
+        self._sizes = torch.tensor(1 if sizes is None else sizes, dtype=torch.float64)
         self._edges = torch.stack(
             [torch.linspace(*ends, EDGES, dtype=torch.float64) for ends in data.ranges]
         )
@@ -31,14 +33,14 @@ class LongRun:
         start, *both = (
             each.double().cpu().movedim(-1, 2) for each in (history[:, -1:], predicted, truth)
         )
-        means = [_means(each) for each in both]
+        means = [self._means(each) for each in both]
         waves = [(each - mean).nan_to_num() for each, mean in zip(both, means, strict=True)]
-        first, second = (each.flatten(3) for each in waves)
+        first, second = ((each * self._sizes.sqrt()).flatten(3) for each in waves)
         sizes = first.norm(dim=3) * second.norm(dim=3)
         varies = second.norm(dim=3) > 1e-12 * both[1].nan_to_num().flatten(3).norm(dim=3)
         correlations = ((first * second).sum(dim=3) / sizes).nan_to_num() * varies
         later = slice(truth.shape[1] // 2, None)
-        drifts = [(each[:, -1:] - _means(start)).flatten(1).square() for each in means]
+        drifts = [(each[:, -1:] - self._means(start)).flatten(1).square() for each in means]
         parts = {
             "correlation": correlations.sum(dim=(0, 2)),
             "varying": varies.sum(dim=(0, 2)),
@@ -59,7 +61,7 @@ class LongRun:
         matters = spectra[1] > SMALLEST_SHARE * spectra[1].sum(dim=-1, keepdim=True)
         misses = (spectra[0] / spectra[1] - 1).abs().where(matters, 0)
         drifts = (sums["drift"] / self._count).sqrt().nan_to_num()
-        return {
+        found = {
             "correlation_by_frame": dict(enumerate(correlations, start=1)),
             "correlated_frames": len([*takewhile(lambda each: each >= CORRELATED, correlations)]),
             "spectrum_error": self._by_channel(misses.amax(dim=-1)),
@@ -71,6 +73,13 @@ class LongRun:
                 {"edges": self._edges, **dict(zip(SIDES, shares, strict=True))}
             ),
         }
+        on_a_mesh = {"spectrum": None, "spectrum_error": dict.fromkeys(self._data.channels)}
+        return found | on_a_mesh if self._data.mesh_axes else found
+
+    def _means(self, values: Float[Tensor, "batch time channel *space"]) -> Tensor:
+        space = tuple(range(3, values.ndim))
+        total = (~values.isnan() * self._sizes).sum(dim=space, keepdim=True)
+        return (values * self._sizes).nansum(dim=space, keepdim=True) / total
 
     def _spectrum(
         self, waves: Float[Tensor, "batch time channel *space"]
@@ -94,9 +103,11 @@ class LongRun:
     def _counts(
         self, values: Float[Tensor, "batch time channel *space"]
     ) -> Float[Tensor, "channel bin"]:
-        channels = zip(values.unbind(2), self._edges, strict=True)
-        bins = (torch.bucketize(own[~own.isnan()], edges) for own, edges in channels)
-        return torch.stack([each.bincount(minlength=EDGES + 1) for each in bins])
+        counts = []
+        for own, edges in zip(values.unbind(2), self._edges, strict=True):
+            sizes = self._sizes.expand_as(own)[live := ~own.isnan()]
+            counts.append(torch.bucketize(own[live], edges).bincount(sizes, EDGES + 1))
+        return torch.stack(counts)
 
     def _by_channel(self, values: Tensor) -> dict[str, Any]:
         return dict(zip(self._data.channels, values.tolist(), strict=True))
@@ -106,7 +117,3 @@ class LongRun:
             channel: {name: values[number].tolist() for name, values in parts.items()}
             for number, channel in enumerate(self._data.channels)
         }
-
-
-def _means(values: Float[Tensor, "batch time channel *space"]) -> Tensor:
-    return values.nanmean(dim=tuple(range(3, values.ndim)), keepdim=True)

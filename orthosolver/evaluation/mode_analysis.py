@@ -43,25 +43,25 @@ class ModeAnalysis:
             return
         self._left -= count
         self._modes = found.modes.mapped(lambda each: each[:count])
-        found = Decomposition(
-            self._modes, found.live, found.frame[:count], found.contributions[:count]
-        )
+        fields = (each[:count] for each in (found.frame, found.contributions, found.taken))
+        found = Decomposition(self._modes, found.roots, *fields)
         parts = {
             "places": information.sample_places(found, self._count, self._generator),
             "energy": modes.energy_shares(found.modes),
-            "spectra": modes.spectra(found.contributions, self._model.config.data),
             "rebuilt": rebuilding_errors(self._model, found),
         }
+        if self._model.mesh is None:
+            parts["spectra"] = modes.spectra(found.contributions, self._model.config.data)
         for name, values in parts.items():
             self._parts.setdefault(name, []).append(values)
 
     def result(self, errors: list[float | None]) -> dict[str, Any]:
         """`errors` are those of the test trajectories with all modes on."""
-        model, parts = self._model, self._parts
+        model, parts, spectra = self._model, self._parts, self._parts.get("spectra")
         return {
             "information": information.information_by_mode(torch.cat(parts["places"], dim=1)),
             "energy": torch.cat(parts["energy"]).mean(dim=0).tolist(),
-            "spectra": torch.cat(parts["spectra"]).mean(dim=0).nan_to_num().tolist(),
+            "spectra": torch.cat(spectra).mean(dim=0).nan_to_num().tolist() if spectra else None,
             "all_on": mean_error(errors[: self._count]),
             "switched_off": [
                 modes.error_without(model, mode, cases_of(model, self._test, self._count))
@@ -93,7 +93,7 @@ def by_pod(pod: Basis, model: Surrogate, cases: Iterable[Cases]) -> list[dict[st
         coefficients = pod.encode(((frame - mean) / std).nan_to_num().float())
         for rank, each in errors.items():
             kept = coefficients * (torch.arange(len(pod.modes)) < rank)
-            each.append(relative_l2(pod.decode(kept) * std + mean, frame))
+            each.append(relative_l2(pod.decode(kept) * std + mean, frame, model))
     values = pod.mean.numel()
     return [_row(rank, rank, 0, (rank + 1) * values, each) for rank, each in errors.items()]
 
@@ -109,14 +109,15 @@ def by_rank(model: CompactSurrogate, test: StoredSplit) -> dict[str, Any]:
             rebuilt = (
                 model.to_physical(autoencoder.decode(latent[:, :k], as_pod=as_pod)) for k in ranks
             )
-            found.append(torch.stack([relative_l2(each.view_as(truth), truth) for each in rebuilt]))
+            found.append(
+                torch.stack([relative_l2(each.view_as(truth), truth, model) for each in rebuilt])
+            )
     ours, plain = (torch.cat(each, dim=1).mean(dim=1).tolist() for each in errors.values())
     return {"energy": model.network.energy.tolist(), "by_rank": ours, "by_rank_of_pod": plain}
 
 
 def rebuilding_errors(model: FieldSurrogate, found: Decomposition) -> PerSample:
-    residuals = found.modes.residuals
-    return relative_l2(frame_behind(model, residuals[0] - residuals[-1]), found.frame)
+    return relative_l2(frame_behind(model, found.taken), found.frame, model)
 
 
 def by_modes(model: FieldSurrogate, modes: Modes, errors: list[PerSample]) -> dict[str, Any]:

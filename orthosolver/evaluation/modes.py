@@ -31,17 +31,19 @@ SLICED = ("transolver", "transolver_plus")
 class Decomposition:
     """Of a batch's last given frame. It is made once, and serves every analysis."""
 
-    modes: Modes  # 0 on masked patches
-    live: Field | None
+    modes: Modes  # times `roots`
+    roots: Field | None  # of how much each patch counts
     frame: Field  # in physical units
     contributions: Float[Tensor, "batch K *space channel"]
+    taken: Field  # the sum of the modes, which is what they take of the lifted input
 
 
 def decomposition_of(model: FieldSurrogate, history: Frames, inputs: Inputs) -> Decomposition:
     found, modes = model.with_modes(history, inputs)
-    if (live := model.live_patches(history)) is not None:
-        modes = modes.mapped(live.mul)
-    return Decomposition(modes, live, history[:, -1], found.contributions)
+    taken = modes.residuals[0] - modes.residuals[-1]
+    if (roots := model.patch_weights(history, model.grid)) is not None:
+        modes = modes.mapped(roots.mul)
+    return Decomposition(modes, roots, history[:, -1], found.contributions, taken)
 
 
 def gram(bases: Sequence[Field]) -> Gram:
@@ -50,14 +52,15 @@ def gram(bases: Sequence[Field]) -> Gram:
     return unit @ unit.mT
 
 
-def mode_correlation(bases: Sequence[Field], live: Field | None = None) -> PerSample:
-    """The mean absolute Pearson correlation over pairs of flattened bases. Needs two or more."""
+def mode_correlation(bases: Sequence[Field], roots: Field | None = None) -> PerSample:
+    """The mean absolute Pearson correlation over pairs of flattened bases. Needs two or more,
+    which have been multiplied by any `roots`."""
     rows = [basis.flatten(1) for basis in bases]
-    if live is None:
+    if roots is None:
         cosines = gram([row - row.mean(1, keepdim=True) for row in rows])
     else:
-        kept = live.expand_as(bases[0]).flatten(1)
-        cosines = gram([(row - row.sum(1, True) / kept.sum(1, True)) * kept for row in rows])
+        constant = functional.normalize(roots.expand_as(bases[0]).flatten(1).to(rows[0]), dim=1)
+        cosines = gram([row - constant * (row * constant).sum(1, True) for row in rows])
     first, second = torch.triu_indices(len(bases), len(bases), offset=1, device=cosines.device)
     return cosines[:, first, second].abs().mean(dim=1)
 
@@ -103,7 +106,7 @@ def error_without(model: FieldSurrogate, mode: int, cases: Iterable[Cases]) -> f
     """Of a rollout whose synthesis leaves that mode out at every frame. None if it blows up."""
     model = sharing(model, network=model.modal_network.without(mode))
     errors = [
-        relative_l2(model.rollout(history, truth.shape[1], inputs).double(), truth.double())
+        relative_l2(model.rollout(history, truth.shape[1], inputs).double(), truth.double(), model)
         for history, truth, inputs in cases
     ]
     return defined(torch.cat(errors).mean().item())

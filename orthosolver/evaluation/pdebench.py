@@ -7,6 +7,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.scoring import without_masked
 from orthosolver.utils.shapes import Frames
 
@@ -14,10 +15,12 @@ FOURIER_BANDS = {"fourier_low": (0, 4), "fourier_middle": (4, 12), "fourier_high
 
 
 class PdebenchMetrics:
-    """Each is taken for every frame and channel, and then averaged over both."""
+    """Each is taken for every frame and channel, and then averaged over both. If the `model`
+    has a mesh, each point counts by its size, and there is no boundary and no spectrum."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: Surrogate | None = None) -> None:
         self._count = 0
+        self._sizes = None if model is None or model.mesh is None else model.maps.weights
         self._sums: dict[str, Float[Tensor, "time channel ..."]] = {}
         self._maximum: Float[Tensor, "time channel"] | None = None
 
@@ -25,14 +28,15 @@ class PdebenchMetrics:
         live = ~truth.isnan()
         fields = (*without_masked(predicted - truth, truth), live.to(truth))
         miss, truth, live = (frames.cpu().movedim(-1, 2) for frames in fields)
-        share = live.flatten(3).mean(dim=3)  # of the points, since a mean takes only the live ones
-        rmse = _rms(miss.flatten(3))
+        sizes = miss.new_tensor(1 if self._sizes is None else self._sizes)
+        share = (live * sizes).flatten(3).mean(dim=3)  # since a mean takes only the live points
+        rmse = _rms((miss * sizes.sqrt()).flatten(3))
         edge_miss, edge_live = (torch.cat(list(_faces(each)), dim=3) for each in (miss, live))
         terms = {
             "rmse": rmse / share.sqrt(),
-            "nrmse": rmse / _rms(truth.flatten(3)),
+            "nrmse": rmse / _rms((truth * sizes.sqrt()).flatten(3)),
             "boundary": _rms(edge_miss) / _rms(edge_live),
-            "drift_squared": (miss.flatten(3).mean(dim=3) / share).square(),
+            "drift_squared": ((miss * sizes).flatten(3).mean(dim=3) / share).square(),
             "power": _power_by_shell(miss),
         }
         for name, term in terms.items():
@@ -54,7 +58,9 @@ class PdebenchMetrics:
             "boundary": means["boundary"],
             **{name: spectrum[..., low:high] for name, (low, high) in FOURIER_BANDS.items()},
         }
-        return {name: values.mean().item() for name, values in metrics.items()}
+        lacking = () if self._sizes is None else ("boundary", *FOURIER_BANDS)
+        found = {name: values.mean().item() for name, values in metrics.items()}
+        return found | dict.fromkeys(lacking, math.nan)
 
 
 def _rms(values: Float[Tensor, "batch time channel points"]) -> Float[Tensor, "batch time channel"]:

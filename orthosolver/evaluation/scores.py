@@ -58,7 +58,7 @@ def score_rollouts(
     """
     by_trajectory, blow_ups = list[float | None](), dict[int, int]()
     by_frame, by_channel = [], []
-    pdebench, skill = PdebenchMetrics(), Skill(model) if model else None
+    pdebench, skill = PdebenchMetrics(model), Skill(model) if model else None
     for history, truth, inputs in cases:
         predicted, truth = rollout(history, truth.shape[1], inputs).double(), truth.double()
         firsts = (
@@ -67,10 +67,11 @@ def score_rollouts(
             else truth.new_zeros(len(truth))
         )
         blow_ups |= blow_ups_in(firsts, len(by_trajectory))
-        errors = relative_l2(predicted, truth)
+        scored = [model.as_scored(each) if model else each for each in (predicted, truth)]
+        errors = relative_l2(*scored)
         by_trajectory += map(defined, errors.tolist())
-        by_frame.append(_relative_l2_along(1, predicted, truth))
-        by_channel.append(_relative_l2_along(-1, predicted, truth))
+        by_frame.append(_relative_l2_along(1, *scored))
+        by_channel.append(_relative_l2_along(-1, *scored))
         pdebench.add(predicted, truth)
         if skill:
             skill.add(predicted, Cases(history, truth, inputs))
@@ -129,7 +130,7 @@ def score_model(
             return predicted
         found = decomposition_of(model, history, inputs)
         if model.mode_count > 1:
-            correlations.append(mode_correlation(found.modes.bases, found.live))
+            correlations.append(mode_correlation(found.modes.bases, found.roots))
             grams.append(gram(found.modes.bases))
         if observe:
             observe(found)

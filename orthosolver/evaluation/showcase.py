@@ -20,7 +20,7 @@ from orthosolver.surrogate.scoring import Cases
 from orthosolver.utils.shapes import Field, Frames
 
 MOST_FRAMES, MOST_MODES, MOST_CHANNELS, MOST_SLICES = 12, 8, 6, 5
-MOST_POINTS = {1: 1024, 2: 96, 3: 48}  # along an axis, by dimension
+MOST_POINTS: dict[int, float] = {1: 1024, 2: 96, 3: 48}  # along an axis, by dimension
 
 Thin: TypeAlias = Callable[[Field], Field]
 
@@ -49,7 +49,7 @@ def showcase(
     model, (_, truth, _), *_ = shown["median"]
     count = truth.shape[1]
     steps = [int(n) for n in np.linspace(0, count - 1, min(count, MOST_FRAMES)).round()]
-    canvas = Canvas.of(model.config.data, model.labels)
+    canvas = Canvas.of(model)
 
     def thin(field: Field) -> Field:
         return _thin(canvas.draw(field))
@@ -77,7 +77,7 @@ def last_frames(models: Mapping[str, Surrogate], cases: Cases) -> dict[str, Tens
     frames = {n: m.rollout(history, truth.shape[1], inputs) for n, m in models.items()}
     frames |= {"persistence": history, "truth": truth}
     first = next(iter(models.values()))
-    canvas = Canvas.of(first.config.data, first.labels)
+    canvas = Canvas.of(first)
     return {name: canvas.draw(values[:1, -1])[0] for name, values in frames.items()}
 
 
@@ -127,7 +127,10 @@ def _leading_component(
 
 
 def _kept(grid: Sequence[int]) -> list[range]:
-    kept = [range(0, n, math.ceil(n / MOST_POINTS[len(grid)])) for n in grid]
+    most = MOST_POINTS[len(grid)]
+    # A long, narrow plane gets as many pixels in all as a square one.
+    most = most * max(1, math.sqrt(max(grid) / min(grid))) if len(grid) == 2 else most
+    kept = [range(0, n, math.ceil(max(grid if len(grid) == 2 else [n]) / most)) for n in grid]
     if len(grid) == 3:
         gap = math.ceil(grid[2] / MOST_SLICES)
         kept[2] = range(grid[2] // 2 % gap, grid[2], gap)

@@ -64,7 +64,7 @@ class Skill:
         references = dict(zip(REFERENCES, (history[:, -1:].double(), usual), strict=True))
         parts = {name: mean((own - truth).square()) for name, own in references.items()}
         parts |= {
-            f"{name}_rel_l2": relative_l2(own.expand_as(truth), truth).cpu()
+            f"{name}_rel_l2": relative_l2(own.expand_as(truth), truth, self._model).cpu()
             for name, own in references.items()
         }
         parts["model"] = mean((predicted - truth).square())

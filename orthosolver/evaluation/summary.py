@@ -41,7 +41,7 @@ def summarize(
     model: Surrogate, cases: Iterable[Cases], label: str, trained: Sequence[bool] | None = None
 ) -> dict[str, Any]:
     """docs/reference/metrics.md lists the entries."""
-    long_run = LongRun(model.config.data)
+    long_run = LongRun(model)
     scores = score_model(model, cases, label, long_run=long_run)
     errors, blow_ups = scores["by_trajectory"], scores["runaways"]
     count = len(errors)

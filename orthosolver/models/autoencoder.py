@@ -35,6 +35,7 @@ class Autoencoder(nn.Module):
     unit: Float[Tensor, ""]  # of a code, in the units that users see
     gains: Float[Tensor, " K"]  # of the corrections, by rank
     learned: Float[Tensor, " K"]  # 1 for a number that is no longer POD's coefficient
+    roots: Float[Tensor, "*space 1"] | None  # of the cells' sizes, which weigh that norm too
 
     def __init__(
         self,
@@ -58,6 +59,7 @@ class Autoencoder(nn.Module):
         for name, shape in {"weights": self._shape[-1:], "unit": (), "gains": (K,)}.items():
             self.register_buffer(name, torch.zeros(shape))
         self.register_buffer("learned", torch.zeros(K))
+        self.register_buffer("roots", None, persistent=False)
 
     def set_weights(self, std: Float[Tensor, " channel"], scaling: ChannelScaling) -> None:
         is_alike = std.max() <= MOST_RATIO_FOR_PHYSICAL * std.min()
@@ -66,26 +68,50 @@ class Autoencoder(nn.Module):
         self.weights.copy_(scales / scales.max())
         self.unit.copy_(scales.max())
 
+    @property
+    def scales(self) -> Float[Tensor, "*space channel"]:
+        return self.weights if self.roots is None else self.weights * self.roots
+
     def rows(self, frames: Field) -> Rows:
-        return (frames * self.weights).flatten(1)
+        return (frames * self.scales).flatten(1)
+
+    def frames(self, rows: Rows) -> Field:
+        return rows.view(-1, *self._shape) / self.scales
+
+    def projected(self, frames: Field, count: int = 0) -> Float[Tensor, "batch count"]:
+        """POD's first coefficients, by default those that the encoder reads."""
+        return self.pod.anomalies(self.rows(frames)) @ self.pod.modes[: count or self._read].T
+
+    def summaries(self, frames: Field) -> Float[Tensor, "batch rank+1"]:
+        """All of POD's coefficients, and the norm of what they leave. Without a refiner, that is
+        all that the distance to any decoded frame depends on."""
+        anomalies = self.pod.anomalies(self.rows(frames))
+        coefficients = anomalies @ self.pod.modes.T
+        left = anomalies.addmm_(coefficients, self.pod.modes, alpha=-1).norm(dim=1, keepdim=True)
+        return torch.cat([coefficients, left], dim=1)
 
     def encode(self, frames: Field, *, as_pod: bool = False) -> Latent:
-        pod = self.pod
-        coefficients = pod.anomalies(self.rows(frames)) @ pod.modes[: self._read].T
+        coefficients = self.projected(frames)
+        return coefficients[:, : self.K] if as_pod else self.latent_of(coefficients)
+
+    def latent_of(self, coefficients: Float[Tensor, "batch rank"]) -> Latent:
         latent = coefficients[:, : self.K]
-        if self.encoder is None or as_pod:
+        if self.encoder is None:
             return latent
-        change: Latent = self.encoder(pod.standardized(coefficients))
-        return latent + change * (self.learned * pod.spread[: self.K])
+        change: Latent = self.encoder(self.pod.standardized(coefficients[:, : self._read]))
+        return latent + change * (self.learned * self.pod.spread[: self.K])
 
     def decode(self, latent: Float[Tensor, "batch k"], *, as_pod: bool = False) -> Field:
-        count = latent.shape[1]
+        pod, count = self.pod, latent.shape[1]
+        if as_pod or not count:
+            return self.frames(pod.mean + latent @ pod.modes[:count])
         ranks = torch.full((latent.shape[0],), count, device=latent.device)
-        linear, correction = self.parts(
-            functional.pad(latent, (0, self.K - count)), ranks, as_pod=as_pod
-        )
-        rows = linear + self.gains[count - 1] * correction if count else linear
-        return rows.view(-1, *self._shape) / self.weights
+        latent, gain = functional.pad(latent, (0, self.K - count)), self.gains[count - 1]
+        if self.refiner is None:
+            linear, correction = self.coefficients(latent, ranks)
+            return self.frames(pod.mean + (linear + gain * correction) @ pod.modes)
+        linear, correction = self.parts(latent, ranks)
+        return self.frames(linear + gain * correction)
 
     def by_rank(
         self, latent: Float[Tensor, "batch k"]
@@ -93,27 +119,43 @@ class Autoencoder(nn.Module):
         """The frames from the first 0, 1, ... k of the coordinates."""
         return torch.stack([self.decode(latent[:, :k]) for k in range(latent.shape[1] + 1)], dim=1)
 
-    def parts(self, latent: Latent, ranks: Ranks, *, as_pod: bool = False) -> tuple[Rows, Rows]:
+    def parts(self, latent: Latent, ranks: Ranks) -> tuple[Rows, Rows]:
         """Each from its first `ranks` coordinates: POD's frame, and what the networks add to
         that."""
-        pod, leading = self.pod, self.pod.modes[: self.K]
-        known = self._known(ranks)
-        latent = latent * known
-        linear = pod.mean + latent @ leading
+        pod, leading, known = self.pod, self.pod.modes[: self.K], self._known(ranks)
+        linear = pod.mean + (latent * known) @ leading
+        if self.refiner is None:
+            return linear, self.coefficients(latent, ranks)[1] @ pod.modes
         correction = torch.zeros_like(linear)
-        if as_pod:
-            return linear, correction
         if self.decoder is not None:
-            whole = self.completed(latent, ranks)
-            sizes = pod.spread.maximum(pod.spread[self.K] / 4)
-            more = self.decoder(torch.cat([pod.standardized(whole), known], dim=1)) * sizes
-            correction = (whole - latent) @ leading + more @ pod.modes
-        if self.refiner is not None:
-            blurred = (linear + correction).view(-1, *self._shape) / self.weights
-            correction = correction + self.refiner(blurred, known).flatten(1) * self._tail()
-        # Where a number is POD's coefficient, the frame's part along that mode is known.
-        exact = (correction @ leading.T) * (known * (1 - self.learned))
-        return linear, correction - exact @ leading
+            correction = self._decoded(latent, ranks) @ pod.modes
+        detail = self.refiner(self.frames(linear + correction), known) * self._tail()
+        correction = correction + (detail if self.roots is None else detail * self.roots).flatten(1)
+        return linear, correction - ((correction @ leading.T) * self._exact(ranks)) @ leading
+
+    def coefficients(
+        self, latent: Latent, ranks: Ranks
+    ) -> tuple[Float[Tensor, "batch rank"], Float[Tensor, "batch rank"]]:
+        """The same `parts` in terms of POD's modes, for a model without a refiner."""
+        spare = (0, len(self.pod.modes) - self.K)
+        linear = functional.pad(latent * self._known(ranks), spare)
+        if self.decoder is None:
+            return linear, torch.zeros_like(linear)
+        is_open = (1 - functional.pad(self._exact(ranks), spare)) * (self.pod.spread > 0)
+        return linear, self._decoded(latent, ranks) * is_open
+
+    def _decoded(self, latent: Latent, ranks: Ranks) -> Float[Tensor, "batch rank"]:
+        """What the decoder adds to each of POD's coefficients."""
+        assert self.decoder is not None
+        pod, known, whole = self.pod, self._known(ranks), self.completed(latent, ranks)
+        sizes = pod.spread.maximum(pod.spread[self.K] / 4)
+        more: Tensor = self.decoder(torch.cat([pod.standardized(whole), known], dim=1)) * sizes
+        return more + functional.pad(whole - latent * known, (0, len(pod.modes) - self.K))
+
+    def _exact(self, ranks: Ranks) -> Float[Tensor, "batch K"]:
+        """1 where a number is POD's coefficient, so that the frame's part along that mode is
+        known."""
+        return self._known(ranks) * (1 - self.learned)
 
     def completed(self, latent: Latent, ranks: Ranks) -> Latent:
         """With a guess for each number after the first `ranks`. Where those fix the frame, this is
@@ -168,11 +210,25 @@ def in_batches(chunks: Iterable[Field]) -> Iterable[Field]:
 def gram_of_modes(autoencoder: Autoencoder, chunks: Iterable[Field]) -> Float[Tensor, "K K"]:
     """The products of the modes, summed over these frames and their points."""
     gram = autoencoder.gains.new_zeros(autoencoder.K, autoencoder.K, dtype=torch.float64)
+    is_plain = autoencoder.refiner is None
     for frames in in_batches(chunks):
-        modes = autoencoder.by_rank(autoencoder.encode(frames)).diff(dim=1) * autoencoder.weights
-        modes = modes.masked_fill(frames.isnan()[:, None], 0).flatten(2)
+        latent, masked = autoencoder.encode(frames), frames.isnan()
+        if is_plain and (masked == masked[:1]).all():  # then POD's modes are 0 at the mask
+            modes = _by_rank_in_pod(autoencoder, latent).diff(dim=1)
+        else:
+            modes = autoencoder.by_rank(latent).diff(dim=1) * autoencoder.scales
+            modes = modes.masked_fill(masked[:, None], 0).flatten(2)
         gram += (modes @ modes.mT).double().sum(dim=0)
     return gram
+
+
+def _by_rank_in_pod(autoencoder: Autoencoder, latent: Latent) -> Float[Tensor, "batch K+1 rank"]:
+    ranks = torch.arange(autoencoder.K + 1, device=latent.device).repeat(len(latent))
+    linear, correction = autoencoder.coefficients(
+        latent.repeat_interleave(autoencoder.K + 1, 0), ranks
+    )
+    gains = functional.pad(autoencoder.gains, (1, 0))[ranks, None]
+    return (linear + gains * correction).view(len(latent), autoencoder.K + 1, -1)
 
 
 def mean_cosine(gram: Float[Tensor, "K K"]) -> float:

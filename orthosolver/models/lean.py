@@ -13,8 +13,10 @@ from torch import nn
 from orthosolver.config.schema import Depth, Dilations, KernelSize, ModeCount, Wavenumbers, Width
 from orthosolver.models.modes import ModalNetwork, Modes
 from orthosolver.nn.ffno import reach_of, spacings_for
+from orthosolver.nn.geometry import Taps
+from orthosolver.nn.mesh import MeshGeometry
 from orthosolver.nn.modules import sharing
-from orthosolver.nn.resnet import StencilLayer, projection
+from orthosolver.nn.resnet import StencilLayer, projection, taps_for
 from orthosolver.utils.shapes import Field
 
 
@@ -34,6 +36,7 @@ class LeanOrthoSolver(ModalNetwork):
         out_channels: int,
         periodic: Sequence[bool],
         *,
+        mesh: MeshGeometry | None = None,
         K: ModeCount = 4,
         width: Width = 40,
         depth: Depth = 1,
@@ -44,10 +47,11 @@ class LeanOrthoSolver(ModalNetwork):
     ) -> None:
         super().__init__(in_channels, len(periodic), K, width, ordered)
         spacings = spacings_for(dilations, K)
-        self.reach = reach_of(local_taps, spacings * depth, fourier_modes)
+        self.reach = None if mesh else reach_of(local_taps, spacings * depth, fourier_modes)
+        taps = (taps_for(periodic, local_taps, each, mesh) for each in spacings)
         self.modes = nn.ModuleList(
-            Mode(width, periodic, local_taps, dilation, fourier_modes, depth, is_last=k == K)
-            for k, dilation in enumerate(spacings, start=1)
+            Mode(width, own, len(periodic), fourier_modes, depth, is_last=k == K)
+            for k, own in enumerate(taps, start=1)
         )
         self.project = projection(width, out_channels)
         self._left_out: int | None = None
@@ -77,16 +81,15 @@ class Mode(nn.Module):
     def __init__(
         self,
         width: int,
-        periodic: Sequence[bool],
-        kernel_size: int,
-        dilation: int,
+        taps: Taps,
+        dimensions: int,
         fourier_modes: int,
         depth: int,
         *,
         is_last: bool,
     ) -> None:
         super().__init__()
-        sizes, self._is_last = (width, periodic, kernel_size, dilation, fourier_modes), is_last
+        sizes, self._is_last = (width, taps, dimensions, fourier_modes), is_last
         self.earlier = nn.ModuleList(StencilLayer(*sizes) for _ in range(depth - 1))
         self.layer = StencilLayer(*sizes, factors=2)
         if is_last:  # at 1, its residual would cancel the other modes in the output

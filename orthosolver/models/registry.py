@@ -19,7 +19,7 @@ from orthosolver.utils.errors import OrthoSolverError, SettingError, suggest
 NetworkClass: TypeAlias = Callable[..., nn.Module]
 
 _POSITIONAL = 3  # in_channels, out_channels and periodic
-_OFFERED = (*ENCODING, "grid", "block")  # which are no settings
+_OFFERED = (*ENCODING, "grid", "block", "mesh")  # which are no settings
 
 
 def shipped_class(architecture: str) -> NetworkClass:
@@ -73,6 +73,11 @@ def checked_settings(
     if (heads := settings.get("heads")) and settings["width"] % heads:
         raise SettingError("heads", f"{heads} do not divide the width, {settings['width']}")
     return settings
+
+
+def takes_a_mesh(network_class: NetworkClass) -> bool:
+    """Of a class of ours. Those with POD's modes need no neighbours."""
+    return not {"mesh", "rank"}.isdisjoint(inspect.signature(network_class).parameters)
 
 
 def build_network(

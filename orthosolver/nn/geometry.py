@@ -5,7 +5,7 @@ on a GPU. Past an edge, an axis wraps if it is periodic, and else repeats its la
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -13,6 +13,14 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from orthosolver.utils.shapes import Field, Frames, Uniform
+
+
+@dataclass(frozen=True)
+class Taps:
+    """What a layer reads of a point's surroundings: `count` times the field's channels, in all."""
+
+    count: int
+    of: Callable[[Field], list[Field]]
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,30 @@
 neighbours."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from orthosolver.nn.ffno import FactorizedSpectralConv, neighbours
+from orthosolver.nn.geometry import Taps
+from orthosolver.nn.mesh import MeshGeometry
 from orthosolver.nn.modules import Layer, squash
 from orthosolver.utils.shapes import Field
 
 GATES = 8
 FIRST_OUTPUT = 0.1  # of the usual size of a linear layer's
+
+
+def taps_for(
+    periodic: Sequence[bool], kernel_size: int, dilation: int, mesh: MeshGeometry | None
+) -> Taps:
+    """On a grid they are the neighbours along each axis, and on a mesh the derivatives."""
+    if mesh is not None and kernel_size:
+        return mesh.taps(dilation)
+    stencil = partial(neighbours, kernel_size=kernel_size, dilation=dilation, periodic=periodic)
+    return Taps(len(periodic) * max(0, kernel_size - 1), stencil)
 
 
 class StencilLayer(Layer):
@@ -24,23 +37,16 @@ class StencilLayer(Layer):
     """
 
     def __init__(
-        self,
-        width: int,
-        periodic: Sequence[bool],
-        kernel_size: int,
-        dilation: int,
-        fourier_modes: int,
-        factors: int = 0,
+        self, width: int, taps: Taps, dimensions: int, fourier_modes: int, factors: int = 0
     ) -> None:
         super().__init__()
-        self._stencil = (kernel_size, dilation, tuple(periodic))
-        products, taps = width // 4, 1 + len(periodic) * max(0, kernel_size - 1)
+        self._taps, products = taps, width // 4
         self._hidden = [width - products, products, products]
         self._width, self._bounded = width, [min(GATES, width), factors]
         self.spectral = (
-            FactorizedSpectralConv(width, fourier_modes, len(periodic)) if fourier_modes else None
+            FactorizedSpectralConv(width, fourier_modes, dimensions) if fourier_modes else None
         )
-        self.first = nn.Linear(taps * width, sum(self._hidden))
+        self.first = nn.Linear((1 + taps.count) * width, sum(self._hidden))
         self.last = nn.Linear(width, width + sum(self._bounded))
         nn.init.ones_(self.last.bias[width:])
 
@@ -50,7 +56,7 @@ class StencilLayer(Layer):
     def with_factors(self, field: Field) -> tuple[Field, Field]:
         """(batch, *space, width) -> the change of that shape, and (batch, *space, factors)."""
         centre = field if self.spectral is None else field + self.spectral(field)
-        read: Tensor = self.first(torch.cat([centre, *neighbours(field, *self._stencil)], dim=-1))
+        read: Tensor = self.first(torch.cat([centre, *self._taps.of(field)], dim=-1))
         plain, left, right = read.split(self._hidden, dim=-1)
         hidden = torch.cat([functional.gelu(plain.contiguous()), left * squash(right)], dim=-1)
         change, bounded = self.last(hidden).split([self._width, sum(self._bounded)], dim=-1)

@@ -128,7 +128,7 @@ def score_runs(
             ModeAnalysis(model, test) if has_modes and isinstance(model, FieldSurrogate) else None
         )
         is_shown = is_main and run.seed == params.seeds[0]
-        long_run = LongRun(model.config.data) if is_shown else None
+        long_run = LongRun(model) if is_shown else None
         try:
             observe = analysis.observe if analysis else None
             scores = score_model(model, cases_of(model, test), str(run), observe, long_run)

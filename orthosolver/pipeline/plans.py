@@ -10,8 +10,7 @@ from pathlib import Path
 from orthosolver.config.params import profiles_of, size_in
 from orthosolver.config.schema import Params
 from orthosolver.data.io.folders import files_at
-from orthosolver.data.io.formats import refusing_damage
-from orthosolver.data.io.hdf5 import linked_files
+from orthosolver.data.io.formats import files_linked_by
 from orthosolver.datasets.sources import request_for
 from orthosolver.pipeline.jobs import jobs_on, plan_of
 from orthosolver.utils import paths
@@ -30,6 +29,8 @@ def write_plans(params: Params, stages: Path) -> None:
             entry = params.data.local.get(name)
             own = filter(None, (entry.path if entry else None, params.data.test_files.get(name)))
             files = [checksums.of(Path(path), entry.glob if entry else None) for path in own]
+            mesh = map(Path, filter(None, (entry.points, entry.cells) if entry else ()))
+            files += [checksums.of(path, None) for path in mesh if path.is_file()]
             size = size_in(profiles_of(params), name)
             plans = {
                 "download": [request_for(params, name), library_versions()],
@@ -58,9 +59,8 @@ class _Checksums:
         """Of the files in the order that they are read, and of those that they link to."""
         files, linked = files_at(path, glob), set[Path]()
         for file in filter(Path.is_file, files):
-            with refusing_damage(str(file)):
-                linked.update(each.resolve() for each in linked_files(file))
-        # A Zarr store is a folder.
+            linked.update(each.resolve() for each in files_linked_by(file))
+        # A Zarr store is a folder, and so is each time of an OpenFOAM case.
         parts = (
             part for each in (*files, *sorted(linked)) for part in (each, *sorted(each.rglob("*")))
         )

@@ -9,13 +9,14 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.report.document import TRUTH, Chart, Image, Picture
 from orthosolver.report.style import (
+    BLANK,
     COLOURS,
     LINES,
     WIDTH,
@@ -92,6 +93,7 @@ def _image(figure: Figure, axes: Axes, image: Image) -> None:
         plane.x, plane.y, image.values.T, cmap=colours, vmin=low, vmax=high, rasterized=True
     )
     axes.set(xlabel=literal(plane.x_label), ylabel=literal(plane.y_label), box_aspect=plane.aspect)
+    axes.set_facecolor(BLANK)
     figure.colorbar(drawn, cax=axes.inset_axes((1.04, 0, 0.05, 1)), label=literal(image.label))
 
 
@@ -101,14 +103,59 @@ def draw_fields(
     data: Metadata,
     channel: int,
 ) -> Figure:
+    figure.set_size_inches(WIDTH, _arranged(data, len(fields))[2])
+    _draw_fields(figure, fields, data, channel)
+    return figure
+
+
+def draw_waves(
+    figure: Figure,
+    frequencies: Float[np.ndarray, " wave"],
+    growth_rates: Float[np.ndarray, " wave"],
+    shares: Float[np.ndarray, " wave"],
+    unit: str,
+    fields: Mapping[str, Float[np.ndarray, "*space"]],
+    data: Metadata,
+    channel: int,
+) -> Figure:
+    """Their spectrum, above the `fields` of the first ones."""
+    heights = (2.8, _arranged(data, len(fields))[2])
+    figure.set_size_inches(WIDTH, sum(heights))
+    above, below = figure.subfigures(2, height_ratios=heights, squeeze=False)[:, 0]
+    labels = ("share of the energy", literal(f"growth rate (per {unit})"))
+    for axes, values, label in zip(
+        above.subplots(1, 2), (shares, growth_rates), labels, strict=True
+    ):
+        axes.vlines(frequencies, 0, values, color=COLOURS[0], linewidth=1)
+        axes.plot(frequencies, values, "o", color=COLOURS[0], markersize=4)
+        axes.set(xlabel=literal(f"frequency (cycles per {unit})"), ylabel=label)
+        for number in range(len(fields)):
+            place = (frequencies[number], values[number])
+            axes.annotate(str(number + 1), place, (5, 0), textcoords="offset points")
+    above.axes[0].set_yscale("log" if len(shares) else "linear")
+    _draw_fields(below, fields, data, channel)
+    return figure
+
+
+def _arranged(data: Metadata, count: int) -> tuple[int, int, float]:
+    """The rows and columns for so many fields, and their height. Long ones get more width."""
+    tall = 0.5 if len(data.grid) == 1 else max(data.grid[1] / data.grid[0], 1 / WIDEST_RATIO)
+    columns = max(1, min(2 if tall < 0.4 or count == 4 else COLUMNS, count))
+    rows = math.ceil(count / columns)
+    return rows, columns, 0.3 + rows * (0.8 + 0.7 * min(tall, 2) * WIDTH / columns)
+
+
+def _draw_fields(
+    figure: FigureBase,
+    fields: Mapping[str, Float[np.ndarray, "*space"]],
+    data: Metadata,
+    channel: int,
+) -> None:
     """The first axis runs across. A volume is cut through the middle of its last axis."""
     names = [literal(axis_label(data, axis)) for axis in range(len(data.grid))]
     points = [coordinates(data, axis) for axis in range(len(data.grid))]
-    label = literal(channel_label(data, channel))
-    columns = min(COLUMNS, len(fields))
-    rows, is_line = math.ceil(len(fields) / columns), len(data.grid) == 1
-    tall = 0.5 if is_line else np.clip(data.grid[1] / data.grid[0], 1 / WIDEST_RATIO, 2)
-    figure.set_size_inches(WIDTH, 0.3 + rows * (0.8 + 0.7 * tall * WIDTH / columns))
+    label, is_line = literal(channel_label(data, channel)), len(data.grid) == 1
+    rows, columns, _ = _arranged(data, len(fields))
     for number, (title, field) in enumerate(fields.items(), start=1):
         axes = figure.add_subplot(rows, columns, number, title=title, xlabel=names[0])
         if is_line:
@@ -118,10 +165,10 @@ def draw_fields(
             colours, low, high = scale(plane, has_both_signs(plane))
             image = axes.pcolormesh(*points[:2], plane.T, cmap=colours, vmin=low, vmax=high)
             image.set_rasterized(True)
+            axes.set_facecolor(BLANK)
             figure.colorbar(image, label=label if number % columns == 0 else None)
         if (number - 1) % columns == 0:
             axes.set_ylabel(label if is_line else names[1])
-    return figure
 
 
 def draw_energy(

@@ -17,6 +17,7 @@ LINES: tuple[dict[str, Any], ...] = tuple(
     {"color": c, "linestyle": dashes} for dashes, c in product(DASHES, COLOURS)
 )
 SIGNED, UNSIGNED = "RdBu_r", "viridis"
+BLANK = "#a6a6a6"  # where there is no data; white is a value
 WIDTH = 9  # inches
 
 FLATTEST, TALLEST = 0.3, 1.5  # a narrower strip is widened, so that it can be read

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 import torch
 import xarray as xr
+from jaxtyping import Float
 from torch import Tensor, nn
 
 from orthosolver.data.labels import model_labels
 from orthosolver.data.metadata.dataset import Maps
 from orthosolver.models.registry import NetworkClass
 from orthosolver.nn.geometry import Grid
+from orthosolver.nn.mesh import MeshGeometry, Unstructured
 from orthosolver.nn.patches import patch_shape
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.surrogate.inputs import Inputs, check_history, checked_inputs, require_positive
@@ -24,6 +26,9 @@ from orthosolver.utils.shapes import Field, Frames
 
 if TYPE_CHECKING:
     from orthosolver.surrogate.calibration import Calibration
+
+
+LEAST_WEIGHT = 1e-8  # of the mean, so that a weight can be divided by
 
 
 @dataclass(frozen=True)
@@ -65,16 +70,47 @@ class Surrogate(nn.Module, ABC):
     here checks a value against the training data, which `Forecaster` does."""
 
     network_class: NetworkClass | None = None  # a user's
+    roots: Float[Tensor, "*space 1"] | None  # of the cells' sizes, if the model weighs by those
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         data, key = config.data, f"networks.{config.architecture}.log_channels"
         logarithmic = data.channel_indices(config.encoding.log_channels, key)
         knees = dict(zip(logarithmic, config.knees or [0.0] * len(logarithmic), strict=True))
-        self.config, self.maps = config, Maps()
+        self.config, self._maps = config, Maps()
+        self.register_buffer("roots", None, persistent=False)
         self.calibration: Calibration | None = None
         self.scaling, self.grid = Scaling(data, Logarithms(knees)), Grid(data.grid, data.periodic)
+        self.mesh = MeshGeometry(data.grid[0], len(data.mesh_axes)) if data.mesh_axes else None
+        if self.mesh is not None:
+            self.grid = Unstructured(data.grid, data.periodic, self.mesh)
         self.patch = patch_shape(data.grid, config.encoding.patch, padded=config.padded)
+
+    @property
+    def maps(self) -> Maps:
+        return self._maps
+
+    @maps.setter
+    def maps(self, maps: Maps) -> None:
+        self._maps = maps
+        if self.config.data.weighted and maps.weights is not None:
+            sizes = torch.tensor(maps.weights, device=self.device).clamp_min(LEAST_WEIGHT)
+            self._weigh(sizes.sqrt()[..., None])
+
+    def _weigh(self, roots: Tensor) -> None:
+        self.roots = roots
+
+    def settle_on(self, maps: Maps) -> None:
+        """For a new model, whose geometry is yet to be worked out."""
+        self.maps = maps
+        if self.mesh is not None:
+            assert maps.mesh is not None
+            assert maps.weights is not None
+            self.mesh.fit(maps.mesh, maps.weights)
+
+    def as_scored(self, frames: Frames | Field) -> Frames | Field:
+        """So that a plain norm is that of `rel_l2`, which weighs by the cells' sizes on a mesh."""
+        return frames if self.mesh is None or self.roots is None else frames * self.roots.to(frames)
 
     def configure(self, **changes: Any) -> None:
         """Change entries of the config on which the shapes of the weights do not depend."""

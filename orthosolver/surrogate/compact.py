@@ -1,5 +1,6 @@
 """The compact form, in which a frame is K latent coordinates. docs/method.md describes it."""
 
+from collections.abc import Sequence
 from typing import Self, cast
 
 import numpy as np
@@ -38,6 +39,9 @@ class CompactSurrogate(Surrogate):
     @property
     def autoencoder(self) -> Autoencoder:
         return self.network.autoencoder
+
+    def _weigh(self, roots: Tensor) -> None:
+        self.roots = self.autoencoder.roots = roots
 
     def frame(self, state: State) -> Field:
         frame = self.to_physical(self.autoencoder.decode(self._latest(state)[:, : self._decoded]))
@@ -100,9 +104,25 @@ class CompactSurrogate(Surrogate):
         rows = latent.reshape(latent.shape[:-1].numel(), latent.shape[-1])
         size = max(1, VALUES_AT_ONCE // len(autoencoder.pod.mean))
         frames = self.to_physical(torch.cat([*map(autoencoder.decode, rows.split(size))]))
-        if self.maps.mask is not None:
-            frames = frames.masked_fill(torch.tensor(self.maps.mask, device=self.device), torch.nan)
-        return frames.view(*latent.shape[:-1], *frames.shape[1:])
+        return self._masked(frames).view(*latent.shape[:-1], *frames.shape[1:])
+
+    def linear_field(self, coefficients: Float[np.ndarray, "batch k"]) -> Field:
+        """What these coefficients of POD's add to a frame, in physical units."""
+        autoencoder = self.autoencoder
+        modes = autoencoder.pod.modes[: coefficients.shape[1]]
+        field = autoencoder.frames(modes.new_tensor(coefficients) @ modes) * self.scaling.std
+        return self._masked(field)
+
+    def _masked(self, frames: Field) -> Field:
+        if self.maps.mask is None:
+            return frames
+        return frames.masked_fill(torch.tensor(self.maps.mask, device=self.device), torch.nan)
+
+    def projected(self, frames: Frames, count: int) -> Float[Tensor, "batch time count"]:
+        """POD's first coefficients of physical frames, which are checked."""
+        frames = guard_frames(frames, self.config.data, self.maps.mask, self.scaling.positive)
+        found = self.autoencoder.projected(self.normalize(frames).flatten(0, 1), count)
+        return torch.unflatten(found, 0, (len(frames), -1))
 
     def evolve(self, coefficients: Tensor | np.ndarray, steps: int, inputs: Inputs) -> LatentFrames:
         data, K, frames = self.config.data, self.autoencoder.K, self.network.solver.frames
@@ -119,10 +139,16 @@ class CompactSurrogate(Surrogate):
             if values.isinf().any() or (values.isnan().any() and not may_lack):
                 raise OrthoSolverError(f"inputs has NaN or infinite values in {each.name}")
         require_as_trained(checked, data)
-        state, later = State(latent[:, -frames:], blank, checked), []
+        return self.latent_after(latent[:, -frames:], checked, steps) * self.autoencoder.unit
+
+    def latent_after(
+        self, recent: LatentFrames, inputs: Sequence[Tensor], steps: int
+    ) -> LatentFrames:
+        """In the autoencoder's own units, with `inputs` that have been checked."""
+        state, later = State(recent, recent, inputs), []
         for _ in range(steps):
             later.append(self._latest(state := self.step(state)))
-        return torch.stack(later, dim=1) * self.autoencoder.unit
+        return torch.stack(later, dim=1)
 
     def _accepted(self, coefficients: Tensor | np.ndarray, least: int) -> Tensor:
         """In the autoencoder's own units."""

@@ -57,6 +57,8 @@ class ModelConfig:
     @property
     def tied_by(self) -> str | None:
         """What ties the model to its training grid, if anything does."""
+        if self.data.mesh_axes:
+            return "a mesh"
         if self.reference and self.reference.on_anomalies:
             return "a climatology"
         return "POD modes" if "rank" in self.settings else None

@@ -23,6 +23,8 @@ class EnsembleSurrogate(Surrogate):
             _require_alike(first, other, number)
         super().__init__(replace(first.config, own_class="Ensemble", reference=None))
         self.scaling, self.maps = copy.deepcopy(first.scaling), first.maps
+        if self.mesh is not None and first.mesh is not None:
+            self.mesh.load_state_dict(first.mesh.state_dict(), strict=False)
         self._members = nn.ModuleList(members)
 
     @property
@@ -55,6 +57,7 @@ def _require_alike(first: Surrogate, other: Surrogate, number: int) -> None:
             "the time step": (str(data.clock), data.time_stride),
             "the inputs": [(e.name, data.units_of_input(e.name)) for e in data.inputs],
             "the mask": data.mask,
+            "the mesh": data.mesh_axes,
             "frames_read": encoding.frames_read,
             "log_channels": encoding.log_channels,
         }

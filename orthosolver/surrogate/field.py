@@ -10,7 +10,8 @@ from torch import Tensor
 
 from orthosolver.models.modes import ModalNetwork, Modes
 from orthosolver.models.registry import NetworkClass, build_network, shipped_class
-from orthosolver.nn.geometry import Tile
+from orthosolver.nn.geometry import Grid, Tile
+from orthosolver.nn.mesh import feature_count
 from orthosolver.nn.modules import sharing
 from orthosolver.nn.patches import to_patches
 from orthosolver.nn.tiles import in_tiles
@@ -42,7 +43,7 @@ class FieldSurrogate(Surrogate):
             at_a_point * points + (channels + 1) * bool(config.amplitude),
             channels * points,
             data.periodic,
-            vars(config.encoding) | config.settings | {"grid": coarse},
+            vars(config.encoding) | config.settings | {"grid": coarse, "mesh": self.mesh},
         )
         self.reference = (
             ReferenceForecast(config.reference, data, frames) if config.reference else None
@@ -159,6 +160,15 @@ class FieldSurrogate(Surrogate):
         live = (~frames[:, -1].isnan()).to(self.scaling.std)
         return (to_patches(live, self.patch, self.grid) > 0.5).any(-1, keepdim=True)
 
+    def patch_weights(self, frames: Frames, grid: Grid) -> Float[Tensor, "batch *patches 1"] | None:
+        """The root of how much each counts: 0 where it is masked, and else by its cells' sizes."""
+        live = self.live_patches(frames)
+        if self.roots is None:
+            return None if live is None else live.to(self.scaling.std)
+        sizes = to_patches(grid.cut(self.roots[None] ** 2)[:, 0], self.patch, grid)
+        roots = sizes.mean(dim=-1, keepdim=True).clamp_min(0).sqrt()
+        return roots.expand(len(frames), *roots.shape[1:]) if live is None else roots * live
+
     @property
     def mode_count(self) -> int:
         return self.network.mode_count if isinstance(self.network, ModalNetwork) else 0
@@ -193,6 +203,8 @@ class FieldSurrogate(Surrogate):
 
 def conditioning_of(config: ModelConfig) -> Conditioning:
     """A coordinate along a periodic axis would break shift equivariance."""
+    if dimensions := len(config.data.mesh_axes):
+        return Conditioning(tuple(range(feature_count(dimensions))), config.data.inputs)
     takes_all, periodic = config.encoding.coordinates == "all", config.data.periodic
     axes = (axis for axis, is_periodic in enumerate(periodic) if takes_all or not is_periodic)
     return Conditioning(tuple(axes), config.data.inputs)

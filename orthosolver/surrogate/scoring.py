@@ -38,8 +38,13 @@ def without_masked(predicted: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     return predicted.masked_fill(masked, 0), truth.masked_fill(masked, 0)
 
 
-def relative_l2(predicted: Frames | Field, truth: Frames | Field) -> PerSample:
-    """Eq. 20 for each sample, over all of its frames, points and channels together."""
+def relative_l2(
+    predicted: Frames | Field, truth: Frames | Field, model: Surrogate | None = None
+) -> PerSample:
+    """Eq. 20 for each sample, over all of its frames, points and channels together. If the `model`
+    has a mesh, each point counts by its size."""
+    if model is not None:
+        predicted, truth = model.as_scored(predicted), model.as_scored(truth)
     predicted, truth = without_masked(predicted, truth)
     miss, size = (torch.linalg.vector_norm(x.flatten(1), dim=1) for x in (predicted - truth, truth))
     ratio: PerSample = miss / size
@@ -84,7 +89,7 @@ def cases_of(model: Surrogate, split: StoredSplit, at_most: int | None = None) -
 def rollout_error(model: Surrogate, split: StoredSplit, at_most: int | None = None) -> float:
     """The mean relative L2 of free rollouts. It is not finite if any of them is not."""
     errors = [
-        relative_l2(model.rollout(history, truth.shape[1], inputs), truth)
+        relative_l2(model.rollout(history, truth.shape[1], inputs), truth, model)
         for history, truth, inputs in cases_of(model, split, at_most)
     ]
     return torch.cat(errors).double().mean().item()
@@ -135,8 +140,8 @@ class Misses:
         parts = []
         for history, truth, inputs in cases:
             predicted = model.rollout(history, truth.shape[1], inputs).double()
-            variances = predicted.new_tensor(noise).square() * ~truth.isnan()
-            predicted, truth = without_masked(predicted, truth.double())
+            variances = model.as_scored(predicted.new_tensor(noise) * ~truth.isnan()).square()
+            predicted, truth = map(model.as_scored, without_masked(predicted, truth.double()))
             squares = torch.stack([(predicted - truth).square(), variances]).flatten(3).sum(dim=3)
             parts.append(squares / truth.square().flatten(1).sum(dim=1, keepdim=True))
         return cls(*torch.cat(parts, dim=1).cpu())

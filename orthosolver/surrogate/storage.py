@@ -1,9 +1,10 @@
 """A trained model as one safetensors file.
 
 The tensors are those under `scaling.` (each channel's `mean`, `std` and `change`, which is the RMS
-change between frames), `network.`, `reference.`, `maps.` (the mask, cell weights, climatology,
-coordinates, and digests of the frames that it trained on) and `calibration.`. The JSON has
-`format_version`, a `sha256` of all the rest, and the fields of a `ModelConfig`.
+change between frames), `network.`, `reference.`, `mesh.` (the neighbours and their weights),
+`maps.` (the mask, cell weights, climatology, coordinates, and digests of the frames that it trained
+on) and `calibration.`. The JSON has `format_version`, a `sha256` of all the rest, and the fields of
+a `ModelConfig`.
 """
 
 import os
@@ -28,7 +29,7 @@ from orthosolver.utils.errors import OrthoSolverError, SettingError, one_line, s
 from orthosolver.utils.paths import PRETRAINED, shipped
 from orthosolver.utils.tensor_files import TensorFile, read_tensors, write_tensors
 
-FORMAT_VERSION = 14
+FORMAT_VERSION = 15
 MAPS = "maps."  # starts the names of the tensors that describe the data, and are no weights
 
 _DAMAGED = "damaged, its settings and weights do not fit"
@@ -128,6 +129,8 @@ def _maps(tensors: dict[str, torch.Tensor], data: Metadata) -> Maps:
     maps = Maps.of(own)
     if len(maps.labels) != sum(not each.texts for each in data.labels):
         raise ValueError("a label has no values")
+    if (maps.mesh is None) == bool(data.mesh_axes):
+        raise ValueError("its mesh is missing")
     if not maps.fit(data.grid, len(data.channels), term_count(data.seasons)):
         raise ValueError("a map is not on its grid")
     return maps

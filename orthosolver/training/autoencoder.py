@@ -15,7 +15,7 @@ from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.scoring import relative_l2
 from orthosolver.training.latent import Runs
 from orthosolver.utils.devices import sent
-from orthosolver.utils.shapes import Field, Latent, Scalar
+from orthosolver.utils.shapes import Field, Latent, Rows, Scalar
 
 RANKS_PER_STEP = 4  # of which one is K
 ORTHOGONALITY = 4
@@ -23,37 +23,52 @@ ORTHOGONALITY = 4
 # By rank: the mean norm of what is missed, its RMS, and the mean relative L2 in physical units.
 Misses: TypeAlias = Float[Tensor, "3 K"]
 
-MOST_FRAMES = 2048
+MOST_FRAMES, FEWEST_FRAMES, MOST_VALUES = 2048, 16, 2**21  # to validate on
 GAINS = (0.0, 0.5, 1.0)
 MARGIN = 0.5  # by which a correction must beat POD on one frame, over the root of their count
 CLEAR_GAIN = 0.85  # of POD's error
 ROUNDING = 1e-6  # of a frame's usual norm
 
 
-def frames_and_ranks(
-    autoencoder: Autoencoder, runs: Runs, size: int, rng: np.random.Generator
-) -> tuple[Field, Int[Tensor, " rank"]]:
-    """A batch. The ranks are even in their logarithms."""
-    shares = (np.arange(RANKS_PER_STEP - 1) + rng.random(RANKS_PER_STEP - 1)) / (RANKS_PER_STEP - 1)
-    drawn = np.unique(
-        [*((autoencoder.K + 1) ** shares).astype(int).clip(1, autoencoder.K), autoencoder.K]
-    )
-    frames = runs.at(rng.integers(len(runs), size=size), rng).frames
-    return frames, sent(drawn, frames.device)
+class Examples:
+    """The training frames. Where it can, it holds only their summaries, so that a step costs the
+    same on any grid."""
+
+    @torch.no_grad()
+    def __init__(self, autoencoder: Autoencoder, runs: Runs, *, are_fixed: bool) -> None:
+        """They `are_fixed` unless a symmetry turns them, or each run has its own mask."""
+        self._K, self._runs, self._summaries = autoencoder.K, runs, None
+        if are_fixed and autoencoder.refiner is None:
+            self._summaries = torch.cat([autoencoder.summaries(e.frames) for e in runs.chunks()])
+
+    def batch(self, size: int, rng: np.random.Generator) -> tuple[Tensor, Int[Tensor, " rank"]]:
+        """The ranks are even in their logarithms."""
+        K, others = self._K, RANKS_PER_STEP - 1
+        shares = (np.arange(others) + rng.random(others)) / others
+        drawn = np.unique([*((K + 1) ** shares).astype(int).clip(1, K), K])
+        places = rng.integers(len(self._runs), size=size)
+        if self._summaries is None:
+            given = self._runs.at(places, rng).frames
+        else:
+            given = self._summaries[sent(places, self._summaries.device)]
+        return given, sent(drawn, given.device)
 
 
 def autoencoder_loss(
-    autoencoder: Autoencoder, frames: Field, drawn: Int[Tensor, " rank"]
+    autoencoder: Autoencoder, given: Field | Rows, drawn: Int[Tensor, " rank"]
 ) -> dict[str, Scalar]:
-    """Nested dropout (Rippel and others, 2014). In logarithms, so that every rank counts alike."""
-    ranks = drawn.repeat_interleave(len(frames))
-    latent = autoencoder.encode(frames)
-    linear, correction = autoencoder.parts(latent.repeat(len(drawn), 1), ranks)
-    rows = autoencoder.rows(frames)
-    rebuilt = torch.cat([autoencoder.pod.mean.expand_as(rows), linear + correction]).view(
-        -1, *rows.shape
-    )
-    misses = (rebuilt - rows).masked_fill(rows.isnan(), 0)
+    """Nested dropout (Rippel and others, 2014), on frames or on their summaries. In logarithms, so
+    that every rank counts alike."""
+    ranks = drawn.repeat_interleave(len(given))
+    if given.ndim == 2:
+        latent, rows, mean = autoencoder.latent_of(given), given, torch.zeros_like(given)
+        linear, correction = autoencoder.coefficients(latent.repeat(len(drawn), 1), ranks)
+        rebuilt = functional.pad(linear + correction, (0, 1))
+    else:
+        latent, rows = autoencoder.encode(given), autoencoder.rows(given)
+        linear, correction = autoencoder.parts(latent.repeat(len(drawn), 1), ranks)
+        mean, rebuilt = autoencoder.pod.mean.expand_as(rows), linear + correction
+    misses = (torch.cat([mean, rebuilt]).view(-1, *rows.shape) - rows).masked_fill(rows.isnan(), 0)
     return {
         "reconstruction": _typical(misses[1:], autoencoder),
         "orthogonality": _overlap(misses.diff(dim=0).flatten(1)),
@@ -95,7 +110,9 @@ class Validator:
 
     def __init__(self, model: Surrogate, autoencoder: Autoencoder, validation: Runs) -> None:
         self._model, self._autoencoder, self._validation = model, autoencoder, validation
-        self._margin = MARGIN / math.sqrt(min(len(validation), MOST_FRAMES))
+        fitting = max(FEWEST_FRAMES, MOST_VALUES // len(autoencoder.pod.mean))
+        self._count = min(len(validation), MOST_FRAMES, fitting)
+        self._margin = MARGIN / math.sqrt(self._count)
         self.of_pod = self._misses(as_pod=True)[0]
         self.of_ours = self.of_pod
 
@@ -124,21 +141,21 @@ class Validator:
 
     @torch.no_grad()
     def _misses(self, *, as_pod: bool = False) -> Float[Tensor, "gain 3 K"]:
-        autoencoder, physical, found = self._autoencoder, self._model.to_physical, []
-        for frames in in_batches(self._validation.spread_over(MOST_FRAMES)):
-            latent, rows, by_rank = (
-                autoencoder.encode(frames, as_pod=as_pod),
-                autoencoder.rows(frames),
-                [],
-            )
+        autoencoder, model, found = self._autoencoder, self._model, []
+        for frames in in_batches(self._validation.spread_over(self._count)):
+            latent, by_rank = autoencoder.encode(frames, as_pod=as_pod), []
+            rows, truth = autoencoder.rows(frames), model.to_physical(frames)
             for rank in range(1, autoencoder.K + 1):
-                ranks = torch.full((len(latent),), rank, device=latent.device)
-                linear, correction = autoencoder.parts(latent, ranks, as_pod=as_pod)
-                for gain in GAINS[: 1 if as_pod else None]:
-                    ours = linear + gain * correction
+                if as_pod:
+                    tried = [autoencoder.pod.mean + latent[:, :rank] @ autoencoder.pod.modes[:rank]]
+                else:
+                    ranks = torch.full((len(latent),), rank, device=latent.device)
+                    linear, correction = autoencoder.parts(latent, ranks)
+                    tried = [linear.add(correction, alpha=gain) for gain in GAINS]
+                for ours in tried:
                     norm = (ours - rows).masked_fill(rows.isnan(), 0).norm(dim=1)
-                    rebuilt = physical(ours.view_as(frames) / autoencoder.weights)
-                    relative = relative_l2(rebuilt, physical(frames)).to(norm)
+                    rebuilt = model.to_physical(autoencoder.frames(ours))
+                    relative = relative_l2(rebuilt, truth, model).to(norm)
                     by_rank.append(torch.stack([norm, norm**2, relative.nan_to_num(0, 0)]))
             found.append(torch.stack(by_rank))
         means = torch.cat(found, dim=2).mean(dim=2).view(autoencoder.K, -1, 3).permute(1, 2, 0)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from orthosolver.data.prepared import read_maps, read_split
 from orthosolver.models.autoencoder import gram_of_modes
 from orthosolver.models.latent import KEPT_FRAMES, LatentModel
+from orthosolver.surrogate import eigenmodes
 from orthosolver.surrogate.compact import CompactSurrogate
 from orthosolver.surrogate.scoring import cases_of, relative_l2, rollout_error
-from orthosolver.training.autoencoder import Validator, autoencoder_loss, frames_and_ranks, total_of
+from orthosolver.training.autoencoder import Examples, Validator, autoencoder_loss, total_of
 from orthosolver.training.checkpoint import Checkpoint
 from orthosolver.training.config import RunConfig, make_plan
 from orthosolver.training.descent import Descent
@@ -47,7 +48,8 @@ def train_compact(
     _check_run(run, label)
     torch.manual_seed(run.seed)
     model = CompactSurrogate(run.model).to(device)
-    model.maps, plan = read_maps(prepared), make_plan(training, run.model)
+    model.settle_on(read_maps(prepared))
+    plan = make_plan(training, run.model)
     fit_scales(model, read_split(prepared, "train"))
     network, validation = model.network, read_split(prepared, "validation")
     runs, held_out = (
@@ -55,6 +57,7 @@ def train_compact(
         for each in (read_split(prepared, "train"), validation)
     )
     _fit_pods(model, runs, label)
+    model.maps = replace(model.maps, series=_series(model, runs))
     parts = _Parts(model, run, plan.steps, label, checkpoint)
     of_autoencoder, autoencoder_pace = parts.train_autoencoder(runs, held_out)
     dataset = LatentDataset(network, runs, is_turned=bool(training.symmetries), seed=run.seed)
@@ -88,7 +91,9 @@ def check_against_persistence(
     model: CompactSurrogate, prepared: Path, error: float, label: str
 ) -> None:
     cases = cases_of(model, read_split(prepared, "validation"))
-    errors = [relative_l2(history[:, -1:].expand_as(truth), truth) for history, truth, _ in cases]
+    errors = [
+        relative_l2(history[:, -1:].expand_as(truth), truth, model) for history, truth, _ in cases
+    ]
     if (reference := torch.cat(errors).mean().item()) < error:
         warn(
             f"{label}: on the validation data, repeating the last frame forecasts better "
@@ -134,6 +139,16 @@ def _fit_pods(model: CompactSurrogate, runs: Runs, label: str) -> None:
         warn(f"{label}: the training frames span only {found} modes, so the others are zero")
 
 
+@torch.no_grad()
+def _series(model: CompactSurrogate, runs: Runs) -> eigenmodes.Series:
+    """POD's coefficients over the ends of some runs, from which a model finds its eigenmodes."""
+    found = [
+        torch.cat([model.autoencoder.projected(each, eigenmodes.COEFFICIENTS) for each in run])
+        for run in runs.ends(eigenmodes.MOST_RUNS, eigenmodes.MOST_FRAMES)
+    ]
+    return torch.stack(found).cpu().numpy()
+
+
 class _Parts:
     def __init__(
         self,
@@ -150,10 +165,10 @@ class _Parts:
 
     def train_autoencoder(self, runs: Runs, held_out: Runs) -> tuple[History, Pace]:
         network, size = self._model.network, self._training.batch_size
-        autoencoder, validator = (
-            network.autoencoder,
-            Validator(self._model, network.autoencoder, held_out),
-        )
+        autoencoder, data = network.autoencoder, self._model.config.data
+        validator = Validator(self._model, autoencoder, held_out)
+        are_fixed = not self._training.symmetries and data.mask != "varying"
+        examples = Examples(autoencoder, runs, are_fixed=are_fixed)
         history, pace = History(validation={0: validator()}), Pace(0, 0)
         frees_at = -(-self._steps // self._validations) + 1  # after the first validation
 
@@ -161,7 +176,7 @@ class _Parts:
             if step == frees_at:
                 validator()  # which a resumed run has yet to do
                 validator.free_the_encoder()
-            return frames_and_ranks(autoencoder, runs, size, rng)
+            return examples.batch(size, rng)
 
         def losses(frames: Field, ranks: Tensor) -> Losses:
             terms = autoencoder_loss(autoencoder, frames, ranks)
@@ -216,12 +231,8 @@ class _Parts:
 def _describe_the_modes(network: LatentModel, runs: Runs) -> None:
     """A sample tells how much larger each mode is than POD's, whose share is known exactly."""
     autoencoder, pod = network.autoencoder, network.autoencoder.pod
-    latent, plain = (
-        torch.cat(
-            [autoencoder.encode(each, as_pod=as_pod) for each in runs.spread_over(KEPT_FRAMES)]
-        )
-        for as_pod in (False, True)
-    )
+    coefficients = torch.cat([*map(autoencoder.projected, runs.spread_over(KEPT_FRAMES))])
+    latent, plain = autoencoder.latent_of(coefficients), coefficients[:, : autoencoder.K]
     network.kept.copy_(latent[torch.arange(KEPT_FRAMES, device=latent.device) % len(latent)])
     growth = gram_of_modes(
         autoencoder, runs.spread_over(KEPT_FRAMES)

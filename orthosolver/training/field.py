@@ -116,9 +116,10 @@ def new_model(
     )
     if isinstance(model.network, ClosedForm) and model.network.fits_plain_frames:
         model.configure(symmetries=())
-    model.to(device).maps = read_maps(prepared)
-    if isinstance(start, FieldSurrogate):
-        model.load_state_dict(start.state_dict())
+    model.to(device).settle_on(read_maps(prepared))
+    if isinstance(start, FieldSurrogate):  # which may have been on another mesh
+        own = {name: each for name, each in model.state_dict().items() if name.startswith("mesh.")}
+        model.load_state_dict(start.state_dict() | own)
     else:
         fit_scales(model, read_split(prepared, "train"))
     if model.reference is not None:

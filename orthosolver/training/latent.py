@@ -68,6 +68,17 @@ class Runs:
         for first in range(0, len(chosen), self._size):
             yield self.at(chosen[first : first + self._size]).frames
 
+    def ends(self, runs: int, frames: int) -> Iterator[Iterator[Field]]:
+        """The last frames of some of the longer runs, equally many of each and so many in all."""
+        lasts = np.flatnonzero(self._later == 0)
+        lengths = np.diff(lasts, prepend=-1)
+        longer = np.flatnonzero(lengths >= np.median(lengths))
+        chosen = longer[:: math.ceil(len(longer) / runs)]
+        count = min(lengths[chosen].min(), frames // len(chosen))
+        for last in lasts[chosen]:
+            places = np.arange(last + 1 - count, last + 1)
+            yield (self.at(e).frames for e in np.array_split(places, math.ceil(count / self._size)))
+
     def at(self, places: np.ndarray, rng: np.random.Generator | None = None) -> Chunk:
         physical, inputs = self._batches.frames_at(self._run[places], self._frame[places], rng)
         later = sent(self._later[places], physical.device)

@@ -127,12 +127,12 @@ def orthogonality_loss(bases: Sequence[Field]) -> Scalar:
 
 
 def mode_losses(
-    modes: Modes, terms: Collection[str], live: Field | None = None
+    modes: Modes, terms: Collection[str], roots: Field | None = None
 ) -> dict[str, Scalar]:
-    """Those of the two that are in `terms`, on the patches that are `live`."""
+    """Those of the two that are in `terms`, with patches that count by the squares of `roots`."""
 
     def kept(*fields: Field) -> Sequence[Field]:
-        return fields if live is None else [field * live for field in fields]
+        return fields if roots is None else [field * roots for field in fields]
 
     losses = {}
     if "reconstruction" in terms:
@@ -145,19 +145,19 @@ def mode_losses(
 
 
 def sample_points(
-    residuals: Sequence[Field], share: float, chance: Scalar, live: Field | None = None
+    residuals: Sequence[Field], share: float, chance: Scalar, roots: Field | None = None
 ) -> Samples:
-    """The same points of each residual, among those that are `live`. They are spread by the golden
-    ratio, from a start that `chance` sets, which is between 0 and 1."""
+    """The same points of each residual, drawn by the squares of `roots`. They are spread by the
+    golden ratio, from a start that `chance` sets, which is between 0 and 1."""
     rows = [residual.flatten(1, -2) for residual in residuals]
     points = rows[0].shape[1]
     count = max(2, round(share * points))
     shares = (chance + GOLDEN * torch.arange(count, device=chance.device).double()) % 1
-    if live is None:
+    if roots is None:
         chosen = (shares * points).long()
         return torch.stack([row.index_select(1, chosen).flatten(0, 1) for row in rows])
-    counts = live.flatten(1).cumsum(dim=1)  # each sample may have its own
-    own = torch.searchsorted(counts, (shares * counts[:, -1:]).long() + 1).clamp_max(points - 1)
+    counts = roots.flatten(1).double().square().cumsum(dim=1)  # each sample may have its own
+    own = torch.searchsorted(counts, shares * counts[:, -1:], right=True).clamp_max(points - 1)
     return torch.stack([row.take_along_dim(own[..., None], 1).flatten(0, 1) for row in rows])
 
 

@@ -55,10 +55,10 @@ class Objective:
         prediction_loss: Callable[[Field], Scalar],
         with_modes: bool,
         chance: Scalar,
-        live: Field | None = None,
+        roots: Field | None = None,
     ) -> Losses:
-        """`chance` is a random number below 1, and `live` marks the patches that are not
-        masked."""
+        """`chance` is a random number below 1, and `roots` are those of how much each patch
+        counts."""
         loss = prediction_loss(self.run(features))
         return Losses(loss, {"prediction": processes.mean(loss)}, {})
 
@@ -105,7 +105,7 @@ class Balance(nn.Module):
         losses: Mapping[str, Scalar],
         residuals: Sequence[Field],
         chance: Scalar,
-        live: Field | None = None,
+        roots: Field | None = None,
         *,
         learns: bool = True,
     ) -> Losses:
@@ -113,7 +113,7 @@ class Balance(nn.Module):
         `learns`, CLUB and DWA stay as they are."""
         settings, losses = self._settings, dict(losses)
         if "mi" in self._terms:
-            samples = sample_points(residuals, settings.club.share_of_points, chance, live)
+            samples = sample_points(residuals, settings.club.share_of_points, chance, roots)
             with torch.autocast(samples.device.type, enabled=False):
                 samples = samples.to(self._dwa.weights.dtype)
                 # Every process fits the same estimator to the samples of the whole batch.
@@ -222,10 +222,10 @@ class OrthoObjective(Objective):
         terms = schema.active_terms(network.mode_count, dropped)
 
         def run(
-            features: Field, live: Field | None = None, with_modes: bool = True
+            features: Field, roots: Field | None = None, with_modes: bool = True
         ) -> tuple[list[Field], dict[str, Scalar], list[Field]]:
             modes = network.decompose(features)
-            losses = mode_losses(modes, terms, live) if with_modes else {}
+            losses = mode_losses(modes, terms, roots) if with_modes else {}
             is_ordered = network.ordered and network.mode_count > 1
             outputs = (
                 network.predict_by_count(modes)[1:] if is_ordered else [network.predict(modes)]
@@ -245,12 +245,12 @@ class OrthoObjective(Objective):
         prediction_loss: Callable[[Field], Scalar],
         with_modes: bool,
         chance: Scalar,
-        live: Field | None = None,
+        roots: Field | None = None,
     ) -> Losses:
-        (*of_prefixes, output), of_modes, residuals = self.run(features, live, with_modes)
+        (*of_prefixes, output), of_modes, residuals = self.run(features, roots, with_modes)
         losses = {"prediction": prediction_loss(output), **of_modes}
         if with_modes:
-            combined = self._balance.combine(losses, residuals, chance, live)
+            combined = self._balance.combine(losses, residuals, chance, roots)
         else:
             combined = self._balance.between(losses["prediction"])
         if not of_prefixes:

@@ -22,6 +22,7 @@ from orthosolver.data.prepared import (
     read_split,
 )
 from orthosolver.nn.geometry import Grid
+from orthosolver.nn.mesh import Unstructured
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.surrogate.field import FieldSurrogate
@@ -55,7 +56,7 @@ def scaled_only(prepared: Path, frames: int, logarithmic: tuple[str, ...]) -> Fi
     encoding = schema.Encoding(frames, "increment", "nonperiodic", 1, logarithmic)
     data = with_cycles(read_metadata(prepared))
     model = FieldSurrogate(ModelConfig("orthosolver", encoding, {}, data), NoNetwork)
-    model.maps = read_maps(prepared)
+    model.settle_on(read_maps(prepared))
     fit_scales(model, read_split(prepared, "train"))
     return model
 
@@ -114,6 +115,8 @@ def _noise_in(prepared: Path, contents: object) -> tuple[float, ...]:
     most = max(1, VALUES_FOR_NOISE // (frames * math.prod(split.shape[2:])))
     windows = range(0, len(split), math.ceil(len(split) / most))
     values = torch.from_numpy(np.stack([split[each, -frames:] for each in windows])).double()
+    if (mesh := read_maps(prepared).mesh) is not None:
+        values = values[:, :, mesh.path]
     for axis in (1, 2 + int(np.argmax(data.grid))):
         order = min(ORDER, values.shape[axis] - 1)
         values = values.diff(order, dim=axis) / math.sqrt(math.comb(2 * order, order))
@@ -128,7 +131,7 @@ def denoised(frames: Frames, noise: Sequence[float], grid: Grid) -> Frames:
 
     def smoothed(field: Field, deviation: float) -> Field:
         sides = [1] * len(grid.shape)
-        while 16 * sides[0] <= max(grid.shape):
+        while 16 * sides[0] <= max(grid.shape) and not isinstance(grid, Unstructured):
             detail = grid.fine_detail(field, wider := [2 * side for side in sides])
             if not detail.square().nanmean() < ALL_OF_THE_NOISE * deviation**2:
                 break

@@ -90,6 +90,12 @@ class _Loss(nn.Module):
         if inside is not None:  # a tile's halo is as good as masked
             truth = truth.where(inside, torch.nan)
         is_partial = bool(data.mask or tile)
+        roots = None if model.roots is None else encoded.grid.cut(model.roots[None])[:, 0]
+
+        def norms(field: Field) -> PerSample:
+            rows = (field if roots is None else field * roots).flatten(1)
+            found: PerSample = torch.linalg.vector_norm(rows, dim=1)
+            return found
 
         def prediction_loss(output: Field) -> Scalar:
             predicted = model.decode(output.to(truth.dtype), encoded)
@@ -102,21 +108,16 @@ class _Loss(nn.Module):
                 predicted, target = model.to_physical(predicted), model.to_physical(truth)
                 if is_partial:
                     predicted, target = without_masked(predicted, target)
-                size = _norms(target)  # of 0 only in a whole run that starts at rest
-                return (_norms(predicted - target) / size.where(size > 0, torch.inf)).mean()
+                size = norms(target)  # of 0 only in a whole run that starts at rest
+                return (norms(predicted - target) / size.where(size > 0, torch.inf)).mean()
             miss = (predicted - truth) * (model.scaling.std / model.unit)
             if model.config.amplitude:
                 miss = miss / (encoded.amplitude + LEAST_AMPLITUDE)
             if not is_partial:
-                return _norms(miss).mean() / math.sqrt(miss[0].numel())
+                return norms(miss).mean() / math.sqrt(miss[0].numel())
             live = ~truth.isnan()
             counts = live.flatten(1).sum(dim=1).clamp_min(1)
-            return (_norms(miss.where(live, 0)) / counts.sqrt()).mean()
+            return (norms(miss.where(live, 0)) / counts.sqrt()).mean()
 
-        (features,), live = encoded.features, model.live_patches(given)
-        return self._objective(features, prediction_loss, with_modes, chance, live)
-
-
-def _norms(field: Field) -> PerSample:
-    norms: PerSample = torch.linalg.vector_norm(field.flatten(1), dim=1)
-    return norms
+        (features,), weights = encoded.features, model.patch_weights(given, encoded.grid)
+        return self._objective(features, prediction_loss, with_modes, chance, weights)

@@ -19,6 +19,7 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from orthosolver.data.metadata.mesh import Mesh
 from orthosolver.utils.errors import OrthoSolverError, one_line, suggest
 from orthosolver.utils.memory import require_memory
 
@@ -37,11 +38,12 @@ class Arrays:
     place: str  # the file, for messages
     names: Callable[[], list[str]]
     get: Callable[[str], xr.DataArray | None]
+    mesh: Mesh | None = None  # that they lie on, where the format has one
 
     @classmethod
-    def of(cls, place: str, arrays: Sequence[xr.DataArray]) -> "Arrays":
+    def of(cls, place: str, arrays: Sequence[xr.DataArray], mesh: Mesh | None = None) -> "Arrays":
         by_name = {str(array.name): array for array in arrays}
-        return cls(place, lambda: list(by_name), by_name.get)
+        return cls(place, lambda: list(by_name), by_name.get, mesh)
 
     @classmethod
     def merged(cls, place: str, parts: Sequence["Arrays"]) -> "Arrays":

@@ -14,7 +14,7 @@ from orthosolver.data.io.formats import (
     SUFFIXES,
     TABLE_SUFFIXES,
     is_forecast,
-    is_zarr,
+    is_store,
     open_arrays,
     open_file,
     refusing_damage,
@@ -23,26 +23,29 @@ from orthosolver.data.io.groups import read_arrays
 from orthosolver.data.io.joining import Member, in_order, joined
 from orthosolver.data.io.query import Query
 from orthosolver.data.io.trajectories import Trajectories
+from orthosolver.data.io.vtk import SERIES_SUFFIXES
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.utils.errors import OrthoSolverError, note, warn
 
 
 def files_at(path: Path, glob: str | None) -> list[Path]:
-    """The file itself, or a folder's in natural order. A Zarr store counts as a file.
+    """The file itself, or a folder's in natural order. A Zarr store or an OpenFOAM case counts as
+    a file.
 
     Forecasts that lie among other files are left out.
     """
-    if path.is_file() or is_zarr(path):
+    if path.is_file() or is_store(path):
         return [path]
     if not path.is_dir():
         raise OrthoSolverError(f"{path}: no such file or folder")
     found = [
         file
         for file in path.glob(glob or "*")
-        if is_zarr(file) or (file.is_file() and (glob or file.suffix.lower() in SUFFIXES))
+        if is_store(file) or (file.is_file() and (glob or file.suffix.lower() in SUFFIXES))
         if not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
-    if not glob:  # a table beside other data is more likely to be about it
+    if not glob:  # a series has its parts beside it, and a table is likely to be about the data
+        found = [file for file in found if file.suffix.lower() in SERIES_SUFFIXES] or found
         found = [file for file in found if file.suffix.lower() not in TABLE_SUFFIXES] or found
     if not found:
         wanted = f"matches {glob}" if glob else f"ends in {', '.join(SUFFIXES)}"
@@ -81,6 +84,11 @@ def read_files(
     path: Path, files: list[Path], query: Query, stack: ExitStack, *, is_listed: bool = False
 ) -> Trajectories:
     """`path` names them all in messages. `is_listed` if the user chose their order."""
+    if len(files) > 1 and query.points:
+        of_mesh = [
+            Path(each).resolve() for each in (query.points, query.cells) if isinstance(each, str)
+        ]
+        files = [file for file in files if file.resolve() not in of_mesh]
     if len(files) == 1:
         return stack.enter_context(open_file(files[0], query))
     if query.join == "variables" or are_named_for_variables(files, query):
@@ -148,7 +156,8 @@ def open_together(files: Sequence[Path], query: Query) -> Iterator[Trajectories]
         parts = [stack.enter_context(_arrays_of(file, by_name=True)) for file in files]
         place = f"{files[0]} with {', '.join(file.name for file in files[1:])}"
         if _are_npy(files) and not query.wanted:
-            names = (name for name in map(_name_of, files) if name not in query.not_fields)
+            others = (*query.not_fields, "time", "times", "t")
+            names = (name for name in map(_name_of, files) if name not in others)
             query = replace(query, variables=tuple(names))
         with refusing_damage(place):
             found = read_arrays(Arrays.merged(place, parts), query)

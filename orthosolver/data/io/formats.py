@@ -16,11 +16,18 @@ from orthosolver.data.io.arrays import Arrays, attribute, shown, text
 from orthosolver.data.io.csv_files import csv_arrays
 from orthosolver.data.io.dedalus import as_dedalus_means_them
 from orthosolver.data.io.groups import read_arrays
-from orthosolver.data.io.hdf5 import hdf5_arrays
+from orthosolver.data.io.hdf5 import hdf5_arrays, linked_files
 from orthosolver.data.io.numpy_files import npy_arrays, npz_arrays
 from orthosolver.data.io.pdebench import read_pdebench
 from orthosolver.data.io.query import Query, as_stated
 from orthosolver.data.io.trajectories import Trajectories
+from orthosolver.data.io.vtk import (
+    FRAME_SUFFIXES,
+    SERIES_SUFFIXES,
+    files_beside,
+    is_on_mesh,
+    vtk_arrays,
+)
 from orthosolver.data.io.well import read_well
 from orthosolver.data.io.xarrays import netcdf_arrays, zarr_arrays
 from orthosolver.utils.errors import OrthoSolverError
@@ -28,7 +35,16 @@ from orthosolver.utils.errors import OrthoSolverError
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 NETCDF_SUFFIXES = (".nc", ".nc4", ".nc3", ".cdf")
 TABLE_SUFFIXES = (".csv", ".tsv")
-SUFFIXES = (*HDF5_SUFFIXES, *NETCDF_SUFFIXES, ".npy", ".npz", ".mat", ".zarr", *TABLE_SUFFIXES)
+SUFFIXES: tuple[str, ...] = (
+    *HDF5_SUFFIXES,
+    *NETCDF_SUFFIXES,
+    ".npy",
+    ".npz",
+    ".mat",
+    ".zarr",
+    *TABLE_SUFFIXES,
+)
+SUFFIXES += (*SERIES_SUFFIXES, *FRAME_SUFFIXES)
 
 MOST_LOOKED_AT = 32  # members of an HDF5 file, which may have a group for each of many runs
 
@@ -36,7 +52,9 @@ MOST_LOOKED_AT = 32  # members of an HDF5 file, which may have a group for each 
 @contextmanager
 def open_file(path: Path, query: Query) -> Iterator[Trajectories]:
     with ExitStack() as stack:
-        if _is_netcdf(path):
+        if is_on_mesh(path):  # first, since Exodus is NetCDF too
+            yield read_arrays(vtk_arrays(path), query)
+        elif _is_netcdf(path):
             yield _read(None, stack.enter_context(netcdf_arrays(path)), query)
         elif _is_hdf5(path):
             yield _read_hdf5(path, str(path), query, stack)
@@ -54,7 +72,9 @@ def read_stream(source: RawIOBase, place: str, reading: Reading) -> Iterator[Tra
 @contextmanager
 def open_arrays(path: Path, query: Query | None = None) -> Iterator[Arrays]:
     suffix = path.suffix.lower()
-    if _is_netcdf(path):
+    if is_on_mesh(path):
+        yield vtk_arrays(path)
+    elif _is_netcdf(path):
         with netcdf_arrays(path) as arrays:
             yield arrays
     elif _is_hdf5(path):
@@ -82,6 +102,19 @@ def list_arrays(path: Path) -> list[str]:
         return [f"{shown(array)} and type {array.dtype}" for array in arrays.all()]
 
 
+def is_store(path: Path) -> bool:
+    """A folder that counts as one file."""
+    return path.is_dir() and (is_zarr(path) or is_on_mesh(path))
+
+
+def files_linked_by(path: Path) -> list[Path]:
+    """The other files and folders that a file takes values from."""
+    if is_on_mesh(path):
+        return files_beside(path)
+    with refusing_damage(str(path)):
+        return linked_files(path)
+
+
 def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
@@ -103,7 +136,7 @@ def _read_hdf5(
 
 
 def _read(file: h5py.File | None, arrays: Arrays, query: Query) -> Trajectories:
-    if not (query.axes or query.group or query.shape):
+    if not (query.axes or query.group or query.shape or query.points):
         found = read_well(file, arrays, query) if file else None
         if found := found or read_pdebench(file, arrays, query):
             return as_stated(found, query, arrays.place)
@@ -143,8 +176,8 @@ def _why_not(path: Path) -> str:
     if path.suffix.lower() in NETCDF_SUFFIXES:
         return "not a NetCDF file, whatever its name says"
     return (
-        "not HDF5, NetCDF, Zarr, .npy, .npz, .mat or .csv. A pickle, such as a .pkl or .pt file, "
-        "is never opened, since it can run code; save its arrays with numpy.savez"
+        "not HDF5, NetCDF, Zarr, .npy, .npz, .mat, .csv or a mesh file. A pickle, such as a .pkl "
+        "or .pt file, is never opened, since it can run code; save its arrays with numpy.savez"
     )
 
 

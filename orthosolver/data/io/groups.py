@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from orthosolver.data.io.arrays import MOST_NAMES_SHOWN, Arrays, squeezed
 from orthosolver.data.io.joining import Member, in_order, joined, pattern_of
+from orthosolver.data.io.meshes import along_mesh, mesh_in, on_mesh
 from orthosolver.data.io.plain import read_plain
 from orthosolver.data.io.query import Query, as_stated
 from orthosolver.data.io.trajectories import Trajectories
@@ -19,7 +20,10 @@ def read_arrays(arrays: Arrays, query: Query) -> Trajectories:
     """From the groups that hold the fields, or else from the file as a whole."""
 
     def read(own: Arrays) -> Trajectories:
-        return as_stated(read_plain(own, query), query, own.place)
+        mesh, its_arrays = mesh_in(own, query)
+        found = read_plain(own if mesh is None else along_mesh(own, mesh, its_arrays), query)
+        found = as_stated(found, query, own.place)
+        return found if mesh is None else on_mesh(found, mesh, own.place)
 
     if not (groups := _groups(arrays, query)):
         return read(arrays)

@@ -103,6 +103,13 @@ def joined(
 
 
 def require_alike(one: Trajectories, place: object, other: Trajectories, its_place: object) -> None:
+    if one.mesh is not None and other.mesh is not None:
+        order = one.mesh.order_for(other.mesh.places)
+        if order is None or (np.diff(order) != 1).any():
+            raise OrthoSolverError(
+                f"{place}: its mesh is not that of {its_place}. A mesh cannot change in time or "
+                "from run to run; interpolate onto one fixed mesh"
+            )
     for key in ("axes", "grid", "channels", "parameters", "static", "forcing", "periodic"):
         own, expected = getattr(one, key), getattr(other, key)
         if own != expected and None not in (own, expected):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from orthosolver.config.schema import Reading
+from orthosolver.config.schema import Reading, with_points_as_x
 from orthosolver.data.io.trajectories import Trajectories
 from orthosolver.data.metadata.axes import Coordinate
 from orthosolver.data.metadata.calendars import calendar_of
@@ -21,11 +21,15 @@ class Query(Reading):
     given: tuple[str, ...] = ()  # the inputs that come beside the source
     is_in_memory: bool = False  # then the usual order of axes may be assumed
     is_one_run: bool = False  # as an item of a list is
+    has_point_axis: bool = False  # which `axes` has as x
 
     @classmethod
     def of(cls, reading: Reading | None, model: Metadata | None = None) -> "Query":
         stated = {each.name: getattr(reading or Reading(), each.name) for each in fields(Reading)}
-        return cls(**stated, model=model)
+        axes = stated.pop("axes")
+        return cls(
+            **stated, axes=with_points_as_x(axes), has_point_axis="point" in axes, model=model
+        )
 
     @property
     def wanted(self) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from jaxtyping import Float
 from orthosolver.data.metadata.axes import Coordinate
 from orthosolver.data.metadata.dataset import Vectors
 from orthosolver.data.metadata.layout import Form
+from orthosolver.data.metadata.mesh import Mesh
 from orthosolver.data.metadata.positions import Positions, positions_in
 
 Trajectory: TypeAlias = Float[np.ndarray, "time *space channel"]
@@ -66,6 +67,7 @@ class Trajectories:
     remarks: tuple[str, ...] = ()  # on what was made of the file, for its owner to check
     forecast: str | None = None  # the place of any part that a model predicted
     input_units: tuple[tuple[str, str], ...] = ()  # the name and units of each input that has any
+    mesh: Mesh | None = None  # whose points are then the one axis of space
 
     @property
     def positions(self) -> Positions | None:

@@ -15,6 +15,7 @@ from orthosolver.data.metadata.axes import Axis
 from orthosolver.data.metadata.climatology import Season
 from orthosolver.data.metadata.clock import Clock
 from orthosolver.data.metadata.layout import Form, Layout, layout_of
+from orthosolver.data.metadata.mesh import Mesh
 from orthosolver.data.metadata.statistics import Statistics
 from orthosolver.utils.errors import SettingError, suggest
 
@@ -27,7 +28,7 @@ _COMPASS = {"eastward": "x", "northward": "y", "upward": "z"}
 CYCLES: tuple[str, ...] = get_args(Cycle)  # in the order of a date's phases
 DEVIATIONS = 5  # around the mean, as the range of a model that did not store one
 
-LABEL = "label_"
+LABEL, MESH = "label_", "mesh_"
 
 
 def named_vectors(
@@ -134,6 +135,8 @@ class Metadata:
     input_units: tuple[tuple[str, ...], ...] = ()  # the name and units of each input that has any
     forms: tuple[Form, ...] = ()
     labels: tuple[Label, ...] = ()
+    mesh_axes: tuple[str, ...] = ()  # that the points of a mesh span; its `grid` is their count
+    weighted: bool = False  # by the cells' sizes, in the losses and the modes
 
     def __post_init__(self) -> None:
         counts = [*self.grid, *self.strides, *self.trajectories.values(), len(self.channels)]
@@ -248,18 +251,24 @@ class Maps:
     mask: Bool[np.ndarray, "*space channel"] | None = None  # true where every run lacks values
     weights: Float[np.ndarray, "*space"] | None = None  # of the cells, with a mean of 1
     climatology: Float[np.ndarray, "term *space channel"] | None = None  # normalized
-    trained: Int64[np.ndarray, " step"] | None = None  # fingerprints, as in data/trained_on.py
+    trained: Int64[np.ndarray, " step"] | None = None  # fingerprints, as in data/fingerprints.py
     labels: tuple[np.ndarray, ...] = ()  # the values of each `Label` that has numbers
+    mesh: Mesh | None = None
+    # In the compact form: POD's coefficients over some training runs.
+    series: Float[np.ndarray, "run time coefficient"] | None = None
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray]) -> "Maps":
         """The inverse of `present`."""
-        others = {name: each for name, each in arrays.items() if not name.startswith(LABEL)}
-        labels = tuple(arrays[f"{LABEL}{n}"] for n in range(len(arrays) - len(others)))
-        return cls(**others, labels=labels)
+        others = {n: each for n, each in arrays.items() if not n.startswith((LABEL, MESH))}
+        mesh = {n.removeprefix(MESH): each for n, each in arrays.items() if n.startswith(MESH)}
+        labels = tuple(arrays[f"{LABEL}{n}"] for n in range(len(arrays) - len(others) - len(mesh)))
+        return cls(**others, labels=labels, mesh=Mesh.among(mesh) if mesh else None)
 
     def present(self) -> dict[str, np.ndarray]:
         named = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        if self.mesh is not None:
+            named |= {MESH + name: each for name, each in self.mesh.arrays().items()}
         return named | {f"{LABEL}{number}": each for number, each in enumerate(self.labels)}
 
     def fit(self, grid: tuple[int, ...], channels: int, terms: int) -> bool:
@@ -269,6 +278,6 @@ class Maps:
             "climatology": (terms, *grid, channels),
             "trained": (np.size(() if self.trained is None else self.trained),),
         }
-        return all(
+        return (self.mesh is None or (len(self.mesh),) == grid) and all(
             each.shape == shapes.get(name, each.shape) for name, each in self.present().items()
         )

@@ -41,6 +41,7 @@ class Equation:
     parameters: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     keeps_start: bool = True  # as the first frame
     settling_frames: int = 0  # that are left out after a random start
+    mesh: Callable[[], tuple[np.ndarray, np.ndarray]] | None = None  # its points and its cells
 
     @property
     def centres(self) -> Centres:

@@ -117,9 +117,8 @@ def _write(
     _require_few_enough(name, count * frames)
     shape = (count, frames, *equation.grid)
     require_space(path, 4 * math.prod(shape) * len(equation.channels))
-    batch = (
-        equation.batch if device.type == "cpu" else POINTS_PER_CUDA_BATCH // math.prod(shape[2:])
-    )
+    is_on_cpu = device.type == "cpu" or equation.mesh
+    batch = equation.batch if is_on_cpu else POINTS_PER_CUDA_BATCH // math.prod(shape[2:])
     with (
         new_hdf5(path) as file,
         progress(f"simulate {name}", count * frames, "frame") as bar,
@@ -129,7 +128,9 @@ def _write(
         file.attrs.update(equation.attributes, origin=origin.encode(errors="replace").decode())
         write = writer(file, equation.layout, equation.channels, shape)
         write_parameters(file, parameters)
-        axes = [equation.centres[:points] for points in equation.grid]
+        axes = [equation.centres[:points] for points in equation.grid if not equation.mesh]
+        if equation.mesh:
+            file["points"], file["cells"] = equation.mesh()
         write_coordinates(file, equation.layout, axes, frames, equation.frame_interval)
         for first in range(0, count, batch):
             indices = range(first, min(first + batch, count))

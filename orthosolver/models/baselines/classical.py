@@ -10,6 +10,7 @@ from torch import nn
 
 from orthosolver.config.schema import Depth, Rank, Width, WindowSize
 from orthosolver.nn.convolution import Conv
+from orthosolver.nn.mesh import MeshGeometry
 from orthosolver.nn.modules import ResidualMLP, zeroed
 from orthosolver.nn.pod import LEAST_RIDGE, Basis, ClosedForm, Examples, LeastSquares
 from orthosolver.utils.shapes import Field
@@ -114,7 +115,7 @@ class POD(ClosedForm):
 
 class PODDeepONet(ClosedForm):
     """POD-DeepONet (Lu et al., 2022). A convolutional branch reads the whole input, and weights the
-    output's POD modes."""
+    output's POD modes. On a mesh the branch is dense."""
 
     def __init__(
         self,
@@ -123,13 +124,14 @@ class PODDeepONet(ClosedForm):
         periodic: Sequence[bool],
         *,
         grid: Sequence[int],
+        mesh: MeshGeometry | None = None,
         rank: Rank = 128,
         width: Width = 128,
         depth: Depth = 1,
     ) -> None:
         super().__init__()
         self.trunk, self.branch = Basis((*grid, out_channels), rank), nn.Sequential()
-        while math.prod(grid) > MOST_BRANCH_POINTS:
+        while not mesh and math.prod(grid) > MOST_BRANCH_POINTS:
             self.branch.extend(
                 [Conv(in_channels, CONVOLUTION_WIDTH, periodic, stride=2), nn.GELU()]
             )

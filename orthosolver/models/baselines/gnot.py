@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from orthosolver.config.schema import Depth, HeadCount, Width
 from orthosolver.nn.attention import Attention, Heads, Tokens
-from orthosolver.nn.geometry import positions, with_positions
+from orthosolver.nn.geometry import positions
+from orthosolver.nn.mesh import MeshGeometry
 from orthosolver.nn.modules import ResidualMLP, mlp
 from orthosolver.utils.shapes import Field
 
@@ -72,19 +73,24 @@ class GNOT(nn.Module):
         out_channels: int,
         periodic: Sequence[bool],
         *,
+        mesh: MeshGeometry | None = None,
         width: Width = 40,
         depth: Depth = 3,
         heads: HeadCount = 4,
     ) -> None:
         super().__init__()
-        inputs = in_channels + len(periodic)
+        self._mesh = [mesh]  # in a list, since it is not ours
+        dimensions = mesh.dimensions if mesh else len(periodic)
+        inputs = in_channels + dimensions
         self.trunk = ResidualMLP(inputs, width, width, ENCODER_DEPTH)
         self.branch = ResidualMLP(inputs, width, width, ENCODER_DEPTH)
-        self.blocks = nn.ModuleList(GNOTBlock(width, heads, len(periodic)) for _ in range(depth))
+        self.blocks = nn.ModuleList(GNOTBlock(width, heads, dimensions) for _ in range(depth))
         self.project = ResidualMLP(width, width, out_channels, ENCODER_DEPTH)
 
     def forward(self, features: Field) -> Field:
-        points, places = with_positions(features).flatten(1, -2), positions(features).flatten(0, -2)
+        (mesh,), points = self._mesh, features.flatten(1, -2)
+        places = mesh.features[:, : mesh.dimensions] if mesh else positions(features).flatten(0, -2)
+        points = torch.cat([points, places.expand(features.shape[0], -1, -1)], dim=-1)
         state, source = self.trunk(points), self.branch(points)
         for block in self.blocks:
             state = block(state, source, places)

@@ -9,7 +9,8 @@ from torch import nn
 
 from orthosolver.config.schema import Depth, Dilations, KernelSize, Wavenumbers, Width
 from orthosolver.nn.ffno import reach_of, spacings_for
-from orthosolver.nn.resnet import StencilLayer, projection
+from orthosolver.nn.mesh import MeshGeometry
+from orthosolver.nn.resnet import StencilLayer, projection, taps_for
 from orthosolver.utils.shapes import Field
 
 
@@ -25,6 +26,7 @@ class ResNet(nn.Module):
         out_channels: int,
         periodic: Sequence[bool],
         *,
+        mesh: MeshGeometry | None = None,
         width: Width = 40,
         depth: Depth = 4,
         fourier_modes: Wavenumbers = 0,
@@ -33,10 +35,11 @@ class ResNet(nn.Module):
     ) -> None:
         super().__init__()
         spacings = spacings_for(dilations, depth)
-        self.reach = reach_of(local_taps, spacings, fourier_modes)
+        self.reach = None if mesh else reach_of(local_taps, spacings, fourier_modes)
+        taps = (taps_for(periodic, local_taps, each, mesh) for each in spacings)
         self.lift = nn.Linear(in_channels, width)
         self.layers = nn.Sequential(
-            *(StencilLayer(width, periodic, local_taps, each, fourier_modes) for each in spacings)
+            *(StencilLayer(width, each, len(periodic), fourier_modes) for each in taps)
         )
         self.project = projection(width, out_channels)
 

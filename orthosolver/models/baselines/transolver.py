@@ -1,4 +1,5 @@
-"""Transolver (Wu et al., 2024), in its form for regular grids.
+"""Transolver (Wu et al., 2024). It reads its slices by a convolution on a grid, and
+point by point on a mesh, as its authors do.
 
 It lacks the authors' constant `placeholder` vector, which a bias makes redundant.
 """
@@ -14,6 +15,7 @@ from torch.nn import functional
 from orthosolver.config.schema import Depth, HeadCount, TokenCount, Width
 from orthosolver.nn.attention import Block, Heads, merge_heads, split_heads, start_small
 from orthosolver.nn.convolution import Conv
+from orthosolver.nn.mesh import MeshGeometry
 from orthosolver.nn.modules import mlp
 from orthosolver.utils.shapes import Field
 
@@ -47,8 +49,9 @@ class SliceAttention(nn.Module):
 
 class PhysicsAttention(SliceAttention):
     def __init__(self, width: int, heads: int, slices: int, periodic: Sequence[bool]) -> None:
+        """`periodic` is empty on a mesh."""
         super().__init__(width, heads, slices)
-        self.read = Conv(width, 2 * width, periodic)
+        self.read = Conv(width, 2 * width, periodic) if periodic else nn.Linear(width, 2 * width)
 
     def slice(self, field: Field) -> tuple[SliceWeights, Heads]:
         keys, values = split_heads(self.read(field).flatten(1, -2), 2 * self.heads).chunk(2, dim=1)
@@ -64,6 +67,7 @@ class Transolver(nn.Module):
         out_channels: int,
         periodic: Sequence[bool],
         *,
+        mesh: MeshGeometry | None = None,
         width: Width = 40,
         depth: Depth = 4,
         heads: HeadCount = 4,
@@ -71,7 +75,9 @@ class Transolver(nn.Module):
     ) -> None:
         super().__init__()
         self.lift = mlp(in_channels, 2 * width, width)
-        mixers = (self.attention(width, heads, tokens, periodic) for _ in range(depth))
+        mixers = (
+            self.attention(width, heads, tokens, () if mesh else periodic) for _ in range(depth)
+        )
         self.blocks = nn.Sequential(*(Block(width, mixer, 2 * width) for mixer in mixers))
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, out_channels))
         self.apply(start_small)

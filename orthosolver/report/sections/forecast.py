@@ -49,7 +49,7 @@ def forecast(results: Results) -> Iterator[Block]:
     rows = [row for channel in range(len(results.channels)) for row in _compared(results, channel)]
     about = f"This is the last predicted frame of the median trajectory, number {median['number']}"
     about += "".join(f", on {date}" for date in median["dates"][-1:])
-    about += ", cut through the middle of the last axis" * (len(data.grid) == 3)
+    about += ", cut through the middle of the last axis" * (len(results.drawn.grid) == 3)
     picture = dataset_picture(results, "", "truth, prediction and error", *rows)
     yield Detail("The models side by side", [f"{about}.", picture])
 

@@ -83,9 +83,9 @@ def modes(results: Results) -> Iterator[Block]:
         return
     tested = f" This and the analyses below use {results.analysed:,} test trajectories."
     yield Detail("Without each mode", [_ROLES + tested, mode_figures.roles_table(results)])
-    yield Detail(
-        "The scales that each mode holds", [_SPECTRA, mode_figures.spectra_picture(results)]
-    )
+    if first["spectra"]:
+        picture = mode_figures.spectra_picture(results)
+        yield Detail("The scales that each mode holds", [_SPECTRA, picture])
     if "gram" in first:
         sliced = any(scores.each("slice_correlation")[0] for scores in results.models.values())
         figures = mode_figures.correlation_table(results), mode_figures.gram_picture(results)

@@ -82,7 +82,13 @@ def facts_of(data: Metadata) -> Iterator[str]:
     grid = " x ".join(f"{points:,}" for points in data.grid)
     has_coordinates = any(axis.spacing for axis in data.axes)
     extent = f", with {listed(spans)}" * has_coordinates
-    yield f"A frame holds {fields} on {grid} points{extent}. {_edges(data)}"
+    if data.mesh_axes:
+        yield (
+            f"A frame holds {fields} on a mesh of {grid} points in {len(data.mesh_axes)}D. Each "
+            "counts in the errors by its share of the domain."
+        )
+    else:
+        yield f"A frame holds {fields} on {grid} points{extent}. {_edges(data)}"
     if max(data.strides) > 1:
         yield f"The file's grid was thinned, by a factor of {' x '.join(map(str, data.strides))}."
     step = f", with a time step of {data.clock}" if data.clock else ""

@@ -108,16 +108,16 @@ def _by_frame(long_run: dict[str, Any], bars: dict[str, Any] | None) -> Sequence
 
 def _statistics(results: Results, long_run: dict[str, Any], channel: int) -> Sequence[Panel]:
     name, label = results.channels[channel], channel_label(results.data, channel)
-    spectra, shares = long_run["spectrum"][name], long_run["distribution"][name]
+    shares = long_run["distribution"][name]
     looks = {"truth": ("Truth", TRUTH), "predicted": (results.title(results.own), 0)}
     edges = np.array(shares["edges"])
     centres = np.append(edges, 2 * edges[-1] - edges[-2]) - (edges[1] - edges[0]) / 2
+    counts = [Line(n, centres, shares[key], look) for key, (n, look) in looks.items()]
+    values = Chart(f"Values of {name}", label, "share of the domain", counts)
+    if not long_run["spectrum"]:  # as on a mesh
+        return [values]
+    spectra, across = long_run["spectrum"][name], "waves across the domain"
     powers = [
         Line(n, range(1, len(spectra[k])), spectra[k][1:], look) for k, (n, look) in looks.items()
     ]
-    counts = [Line(n, centres, shares[key], look) for key, (n, look) in looks.items()]
-    across = "waves across the domain"
-    return [
-        log_chart(f"Spectrum of {name}", across, "power", powers, 10, log_x=True),
-        Chart(f"Values of {name}", label, "share of the points", counts),
-    ]
+    return [log_chart(f"Spectrum of {name}", across, "power", powers, 10, log_x=True), values]

@@ -12,6 +12,7 @@ from orthosolver.config.schema import Symmetry
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.data.prepared import read_metadata
 from orthosolver.nn.geometry import Grid
+from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.training.auto.invariants import find_invariants, reach_every_end
 from orthosolver.training.auto.laws import CLOSE_FIT, LocalLaw, find_turns, left_by_fit
 from orthosolver.training.batches import Batch
@@ -47,7 +48,14 @@ class Diagnostics:
     def __init__(self, prepared: Path) -> None:
         self.prepared = prepared
         self.data: Metadata = read_metadata(prepared)
-        self.grid = Grid(self.data.grid, self.data.periodic)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return self._plain.grid
+
+    @cached_property
+    def _plain(self) -> FieldSurrogate:
+        return scaled_only(self.prepared, 1, ())
 
     @cached_property
     def logarithmic(self) -> tuple[str, ...]:
@@ -56,8 +64,7 @@ class Diagnostics:
         positive = [number for number, low in enumerate(data.low) if low > 0]
         if not positive:
             return ()
-        model = scaled_only(self.prepared, 1, ())
-        train, held_out = (model.to_physical(each.window) for each in self._samples)
+        train, held_out = (self._plain.to_physical(each.window) for each in self._samples)
         found = []
         for number in positive:
             before, after = (each[~each.isnan()][::7] for each in train[..., number].unbind(1))
@@ -86,14 +93,14 @@ class Diagnostics:
         """The length, in points, over which the change from frame to frame varies."""
         _, change = self._signal
         size = _by_channel(change.square()).sqrt()
-        slopes = [_by_channel(each.square()).sqrt() for each in _differences(change)]
+        slopes = [_by_channel(each.square()).sqrt() for each in self._differences(change)]
         return _median(size / torch.stack(slopes).amax(dim=0)) if slopes else 1.0
 
     @cached_property
     def travel(self) -> float:
         """The points that features move in a frame, in the fastest tenth of the frames."""
         frame, change = self._signal
-        slopes = (each.abs().flatten(1).nanmean(dim=1) for each in _differences(frame))
+        slopes = (each.abs().flatten(1).nanmean(dim=1) for each in self._differences(frame))
         slope = sum(slopes, torch.tensor(1e-12))
         slope = slope.clamp_min(slope.nanmean())  # or a flat field that grows would seem to race
         return (change.abs().flatten(1).nanmean(dim=1) / slope).nanquantile(0.9).item()
@@ -136,9 +143,12 @@ class Diagnostics:
 
     @cached_property
     def invariants(self) -> tuple[Invariant, ...]:
-        """None if there is a mask, or a forcing, which may act in frames that are not sampled."""
+        """None if there is a mask or a mesh, whose ends are not known, or a forcing, which may act
+        in frames that are not sampled."""
         data = self.data
-        if data.mask or data.forcings or not reach_every_end(self._physical, data.periodic):
+        if data.mask or data.forcings or data.mesh_axes:
+            return ()
+        if not reach_every_end(self._physical, data.periodic):
             return ()
         lows = zip(data.channels, data.low, strict=False)
         return find_invariants(self._physical, data.channels, [n for n, low in lows if low > 0])
@@ -213,8 +223,7 @@ class Diagnostics:
 
     @cached_property
     def _samples(self) -> list[Batch]:
-        model = scaled_only(self.prepared, 1, ())
-        return [sample_of(model, self.prepared, split) for split in ("train", "validation")]
+        return [sample_of(self._plain, self.prepared, split) for split in ("train", "validation")]
 
     @cached_property
     def _physical(self) -> Frames:
@@ -233,6 +242,12 @@ class Diagnostics:
         pairs = zip(noise_in(self.prepared), self.data.statistics.std, strict=True)
         noise = [deviation / std for deviation, std in pairs]
         return self._pair(denoised(few_of(self._samples[0]).window, noise, self.grid))
+
+    def _differences(self, field: Field) -> list[Field]:
+        """Along each axis. A mesh has its slopes in all directions, which stand for each."""
+        if (mesh := self._plain.mesh) is not None:
+            return [(mesh.around(field) - field[:, :, None]).flatten(1, 2)] * mesh.dimensions
+        return [field.diff(dim=axis) for axis in range(1, field.ndim - 1) if field.shape[axis] > 1]
 
     def _pair(self, window: Frames) -> tuple[Field, Field]:
         """A frame and its change, in each channel's usual change."""
@@ -266,10 +281,6 @@ class Diagnostics:
             before, after = at(frame, -offset), at(frame, offset)
             terms += [after - before, after + before - 2 * here]
         return torch.stack(terms, dim=-1), at(change)
-
-
-def _differences(field: Field) -> list[Field]:
-    return [field.diff(dim=axis) for axis in range(1, field.ndim - 1) if field.shape[axis] > 1]
 
 
 def _by_channel(values: Field) -> Float[Tensor, "batch channel"]:

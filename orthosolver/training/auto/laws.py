@@ -42,6 +42,8 @@ class LocalLaw:
     @classmethod
     def of(cls, pairs: Frames, data: Metadata) -> "LocalLaw | None":
         """None if there are too many channels, or too few points away from walls and masks."""
+        if data.mesh_axes:
+            return None
         grid = Grid(data.grid, data.periodic)
         pairs, is_out = pairs[:: math.ceil(len(pairs) / MOST_FRAMES)], pairs.isnan().any((0, 1, -1))
         for axis in (axis for axis, is_periodic in enumerate(data.periodic) if not is_periodic):

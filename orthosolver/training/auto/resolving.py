@@ -6,11 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from orthosolver.config import schema
-from orthosolver.config.architectures import COMPACT
+from orthosolver.config.architectures import COMPACT, SHIPPED
 from orthosolver.config.parsing import parse
 from orthosolver.config.schema import AUTO, without_auto
 from orthosolver.models.modes import ModalNetwork
-from orthosolver.models.registry import NetworkClass, checked_settings, shipped_class
+from orthosolver.models.registry import (
+    NetworkClass,
+    checked_settings,
+    settings_of,
+    shipped_class,
+    takes_a_mesh,
+)
 from orthosolver.nn.patches import patch_shape
 from orthosolver.nn.pod import ClosedForm
 from orthosolver.surrogate.config import ModelConfig
@@ -20,7 +26,7 @@ from orthosolver.training.tiles import usual_side
 from orthosolver.transforms.amplitude import Amplitude
 from orthosolver.transforms.conservation import Invariant
 from orthosolver.transforms.symmetry import warn_of_unknown_vectors
-from orthosolver.utils.errors import SettingError, within
+from orthosolver.utils.errors import OrthoSolverError, SettingError, within
 
 LEARNING_RATE, FINE_TUNING_RATE = 0.006, 0.002
 NOISE, NOISY_SHARE, COMPACT_NOISE = 0.1, 0.25, 0.01
@@ -40,6 +46,8 @@ ONLY_FOR_FIELDS = {
     "tile": 0,
     "focus": 0,
 }  # they act on frames
+ON_A_MESH = {"patch": 1, "symmetries": (), "tile": 0, "fourier_modes": 0, "local_depth": 0}
+_SHARED = (*schema.ENCODING, *schema.TRAINING)
 OPEN_TO_EVIDENCE = ("frames_read", "coordinates", "symmetries", "fourier_modes")
 
 
@@ -78,6 +86,8 @@ class RunSettings:
 def resolve(stated: RunSettings, diagnostics: Diagnostics) -> RunConfig:
     """With a first guess for all that is `auto`."""
     network_class = stated.network_class or shipped_class(stated.architecture)
+    if diagnostics.data.mesh_axes:
+        stated = _for_a_mesh(stated, network_class)
     if stated.is_compact:
         stated = _for_the_compact_form(stated, diagnostics)
     config = stated.start or _config(stated, network_class, diagnostics)
@@ -111,6 +121,17 @@ def dilations_for(travel: float, patch: int) -> tuple[int, ...]:
     while patch * sum(spacings) < REACH_PER_TRAVEL * travel and spacings[0] < 64:
         spacings = [max(2, 2 * spacings[0]), *spacings[:-2], 1]
     return tuple(spacings)
+
+
+def _for_a_mesh(stated: RunSettings, network_class: NetworkClass) -> RunSettings:
+    """What needs a grid is left out, whatever a profile says of it."""
+    if not (stated.network_class or takes_a_mesh(network_class)):
+        able = [name for name in SHIPPED if takes_a_mesh(shipped_class(name))]
+        raise OrthoSolverError(
+            f"{stated.architecture} needs a grid; on a mesh, choose from: {', '.join(able)}"
+        )
+    taken = {} if stated.network_class else settings_of(network_class)
+    return stated.changed({k: v for k, v in ON_A_MESH.items() if k in taken or k in _SHARED})
 
 
 def _for_the_compact_form(stated: RunSettings, diagnostics: Diagnostics) -> RunSettings:
@@ -194,6 +215,8 @@ def _headroom(diagnostics: Diagnostics, logarithmic: Collection[str]) -> int:
 
 
 def _patch(diagnostics: Diagnostics) -> int:
+    if diagnostics.data.mesh_axes:
+        return 1
     grid = diagnostics.data.grid
     longest = min(LONGEST_PATCHES[len(grid) - 1], max(grid) / FEWEST_PATCHES[len(grid) - 1])
     affordable = min(

@@ -275,8 +275,8 @@ def allow_one_frame(model: Surrogate, prepared: Path) -> None:
     for share in SHARES:
         model.configure(first_change=share)
         later = model.rollout(first, truth.shape[1], inputs)
-        errors[share] = relative_l2(later, truth).mean().nan_to_num(torch.inf).item()
-    errors[None] = relative_l2(first.expand_as(truth), truth).mean().item()
+        errors[share] = relative_l2(later, truth, model).mean().nan_to_num(torch.inf).item()
+    errors[None] = relative_l2(first.expand_as(truth), truth, model).mean().item()
     model.configure(first_change=min(errors, key=errors.__getitem__))
 
 

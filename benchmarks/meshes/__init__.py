@@ -1,0 +1,1 @@
+"""Problems on meshes, beside the peers that were made for them."""
