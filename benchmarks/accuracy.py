@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from benchmarks import fresh, study
-from orthosolver.api.forecaster import Forecaster, load
+from orthosolver.api.forecaster import Forecaster, load_forecaster
 from orthosolver.config.architectures import LEAN, PAPER
 from orthosolver.datasets.benchmarks import PUBLISHED
 from orthosolver.evaluation.summary import summarize_file
@@ -65,7 +65,7 @@ def main() -> None:
         )
     if flags.fresh:
         record["fresh"] = study.provenance() | on_fresh_runs(
-            load(shipped), flags.dataset, flags.fresh
+            load_forecaster(shipped), flags.dataset, flags.fresh
         )
     study.keep("full", flags.dataset, record)
 

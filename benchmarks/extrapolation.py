@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks import study
-from orthosolver.api.forecaster import Forecaster, load
+from orthosolver.api.forecaster import Forecaster, load_forecaster
 from orthosolver.data.regridding import AxisMap
 from orthosolver.datasets.simulators import EQUATIONS
 from orthosolver.evaluation.summary import headline
@@ -67,7 +67,7 @@ def other_grid(model: Forecaster, name: str, points: int) -> dict[str, Any]:
 @torch.no_grad()
 def main() -> None:
     for name in ("burgers", "advection"):
-        model = load(study.PRETRAINED / f"{name}.safetensors")
+        model = load_forecaster(study.PRETRAINED / f"{name}.safetensors")
         (points,) = model.config.data.grid
         record = {
             **study.provenance(),

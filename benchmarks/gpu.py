@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from benchmarks import study
-from orthosolver.api.forecaster import load
+from orthosolver.api.forecaster import load_forecaster
 from orthosolver.data.prepared import read_split
 from orthosolver.surrogate.scoring import stored_cases
 from orthosolver.training import replay
@@ -84,7 +84,7 @@ def first_gradient(run: RunConfig, prepared: Path, device: torch.device) -> Tens
 
 @torch.no_grad()
 def rollout_gap(prepared: Path, device: torch.device) -> float:
-    model = load(DATASET).surrogate
+    model = load_forecaster(DATASET).surrogate
     history, truth, _ = stored_cases(model, read_split(prepared, "test"), slice(4))
     on_cpu = model.rollout(history, truth.shape[1])
     return gap(model.to(device).rollout(history.to(device), truth.shape[1]), on_cpu)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from benchmarks import study
-from orthosolver.api.forecaster import Forecaster, load
+from orthosolver.api.forecaster import Forecaster, load_forecaster
 from orthosolver.data.prepared import read_split
 from orthosolver.surrogate.scoring import rollout_error
 from orthosolver.training.references import fitted_references
@@ -53,7 +53,7 @@ def measure(file: Path, project: Path) -> dict[str, Any]:
     metrics = json.loads((project / paths.REPORTS / "detailed_metrics.json").read_text())[NAME]
     scores = project / paths.results_folder(NAME, "main") / paths.SCORES_FILE
     record = read_record(scores, paths.RECORD_VERSION)
-    trained = load(project / model)
+    trained = load_forecaster(project / model)
     return {
         "file": file.name,
         "md5": md5(file),

@@ -17,7 +17,7 @@ from typing import Any
 import torch
 
 from benchmarks.measure import ROOT
-from orthosolver.api.forecaster import load
+from orthosolver.api.forecaster import load_forecaster
 from orthosolver.config.params import load_params, profiles_of, size_in
 from orthosolver.config.schema import TRAINING, Form, Objective, Params, for_dataset
 from orthosolver.data.prepared import read_split
@@ -164,7 +164,7 @@ def _train(params: Params, job: Job, run: paths.Run, prepared: Path) -> dict[str
         raise DivergedError(training["diverged"])
     return record | {
         "hardware": training["hardware"],
-        "parameters": count_weights(load(run.folder / paths.MODEL_FILE)),
+        "parameters": count_weights(load_forecaster(run.folder / paths.MODEL_FILE)),
         "params": _described(run_config(params, job.dataset, job.model, prepared)),
         "validation_by_step": training["validation"],
     }

@@ -12,7 +12,7 @@ import torch
 
 from benchmarks import study
 from benchmarks.measure import ROOT
-from orthosolver.api.forecaster import load
+from orthosolver.api.forecaster import load_forecaster
 from orthosolver.config.schema import LocalFile
 from orthosolver.datasets.simulators import burgers
 from orthosolver.evaluation.summary import summarize_file
@@ -77,7 +77,7 @@ def train(name: str, seed: int) -> study.Trained:
 
 def run(name: str, seed: int) -> dict[str, Any]:
     trained = train(name, seed)
-    model, kept = load(trained.path), ("rel_l2", "rel_l2_interval", "rel_l2_worst")
+    model, kept = load_forecaster(trained.path), ("rel_l2", "rel_l2_interval", "rel_l2_worst")
 
     def errors(nu: float) -> dict[str, Any]:
         summary = summarize_file(model.surrogate, test_file(nu))

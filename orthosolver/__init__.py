@@ -18,6 +18,7 @@ __all__ = [
     "OrthoSolver",
     "OrthoSolverError",
     "OrthoSolverWarning",
+    "Parametric",
     "calibrate",
     "evaluate",
     "fit",
@@ -27,7 +28,9 @@ __all__ = [
 if TYPE_CHECKING:
     from orthosolver.api.evaluate import calibrate, evaluate
     from orthosolver.api.fit import fit
-    from orthosolver.api.forecaster import Ensemble, Forecaster, load
+    from orthosolver.api.forecaster import Ensemble, Forecaster
+    from orthosolver.api.load import load
+    from orthosolver.api.parametric import Parametric
     from orthosolver.models.modes import Modes
     from orthosolver.models.orthosolver import OrthoSolver
     from orthosolver.surrogate.base import Decomposed
@@ -36,10 +39,12 @@ if TYPE_CHECKING:
 else:
     _MODULES = {
         **dict.fromkeys(("calibrate", "evaluate"), "api.evaluate"),
-        **dict.fromkeys(("Ensemble", "Forecaster", "load"), "api.forecaster"),
+        **dict.fromkeys(("Ensemble", "Forecaster"), "api.forecaster"),
         "Modes": "models.modes",
         "OrthoSolver": "models.orthosolver",
         "fit": "api.fit",
+        "load": "api.load",
+        "Parametric": "api.parametric",
         "Decomposed": "surrogate.base",
         "Eigenmodes": "surrogate.eigenmodes",
         "OrthoLoss": "training.objective",

@@ -14,7 +14,7 @@ from jaxtyping import Float
 from benchmarks import study
 from orthosolver.api.keywords import Keywords, prepare_for_fit
 from orthosolver.data.metadata.dataset import Metadata
-from orthosolver.data.prepared import read_metadata, read_split
+from orthosolver.data.prepared import read_maps, read_metadata, read_split
 from orthosolver.datasets.simulators.run import simulate, simulate_at
 from orthosolver.models.latent import LatentModel
 
@@ -27,7 +27,7 @@ REYNOLDS = (*range(70, 161, 10), 95, 145, 85, 115, 135)
 
 @dataclass(frozen=True)
 class Problem:
-    file: Callable[[], Path]
+    file: Callable[[], Any]  # or anything else that `fit` takes
     reading: dict[str, Any]  # the keywords of `fit` that make the splits
     settings: dict[str, Any]  # of the model, chosen on validation data
 
@@ -44,6 +44,7 @@ class Windows:
 class Splits:
     data: Metadata
     live: np.ndarray  # whether each value of a frame is kept
+    roots: np.ndarray  # of the size of each one's cell, on a mesh
     train: Windows  # of whole runs, or from the last frame that is given
     validation: Windows
     test: Windows
@@ -123,7 +124,9 @@ def splits_of(problem: Problem) -> Splits:
             return Windows(physical.reshape(*frames.shape[:2], -1)[..., live], parameters)
 
         held_out = (windows(each[:], each.inputs) for each in stored[1:])
-        return Splits(data, live, windows(train, runs.inputs), *held_out)
+        sizes = np.asarray(read_maps(folder).weights) if data.mesh_axes else np.ones(data.grid)
+        roots = np.sqrt(sizes).repeat(len(data.channels))[live]
+        return Splits(data, live, roots, windows(train, runs.inputs), *held_out)
 
 
 def error(

@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import study
 from benchmarks.measure import seconds_in_turns
-from orthosolver.api.forecaster import Forecaster, load
+from orthosolver.api.forecaster import Forecaster, load_forecaster
 from orthosolver.data.prepared import read_split
 from orthosolver.datasets.simulators import EQUATIONS
 from orthosolver.surrogate.field import FieldSurrogate
@@ -44,11 +44,13 @@ def small_model(dataset: str) -> dict[str, float]:
     quick = replace(study.full_profile(), profile="quick")
     trained = study.train(study.changed(quick, "orthosolver", SMALL | SYMMETRIC), dataset)
     error = trained.score("test")["rel_l2"]
-    return {"test_error": error} | beside_simulator(load(trained.path).compile(), dataset)
+    return {"test_error": error} | beside_simulator(
+        load_forecaster(trained.path).compile(), dataset
+    )
 
 
 def pretrained(dataset: str) -> dict[str, float]:
-    return beside_simulator(load(dataset), dataset)
+    return beside_simulator(load_forecaster(dataset), dataset)
 
 
 @torch.no_grad()

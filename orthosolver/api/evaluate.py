@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from orthosolver.api.arguments import reading_of
-from orthosolver.api.forecaster import Forecaster, load
+from orthosolver.api.forecaster import Forecaster, load_forecaster
 from orthosolver.config.parsing import plain
 from orthosolver.config.schema import Reading
 from orthosolver.data.io import Segment
@@ -35,7 +35,7 @@ def evaluate(
     number of frames to predict, by default as many as in training. `reading` has the keys that say
     how to read a file, such as `variables` and `time_step`.
     """
-    used = _for_use((model if isinstance(model, Forecaster) else load(model)).surrogate)
+    used = _for_use((model if isinstance(model, Forecaster) else load_forecaster(model)).surrogate)
     return summarize_file(used, data, reading_of({"axes": axes} | reading), plain("steps", steps))
 
 

@@ -12,10 +12,11 @@ from typing import Any, Literal
 import torch
 
 from orthosolver.api import fine_tuning
-from orthosolver.api.forecaster import Forecaster, load
+from orthosolver.api.forecaster import Forecaster, load_forecaster
 from orthosolver.api.keywords import Keywords, named_as_keywords, prepare_for_fit
+from orthosolver.api.parametric import fit_parametric
 from orthosolver.config import schema
-from orthosolver.config.architectures import FORMS, LEAN, SHIPPED, network_in
+from orthosolver.config.architectures import FORMS, LEAN, PARAMETRIC, SHIPPED, network_in
 from orthosolver.config.params import DEFAULT_PROFILE, profiles_named, stated_in
 from orthosolver.config.parsing import parse, plain
 from orthosolver.config.schema import AUTO
@@ -58,14 +59,20 @@ def fit(
     device: Literal["auto", "cpu", "cuda"] = "auto",
     verbose: bool = True,
     **settings: Any,
-) -> Forecaster:
+) -> Any:
     """Train a model on `data`. It comes back on the CPU, with `curves`, `scores` and `settings`.
 
     `data` is a path, an array, a dictionary of arrays, an xarray or a pandas object, or a list of
     runs or of frames. Without `axes`, an array is (sample, time, *space, channel), and one channel
     needs no axis. The model remembers the layout, and its methods take the same.
 
-    `model` is a form ("lean", "paper" or "compact"), a baseline's name, or a class of your own.
+    On a mesh, an array is (sample, time, point, channel). Give its `points` as (point, axis), and
+    any `cells` as rows of their points' numbers. A solver's own file has both.
+
+    `model` is a form ("lean", "paper" or "compact"), a baseline's name, or a class of your own, and
+    the result is a `Forecaster`. With "parametric", it is a `Parametric`, which takes only
+    `parameters`, `steps`, `validation` and the keys that say how to read the data.
+
     Give the number of `steps`, which is 1,000 by default, or of `minutes`. `start_from` is a model,
     its file or a pretrained one's name, to fine-tune. `parameters`, `static` and `forcing` name
     arrays in `data`, or are dictionaries of arrays, such as `parameters={"nu": viscosities}`.
@@ -93,9 +100,15 @@ def fit(
     with ExitStack() as stack:
         if not verbose:
             stack.enter_context(without_progress())
+        stated = {key: value for key, value in given.items() if value is not None}
+        if model == PARAMETRIC:
+            others = {"minutes": minutes, "start_from": start_from}
+            others |= {} if profile == DEFAULT_PROFILE else {"profile": profile}
+            stated |= {key: value for key, value in others.items() if value is not None}
+            return fit_parametric(data, stated, seed, device)
         trained = fit_as_told(
             data,
-            {key: value for key, value in given.items() if value is not None},
+            stated,
             model=model,
             profile=profile,
             minutes=minutes,
@@ -197,8 +210,12 @@ def _network(model: str | NetworkClass) -> tuple[str, NetworkClass | None]:
         )
     if not isinstance(model, str):
         raise SettingError("model", "must be a name or a class; a trained model goes in start_from")
+    if model == PARAMETRIC:
+        raise SettingError("model", "parametric makes no forecast; call orthosolver.fit in Python")
     if (model := FORMS.get(model, model)) not in SHIPPED:
-        raise SettingError("model", f"cannot be {model!r}; {suggest(model, SHIPPED)}")
+        raise SettingError(
+            "model", f"cannot be {model!r}; {suggest(model, [*SHIPPED, PARAMETRIC])}"
+        )
     return model, None
 
 
@@ -208,7 +225,9 @@ def _start(
     if start_from is None:
         return None
     name, own = _network(model)
-    start = (start_from if isinstance(start_from, Forecaster) else load(start_from, own)).surrogate
+    start = (
+        start_from if isinstance(start_from, Forecaster) else load_forecaster(start_from, own)
+    ).surrogate
     if not own and name not in ("orthosolver", start.config.architecture):
         raise SettingError("model", f"is {name}, but start_from is {start.config.architecture}")
     if isinstance(start, EnsembleSurrogate):

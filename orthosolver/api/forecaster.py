@@ -288,22 +288,18 @@ class Ensemble(Forecaster):
     def __init__(self, members: Sequence[Forecaster | str | os.PathLike[str]]) -> None:
         if isinstance(members, str | os.PathLike | Forecaster) or len(members) < 2:
             raise OrthoSolverError("an ensemble needs a list of two or more models")
-        models = (each if isinstance(each, Forecaster) else load(each) for each in members)
+        models = (
+            each if isinstance(each, Forecaster) else load_forecaster(each) for each in members
+        )
         super().__init__(EnsembleSurrogate([each.surrogate for each in models]).eval())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         raise OrthoSolverError(f"{path}: not written; save each of the ensemble's members")
 
 
-def load(path: str | os.PathLike[str], network: NetworkClass | None = None) -> Forecaster:
-    """Open a trained model on the CPU: a file, or a pretrained model by name, such as "burgers".
-
-    No code from the file is run, and none that it names. So for a model of your own, give its class
-    as `network`.
-
-    There is a pretrained model for each of the paper's seven benchmarks, and for most of
-    APEBench's problems, such as "apebench_ks". Each knows only its own kind of initial state.
-    """
+def load_forecaster(
+    path: str | os.PathLike[str], network: NetworkClass | None = None
+) -> Forecaster:
     return Forecaster(storage.read_model(path, network))
 
 

@@ -129,10 +129,10 @@ def run_export(flags: argparse.Namespace) -> None:
 
     _require_out(flags, EXPORT, models=[flags.model])
 
-    from orthosolver.api.forecaster import load
+    from orthosolver.api.forecaster import load_forecaster
     from orthosolver.cli.export import export
 
-    print(export(load(flags.model).surrogate, flags.out, flags.steps))
+    print(export(load_forecaster(flags.model).surrogate, flags.out, flags.steps))
 
 
 def run_simulate(flags: argparse.Namespace) -> None:
@@ -202,10 +202,12 @@ def _dataset_name(flags: argparse.Namespace) -> str:
 
 
 def _model(flags: argparse.Namespace) -> "Surrogate":
-    from orthosolver.api.forecaster import Ensemble, load
+    from orthosolver.api.forecaster import Ensemble, load_forecaster
     from orthosolver.utils.devices import use_device
 
-    model = Ensemble([flags.model, *flags.ensemble]) if flags.ensemble else load(flags.model)
+    model = (
+        Ensemble([flags.model, *flags.ensemble]) if flags.ensemble else load_forecaster(flags.model)
+    )
     model = model.to(use_device(flags.device, "--device"))
     return (model.compile() if flags.compile else model).surrogate
 

@@ -41,6 +41,7 @@ ARCHITECTURES = {
 LEAN: Final = "lean"
 PAPER: Final = "paper"
 COMPACT: Final = "compact"
+PARAMETRIC: Final = "parametric"  # which is no forecaster, and so no form
 # The network of each of OrthoSolver's forms. The default one goes by the model's own name.
 FORMS = {LEAN: "orthosolver", PAPER: PAPER, COMPACT: COMPACT}
 SHIPPED = ARCHITECTURES | {

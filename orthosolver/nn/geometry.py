@@ -37,6 +37,9 @@ class Grid:
     def mean(self, field: Field) -> Uniform:
         return field.mean(tuple(range(1, len(self.shape) + 1)), keepdim=True)
 
+    def coordinates(self, axes: Sequence[int], like: Field) -> list[Field]:
+        return [self.coordinate(axis, like) for axis in axes]
+
     def coordinate(self, axis: int, like: Field) -> Field:
         """Cell centres in (0, 1) along one axis, as a field of one channel."""
         points = self.shape[axis]

@@ -17,6 +17,7 @@ from orthosolver.nn.geometry import Grid, Taps
 from orthosolver.utils.shapes import Field, Frames, Uniform
 
 TOUCHING, FITTED = (2, 6, 12), (4, 12, 24)  # neighbours in 1D, 2D and 3D
+LEARNED = 8
 
 
 class MeshGeometry(nn.Module):
@@ -31,11 +32,17 @@ class MeshGeometry(nn.Module):
 
     def __init__(self, points: int, dimensions: int) -> None:
         super().__init__()
+        self.learned: nn.Parameter | None = None
         self.dimensions, self.levels, near = dimensions, nn.ModuleDict(), TOUCHING[dimensions - 1]
-        self.register_buffer("features", torch.zeros(points, feature_count(dimensions)))
+        self.register_buffer("features", torch.zeros(points, 2 * dimensions + 1))
         self.register_buffer("shares", torch.zeros(points, 1))
         self.register_buffer("neighbours", torch.zeros(points, near, dtype=torch.long))
         self.register_buffer("offsets", torch.zeros(points, near, dimensions))
+
+    def add_learned(self) -> None:
+        """A few numbers for each point that training sets, since a stencil is a little different
+        at each. They are flat, so that no optimizer takes them for a matrix."""
+        self.learned = nn.Parameter(torch.zeros(len(self.shares) * LEARNED))
 
     def taps(self, dilation: int) -> Taps:
         """The derivatives over about that many spacings. Ask for them before `fit`."""
@@ -65,7 +72,8 @@ class MeshGeometry(nn.Module):
 
 
 def feature_count(dimensions: int) -> int:
-    return 2 * dimensions + 1
+    """That a network reads of each point."""
+    return 2 * dimensions + 1 + LEARNED
 
 
 class _Derivatives(nn.Module):
@@ -74,7 +82,7 @@ class _Derivatives(nn.Module):
 
     def __init__(self, points: int, dimensions: int) -> None:
         super().__init__()
-        count, terms = 1 + FITTED[dimensions - 1], dimensions * (dimensions + 3) // 2
+        count, terms = 1 + FITTED[dimensions - 1], dimensions + 2
         self.register_buffer("neighbours", torch.zeros(points, count, dtype=torch.long))
         self.register_buffer("weights", torch.zeros(points, terms, count))
 
@@ -104,9 +112,11 @@ class Unstructured(Grid):
     def mean(self, field: Field) -> Uniform:
         return (field * self.mesh.shares.view(-1, *[1] * (field.ndim - 2))).sum(1, keepdim=True)
 
-    def coordinate(self, axis: int, like: Field) -> Field:
-        """Or any other of the mesh's features."""
-        return self.mesh.features[:, axis, None].expand(*like.shape[:-1], 1)
+    def coordinates(self, axes: Sequence[int], like: Field) -> list[Field]:
+        """With all else that tells one point from another."""
+        assert self.mesh.learned is not None
+        known = (self.mesh.features, self.mesh.learned.view(-1, LEARNED))
+        return [each.expand(*like.shape[:-1], -1) for each in known]
 
     def moving_mean(self, field: Field, sides: Sequence[int]) -> Field:
         """Over the neighbours, for any side above 1."""

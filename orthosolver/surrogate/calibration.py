@@ -65,9 +65,7 @@ class Calibration:
 
     def for_steps(self, steps: int, level: float) -> Float[Tensor, "frame channel"]:
         """Past the calibrated frames, they go on by the power law of the later half of those."""
-        above = max(1, next(i for i, each in enumerate(LEVELS) if each >= level))
-        share = (level - LEVELS[above - 1]) / (LEVELS[above] - LEVELS[above - 1])
-        known = torch.lerp(self.factors[..., above - 1], self.factors[..., above], share)
+        known = at_level(self.factors, level)
         if steps <= (last := len(known)):
             return known[:steps]
         warn(
@@ -80,6 +78,14 @@ class Calibration:
         return torch.cat([known, known[-1] * later])
 
 
+def at_level(factors: Float[Tensor, "... level"], level: float) -> Float[Tensor, "..."]:
+    if not (isinstance(level, float) and LEVELS[0] <= level <= LEVELS[-1]):
+        raise OrthoSolverError(f"interval must be from {LEVELS[0]} to {LEVELS[-1]}, not {level!r}")
+    above = max(1, next(i for i, each in enumerate(LEVELS) if each >= level))
+    share = (level - LEVELS[above - 1]) / (LEVELS[above] - LEVELS[above - 1])
+    return torch.lerp(factors[..., above - 1], factors[..., above], share)
+
+
 def size_of(model: Surrogate) -> float:
     return sum(each.detach().abs().sum(dtype=torch.float64).item() for each in model.parameters())
 
@@ -88,8 +94,6 @@ def with_bounds(
     model: Surrogate, recent: Frames, inputs: Sequence[Tensor], steps: int, level: float
 ) -> Iterator[Field]:
     """Physical frames with three times the channels: the forecast, then its low and high ends."""
-    if not (isinstance(level, float) and LEVELS[0] <= level <= LEVELS[-1]):
-        raise OrthoSolverError(f"interval must be from {LEVELS[0]} to {LEVELS[-1]}, not {level!r}")
     calibration = model.calibration
     if calibration is None or not math.isclose(calibration.weights, size_of(model), rel_tol=1e-7):
         cause = (

@@ -14,6 +14,7 @@ from orthosolver.nn.geometry import Grid, Tile
 from orthosolver.nn.mesh import feature_count
 from orthosolver.nn.modules import sharing
 from orthosolver.nn.patches import to_patches
+from orthosolver.nn.pod import ClosedForm
 from orthosolver.nn.tiles import in_tiles
 from orthosolver.surrogate.base import Decomposed, State, Surrogate
 from orthosolver.surrogate.config import ModelConfig
@@ -45,6 +46,9 @@ class FieldSurrogate(Surrogate):
             data.periodic,
             vars(config.encoding) | config.settings | {"grid": coarse, "mesh": self.mesh},
         )
+        if self.mesh is not None:
+            self.mesh.add_learned()
+            self.mesh.requires_grad_(not isinstance(self.network, ClosedForm))
         self.reference = (
             ReferenceForecast(config.reference, data, frames) if config.reference else None
         )

@@ -4,7 +4,8 @@ The tensors are those under `scaling.` (each channel's `mean`, `std` and `change
 change between frames), `network.`, `reference.`, `mesh.` (the neighbours and their weights),
 `maps.` (the mask, cell weights, climatology, coordinates, and digests of the frames that it trained
 on) and `calibration.`. The JSON has `format_version`, a `sha256` of all the rest, and the fields of
-a `ModelConfig`.
+a `ModelConfig`. A parametric model has the tensors of a `ParametricSurrogate`, and the fields of a
+`ParametricConfig`.
 """
 
 import os
@@ -14,7 +15,7 @@ from typing import Any
 
 import torch
 
-from orthosolver.config.architectures import SHIPPED
+from orthosolver.config.architectures import PARAMETRIC, SHIPPED
 from orthosolver.config.parsing import parse
 from orthosolver.data.metadata.climatology import term_count
 from orthosolver.data.metadata.dataset import Maps, Metadata
@@ -24,6 +25,7 @@ from orthosolver.surrogate.calibration import STORED_AS, Calibration
 from orthosolver.surrogate.compact import CompactSurrogate
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.surrogate.field import FieldSurrogate
+from orthosolver.surrogate.parametric import ParametricConfig, ParametricSurrogate
 from orthosolver.utils import migrations
 from orthosolver.utils.errors import OrthoSolverError, SettingError, one_line, suggest
 from orthosolver.utils.paths import PRETRAINED, shipped
@@ -40,13 +42,14 @@ def build(config: ModelConfig, network_class: NetworkClass | None = None) -> Sur
     return CompactSurrogate(config) if config.is_compact else FieldSurrogate(config, network_class)
 
 
-def save(model: Surrogate, path: Path) -> None:
+def save(model: Surrogate | ParametricSurrogate, path: Path) -> None:
     if path.is_dir():
         raise OrthoSolverError(f"{path}: is a folder; give the name of a file")
     # Copies, since safetensors refuses the shared weights that a user's network may have.
     tensors = {name: each.cpu().contiguous().clone() for name, each in model.state_dict().items()}
-    tensors |= {MAPS + name: torch.tensor(each) for name, each in model.maps.present().items()}
-    tensors |= model.calibration.tensors() if model.calibration else {}
+    if isinstance(model, Surrogate):
+        tensors |= {MAPS + name: torch.tensor(each) for name, each in model.maps.present().items()}
+        tensors |= model.calibration.tensors() if model.calibration else {}
     write_tensors(path, FORMAT_VERSION, asdict(model.config), tensors)
 
 
@@ -66,9 +69,38 @@ def require_as_built(model: Surrogate, path: object) -> None:
 
 
 def read_model(path: str | os.PathLike[str], network: NetworkClass | None = None) -> Surrogate:
+    """One that forecasts."""
+    if not isinstance(model := read_any_model(path, network), Surrogate):
+        raise OrthoSolverError(
+            f"{path}: is a parametric model, which makes no forecast from frames; in Python, call "
+            "orthosolver.load(path).predict"
+        )
+    return model
+
+
+def read_any_model(
+    path: str | os.PathLike[str], network: NetworkClass | None = None
+) -> Surrogate | ParametricSurrogate:
     """From a file of any format, or a pretrained model by its name. `network` is a user's class."""
-    path = model_file(path)
-    stored = read_tensors(path, FORMAT_VERSION)
+    stored = read_tensors(model_file(path), FORMAT_VERSION)
+    is_parametric = stored.record.get("architecture") == PARAMETRIC and "kernel" in stored.record
+    model = _parametric(stored) if is_parametric else _surrogate(stored, network)
+    stored.require_whole()
+    return model.eval()
+
+
+def _parametric(stored: TensorFile) -> ParametricSurrogate:
+    try:
+        with torch.device("meta"):
+            model = ParametricSurrogate(parse(ParametricConfig, stored.record))
+        model.load_state_dict(stored.tensors, assign=True)
+    except (SettingError, RuntimeError) as error:
+        raise OrthoSolverError(f"{stored.path}: {_DAMAGED} ({one_line(error)})") from None
+    return model.requires_grad_(False)
+
+
+def _surrogate(stored: TensorFile, network: NetworkClass | None) -> Surrogate:
+    path = stored.path
     try:
         config = _config(stored, network)
     except SettingError as error:
@@ -89,8 +121,7 @@ def read_model(path: str | os.PathLike[str], network: NetworkClass | None = None
     except (OrthoSolverError, KeyError, RuntimeError, TypeError, ValueError) as error:
         cause = "its weights do not fit the class given" if network else _DAMAGED
         raise OrthoSolverError(f"{path}: {cause} ({one_line(error)})") from None
-    stored.require_whole()
-    return model.eval()
+    return model
 
 
 def model_file(name: str | os.PathLike[str]) -> Path:

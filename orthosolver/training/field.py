@@ -117,9 +117,15 @@ def new_model(
     if isinstance(model.network, ClosedForm) and model.network.fits_plain_frames:
         model.configure(symmetries=())
     model.to(device).settle_on(read_maps(prepared))
-    if isinstance(start, FieldSurrogate):  # which may have been on another mesh
-        own = {name: each for name, each in model.state_dict().items() if name.startswith("mesh.")}
-        model.load_state_dict(start.state_dict() | own)
+    if isinstance(start, FieldSurrogate):
+        weights = start.state_dict()
+        if (
+            model.mesh
+            and start.mesh
+            and not model.mesh.features.cpu().equal(start.mesh.features.cpu())
+        ):
+            weights |= model.mesh.state_dict(prefix="mesh.")
+        model.load_state_dict(weights)
     else:
         fit_scales(model, read_split(prepared, "train"))
     if model.reference is not None:

@@ -42,7 +42,8 @@ class Trainer:
         # A user's class may decide things in Python, which a graph would decide once and for all.
         replays = settings.compile or not model.config.own_class
         kept = {"model": model, **objective.parts}
-        self.descent = Descent(model.network, settings, steps, kept, replays=replays)
+        trained = model.network if model.mesh is None else model  # a mesh has weights too
+        self.descent = Descent(trained, settings, steps, kept, replays=replays)
         self._batch_norms = [each for each in model.modules() if isinstance(each, BatchNorm)]
         self._last_with_statistics = math.ceil(SHARE_WITH_BATCH_STATISTICS * steps)
 

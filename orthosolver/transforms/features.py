@@ -38,7 +38,7 @@ class Conditioning(Transform):
         return len(self.axes) + sum(1 + each.is_cycle for each in self.inputs)
 
     def encode(self, step: Step) -> Step:
-        others = [step.grid.coordinate(axis, step.last) for axis in self.axes]
+        others = step.grid.coordinates(self.axes, step.last)
         if step.conditions is not None:
             others += map(scaled_input, self.inputs, step.conditions.to(step.last).split(1, dim=-1))
         return step._replace(features=(*step.features, *others))

@@ -1,6 +1,5 @@
 """The neighbours of each point of a mesh, near and far, and the derivatives that they give."""
 
-from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,8 +13,9 @@ if TYPE_CHECKING:
 MOST_HOPS = 4
 FEWEST_COARSE = 8  # points, below which no level is coarsened further
 FLAT = 1e-3  # of a neighbourhood's length: its thickness where the mesh is a surface
-# Where cells are far finer than most, a true derivative would magnify the network's errors.
-MOST_MAGNIFIED = 2.0
+# Where cells are far finer than most, or lie all to one side as at a wall, a true derivative would
+# magnify the network's errors until they blow up. So it is scaled down there.
+MOST_MAGNIFIED, MOST_NORM = 2.0, 1.25  # times the usual
 RIDGE = 1e-3
 
 
@@ -40,21 +40,27 @@ def neighbours_at(mesh: Mesh, level: int, count: int) -> Int[np.ndarray, "point 
 def derivatives(
     offsets: Float[np.ndarray, "point neighbour axis"],
 ) -> Float[np.ndarray, "point term neighbour"]:
-    """The weights that give the gradient and then the second derivatives, in units of the usual
-    spacing. They come from a quadratic fit by least squares, in each neighbourhood's own principal
-    axes, so that stretched cells do no harm. The first neighbour is the point itself."""
+    """The weights that give the gradient and the Laplacian, in units of the usual spacing, and what
+    the fit leaves at the point itself, which is the first neighbour.
+
+    The fit is a quadratic by least squares, in each neighbourhood's own principal axes, so that
+    stretched cells do no harm.
+    """
     dimensions, (lengths, turn) = offsets.shape[-1], principal_axes(offsets)
     inverse = np.divide(1, lengths, np.zeros_like(lengths), where=lengths > FLAT * lengths[:, -1:])
     places = offsets @ turn * inverse[:, None]
-    first, second = np.transpose([*combinations_with_replacement(range(dimensions), 2)])
-    terms = np.concatenate([places, places[..., first] * places[..., second]], axis=-1)
-    weighted = terms.mT / (np.square(places).sum(axis=-1)[:, None] + 0.1)
-    fit = np.linalg.solve(weighted @ terms + RIDGE * np.eye(terms.shape[-1]), weighted)
-    fit[..., 0] -= fit.sum(axis=-1)
-    back = turn * (np.median(lengths[:, -1]) * inverse).clip(max=MOST_MAGNIFIED)[:, None]
-    pairs = back[:, first][..., first] * back[:, second][..., second]
-    swapped = back[:, first][..., second] * back[:, second][..., first]
-    return np.hstack([back @ fit[:, :dimensions], (pairs + swapped) @ fit[:, dimensions:]])
+    first, second = np.triu_indices(dimensions)
+    terms = np.dstack([np.ones(places.shape[:2]), places, places[..., first] * places[..., second]])
+    weighted = terms.mT / (np.square(places).sum(axis=-1)[:, None] + 1)
+    ridge = np.diag([0, *[RIDGE] * (terms.shape[-1] - 1)])
+    value, slopes, bends = np.split(
+        np.linalg.solve(weighted @ terms + ridge, weighted), [1, 1 + dimensions], axis=1
+    )
+    scales = (np.median(lengths[:, -1]) * inverse).clip(max=MOST_MAGNIFIED)[:, None]
+    gradient, laplacian = turn * scales @ slopes, scales**2 @ bends[:, first == second]
+    weights = np.hstack([gradient, laplacian, np.eye(1, offsets.shape[1]) - value])
+    norms = np.linalg.norm(weights, axis=-1, keepdims=True).clip(1e-12)
+    return np.asarray(weights * (MOST_NORM * np.median(norms, axis=0) / norms).clip(max=1))
 
 
 def principal_axes(

@@ -28,11 +28,11 @@ from orthosolver.transforms.conservation import Invariant
 from orthosolver.transforms.symmetry import warn_of_unknown_vectors
 from orthosolver.utils.errors import OrthoSolverError, SettingError, within
 
-LEARNING_RATE, FINE_TUNING_RATE = 0.006, 0.002
+LEARNING_RATE, MESH_RATE, FINE_TUNING_RATE = 0.006, 0.015, 0.002
 NOISE, NOISY_SHARE, COMPACT_NOISE = 0.1, 0.25, 0.01
 LONGEST_PATCHES = (16, 4, 2)  # in 1D, 2D and 3D
 FEWEST_PATCHES, MOST_PATCHES = (16, 8, 16), 4096  # along the longest axis, and in all
-PATCHES_PER_BATCH, LARGEST_BATCH = 1024, 16
+PATCHES_PER_BATCH, POINTS_PER_BATCH, LARGEST_BATCH = 1024, 2048, 16  # on a grid, and on a mesh
 REACH_PER_TRAVEL = 3
 COMPACT_PATCHES, COMPACT_BATCH = (32, 12, 6), 16  # along the longest axis, by dimension
 HEADROOMS, USUAL_PEAK = (1, 2, 4, 8), 2.4  # in deviations
@@ -235,8 +235,10 @@ def _training(
 ) -> schema.Train:
     chosen = dict(stated.training)
     has_closed_form = isinstance(network_class, type) and issubclass(network_class, ClosedForm)
+    is_on_mesh = diagnostics.data.mesh_axes and not stated.is_compact
     if chosen["lr"] == AUTO:
-        chosen["lr"] = FINE_TUNING_RATE if stated.start else LEARNING_RATE
+        usual = MESH_RATE if is_on_mesh else LEARNING_RATE
+        chosen["lr"] = FINE_TUNING_RATE if stated.start else usual
     if chosen["noisy_share"] == AUTO:  # a user who states only the noise means every sample
         is_even = stated.is_compact or chosen["input_noise"] != AUTO
         chosen["noisy_share"] = 1 if is_even else NOISY_SHARE
@@ -247,7 +249,8 @@ def _training(
         patches = math.prod(
             math.ceil(points / _patch(diagnostics)) for points in diagnostics.data.grid
         )
-        size, shares = min(LARGEST_BATCH, PATCHES_PER_BATCH / patches), chosen["processes"]
+        wanted = POINTS_PER_BATCH if is_on_mesh else PATCHES_PER_BATCH
+        size, shares = min(LARGEST_BATCH, wanted / patches), chosen["processes"]
         chosen["batch_size"] = shares * max(1, round(size / shares))
     if chosen["symmetries"] == AUTO:
         has_map = config.reference is not None and config.reference.on_anomalies

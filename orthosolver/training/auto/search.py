@@ -92,6 +92,6 @@ def _changes(stated: RunSettings, run: RunConfig) -> Iterator[dict[str, Any]]:
         yield GLOBAL_TERM
     if stated.training["input_noise"] == AUTO:
         yield {"input_noise": 0}
-    if stated.encoding["patch"] == AUTO:
+    if stated.encoding["patch"] == AUTO and not data.mesh_axes:
         sides = (encoding.patch // 2, 2 * encoding.patch)
         yield from ({"patch": n} for n in sides if 1 <= n <= LONGEST_PATCHES[len(data.grid) - 1])
