@@ -76,11 +76,12 @@ def on_cylinder() -> dict[str, Any]:
     reading |= {"frames_in": 1, "frames_out": FRAMES - 1}
     model, compact = trained(path, **reading | COMPACT)
     with h5py.File(path) as file:
-        runs = np.stack([file[name][:] for name in cylinder.EQUATION.channels], axis=-1)
+        runs = np.stack([file[name][:] for name in model.config.data.channels], axis=-1)
+    across = model.config.data.channels.index("v")
     forecasts = model.rollout(runs[-2:, :1], FRAMES - 1, {"Re": REYNOLDS[-2:]}).numpy()
-    numbers = {Re: {"true": strouhal(run)} for Re, run in zip(REYNOLDS, runs, strict=True)}
+    numbers = {Re: {"true": strouhal(run[..., across])} for Re, run in zip(REYNOLDS, runs, strict=True)}
     for Re, run in zip(REYNOLDS[-2:], forecasts, strict=True):
-        numbers[Re]["compact"] = strouhal(run)
+        numbers[Re]["compact"] = strouhal(run[..., across])
     models = {"compact": compact, **dict(classical(Problem(cylinder_file, reading, {})))}
     tries = [{"input_noise": 0.1, "noisy_share": 0.25}, {"input_noise": 1, "noisy_share": 0.5}]
     for name in ("lean", *PEERS):
@@ -101,7 +102,7 @@ def on_kratos(folder: Path) -> dict[str, Any]:
 def classical(problem: Problem) -> Iterator[tuple[str, dict[str, Any]]]:
     """In the same weighted norm as ours."""
     splits = splits_of(problem)
-    weighted = {
+    weighted: dict[str, Any] = {
         name: Windows(own.frames * splits.roots, own.parameters)
         for name in ("train", "validation", "test")
         for own in [getattr(splits, name)]
@@ -111,9 +112,9 @@ def classical(problem: Problem) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "operator inference", peers.tuned(peers.operator_inference())
 
 
-def strouhal(run: np.ndarray) -> float:
+def strouhal(cross_flow: np.ndarray) -> float:
     """From when the cross flow behind the cylinder rises through its mean."""
-    across = run[:, np.linalg.norm(cylinder.VERTICES - PROBE, axis=1).argmin(), 1]
+    across = cross_flow[:, np.linalg.norm(cylinder.VERTICES - PROBE, axis=1).argmin()]
     across = across - across.mean()
     before = np.flatnonzero((across[:-1] < 0) & (across[1:] >= 0))
     frames = before - across[before] / np.diff(across)[before]
