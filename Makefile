@@ -51,7 +51,7 @@ $(READY): pyproject.toml constraints.txt
 		|| $(PIP) --no-deps --index-url '$(TORCH_INDEX)' '$(TORCH)+$(TORCH_BUILD)' \
 		|| echo "Found no $(TORCH_BUILD) build of torch; installing the default build."; \
 	fi
-	$(PIP) --constraint constraints.txt --editable '.[pipeline,onnx,dev]'
+	$(PIP) --constraint constraints.txt --editable '.[pipeline,onnx,mesh,dev]'
 	@# A test reads its dummy data. Its own pin of fsspec would hold back DVC's.
 	$(PIP) --no-deps --constraint constraints.txt the_well
 	touch $@

@@ -71,7 +71,8 @@ def errors(predicted: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def peer_settings() -> Iterator[dict[str, Any]]:
     shaped = ({"kernel": k, "epsilon": e} for k, e in product(SHAPED, EPSILONS))
-    for own, is_logarithmic in product([*({"kernel": k} for k in KERNELS), *shaped], (False, True)):
+    kernels: list[dict[str, Any]] = [*({"kernel": k} for k in KERNELS), *shaped]
+    for own, is_logarithmic in product(kernels, (False, True)):
         yield own | {"logarithmic": is_logarithmic}
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from orthosolver.utils.errors import OrthoSolverError, OrthoSolverWarning
 
 __all__ = [
+    "Assimilated",
     "Decomposed",
     "Eigenmodes",
     "Ensemble",
@@ -26,6 +27,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from orthosolver.api.assimilate import Assimilated
     from orthosolver.api.evaluate import calibrate, evaluate
     from orthosolver.api.fit import fit
     from orthosolver.api.forecaster import Ensemble, Forecaster
@@ -40,6 +42,7 @@ else:
     _MODULES = {
         **dict.fromkeys(("calibrate", "evaluate"), "api.evaluate"),
         **dict.fromkeys(("Ensemble", "Forecaster"), "api.forecaster"),
+        "Assimilated": "api.assimilate",
         "Modes": "models.modes",
         "OrthoSolver": "models.orthosolver",
         "fit": "api.fit",

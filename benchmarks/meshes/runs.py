@@ -79,7 +79,9 @@ def on_cylinder() -> dict[str, Any]:
         runs = np.stack([file[name][:] for name in model.config.data.channels], axis=-1)
     across = model.config.data.channels.index("v")
     forecasts = model.rollout(runs[-2:, :1], FRAMES - 1, {"Re": REYNOLDS[-2:]}).numpy()
-    numbers = {Re: {"true": strouhal(run[..., across])} for Re, run in zip(REYNOLDS, runs, strict=True)}
+    numbers = {
+        Re: {"true": strouhal(run[..., across])} for Re, run in zip(REYNOLDS, runs, strict=True)
+    }
     for Re, run in zip(REYNOLDS[-2:], forecasts, strict=True):
         numbers[Re]["compact"] = strouhal(run[..., across])
     models = {"compact": compact, **dict(classical(Problem(cylinder_file, reading, {})))}

@@ -18,18 +18,18 @@ from orthosolver.data.answers import MODE, with_parts_joined
 from orthosolver.data.channel_matching import in_units_of, match_channels
 from orthosolver.data.io.dimensions import known_roles
 from orthosolver.data.io.memory import Source, as_dataset, is_labelled, open_source
+from orthosolver.data.io.probe_tables import SENSOR
 from orthosolver.data.labels import blank_source, model_forms
 from orthosolver.data.matching import open_for
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.data.metadata.layout import Layout
+from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.compact import CompactSurrogate
 from orthosolver.surrogate.eigenmodes import COEFFICIENTS, Eigenmodes, eigenmodes
 from orthosolver.surrogate.inputs import Inputs, as_tensor
 from orthosolver.utils.errors import OrthoSolverError
 
 Answer: TypeAlias = Callable[[Tensor], Any]  # for frames (*leading, *space, channel)
-
-SENSOR = "sensor"
 
 
 def decode(model: CompactSurrogate, coefficients: Any) -> Any:
@@ -38,7 +38,7 @@ def decode(model: CompactSurrogate, coefficients: Any) -> Any:
         if is_labelled(coefficients):
             array = _by_mode(coefficients)
             frames = model.decode(array.values)
-            return _labelled(
+            return on_models_labels(
                 model, frames, array.sum(MODE), as_table=not hasattr(coefficients, "coords")
             )
         frames = model.decode(as_tensor(coefficients).as_subclass(Tensor))
@@ -85,7 +85,7 @@ def eigenmodes_of(
     return eigenmodes(model, model.maps.series)
 
 
-def readings_of(model: CompactSurrogate, values: Any, count: int) -> tuple[Tensor, Answer]:
+def readings_of(model: Surrogate, values: Any, count: int) -> tuple[Tensor, Answer]:
     """What `count` sensors read, as (..., sensor, channel) in the model's units."""
     if is_labelled(values):
         return _labelled_readings(model, values, count)
@@ -183,8 +183,8 @@ def _by_mode(coefficients: Any) -> xr.DataArray:
     return array.transpose(..., MODE)
 
 
-def _labelled(
-    model: CompactSurrogate, frames: Tensor, leading: xr.DataArray, *, as_table: bool
+def on_models_labels(
+    model: Surrogate, frames: Tensor, leading: xr.DataArray, *, as_table: bool
 ) -> Any:
     """On the model's own labels. One variable is a DataArray, and several are a Dataset."""
     data, forms, variables = model.config.data, model_forms(model.config.data), {}
@@ -241,7 +241,7 @@ def _evolve_labelled(
     )
 
 
-def _labelled_readings(model: CompactSurrogate, values: Any, count: int) -> tuple[Tensor, Answer]:
+def _labelled_readings(model: Surrogate, values: Any, count: int) -> tuple[Tensor, Answer]:
     """They are read as a file whose one space axis is the sensors."""
     data, as_table = model.config.data, not hasattr(values, "coords")
     dataset = as_dataset(_as_xarray(values, SENSOR), "values")
@@ -283,6 +283,6 @@ def _labelled_readings(model: CompactSurrogate, values: Any, count: int) -> tupl
     readings = torch.from_numpy(read * scales + offsets).reshape(*leading.shape, count, -1)
 
     def answer(frames: Tensor) -> Any:
-        return _labelled(model, frames, leading, as_table=as_table)
+        return on_models_labels(model, frames, leading, as_table=as_table)
 
     return readings, answer

@@ -4,6 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from orthosolver.api.arguments import reading_of
@@ -15,7 +16,9 @@ from orthosolver.data.io.memory import Source, place_of
 from orthosolver.evaluation.cases import cases_from, trained_on, windows_to_score
 from orthosolver.evaluation.summary import summarize_file
 from orthosolver.surrogate.base import Surrogate
+from orthosolver.surrogate.ensemble import EnsembleSurrogate
 from orthosolver.training.calibrating import calibration_on
+from orthosolver.training.prior import Runs, measured_prior
 from orthosolver.utils.errors import OrthoSolverError, note
 
 MOST_CALIBRATED_ON = 1000  # windows; more would not change the widths
@@ -47,8 +50,9 @@ def calibrate(
     steps: int | None = None,
     **reading: Any,
 ) -> None:
-    """Set the widths of `model`'s intervals, for `steps` frames, from its errors on `data`. Frames
-    that it trained on are left out. The arguments are those of `evaluate`."""
+    """Set the widths of `model`'s intervals, for `steps` frames, from its errors on `data`, and the
+    errors that `assimilate` allows for. Frames that it trained on are left out. The arguments are
+    those of `evaluate`."""
     if not isinstance(model, Forecaster):
         raise OrthoSolverError("calibrate changes a model in place, so give it one that is loaded")
     calibrate_on_file(
@@ -63,9 +67,14 @@ def calibrate_on_file(
     with windows_to_score(used, source, reading, steps) as segments:
         segments = _unseen(used, segments, place_of(source))
         some = segments[:: math.ceil(len(segments) / MOST_CALIBRATED_ON)]
-        model.calibration = calibration_on(
-            used, cases_from(used, some, place_of(source)), len(some)
-        )
+
+        def runs() -> Runs:
+            return cases_from(used, some, place_of(source)), len(some)
+
+        model.calibration = calibration_on(used, *runs())
+        if not isinstance(model, EnsembleSurrogate):
+            found = measured_prior(used, runs(), runs())
+            model.prior = replace(model.prior or found, errors=found.errors)
 
 
 def _unseen(model: Surrogate, windows: list[Segment], place: str) -> list[Segment]:

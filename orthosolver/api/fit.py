@@ -167,7 +167,7 @@ def fit_as_told(
             # What the trained network may yet refute is left open, as it is in this run.
             of_turns = ("velocity", "vectors") if "symmetries" in run.guessed else ()
             of_reach = ("tile", "focus") if "fourier_modes" in run.guessed else ()
-            guesses = {*run.guessed, *of_turns, *of_reach}
+            guesses = {*run.guessed, *of_turns, *of_reach} - {"dilations"}
             chosen = _chosen(given, settled, run, stated)
             announce({k: v for k, v in chosen.items() if k in given or k not in guesses})
 

@@ -8,16 +8,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from orthosolver.api import sensors
 from orthosolver.api.arguments import opened
-from orthosolver.api.coefficients import as_batch, decode, eigenmodes_of, evolve, readings_of
+from orthosolver.api.assimilate import (
+    INTERVAL,
+    MEMBERS,
+    Assimilated,
+    Stream,
+    assimilate,
+    forecast_from,
+)
+from orthosolver.api.coefficients import as_batch, decode, eigenmodes_of, evolve
 from orthosolver.api.notebook import summary_html
 from orthosolver.data.io.memory import Source
 from orthosolver.models.registry import NetworkClass
-from orthosolver.surrogate import sensors, storage
+from orthosolver.surrogate import storage
 from orthosolver.surrogate.base import Decomposed, State, Surrogate
 from orthosolver.surrogate.compact import as_compact
 from orthosolver.surrogate.config import ModelConfig
@@ -54,8 +62,9 @@ class Forecaster(nn.Module):
     """A trained model, which `fit` and `load` return. It is a `torch.nn.Module`.
 
     The methods that the manual lists are public. They work in physical units, with NaN at masked
-    points, and those from `encode` on need the compact form. After `fit`, the model also has its
-    learning `curves`, its validation `scores`, and the `settings` that repeat the run.
+    points, and `encode`, `decode`, `evolve`, `eigenmodes` and `energy` need the compact form. After
+    `fit`, the model also has its learning `curves`, its validation `scores`, and the `settings`
+    that repeat the run.
 
     Each takes whatever `fit` takes, and answers in kind: an array with a tensor of the same layout,
     a file with a Dataset, and an xarray or a pandas object with another. An array may have the
@@ -73,7 +82,7 @@ class Forecaster(nn.Module):
 
     def rollout(
         self,
-        history: Source,
+        history: Source | Stream,
         steps: int,
         inputs: Inputs | None = None,
         *,
@@ -98,14 +107,24 @@ class Forecaster(nn.Module):
         `interval`, such as 0.9, the result is the `frames` and their `low` and `high` ends. A
         rollout that leaves the training data's range warns, and names the frame.
 
+        `history` may be the `state` that `assimilate` gave. The forecast is then the mean of the
+        filter's members, as (time, *space, channel), and any interval is from their spread.
+
         If `history` is a tensor, or an input requires a gradient, the result is differentiable in
         the history, the inputs and the weights. Every step then stays in memory, unless you use
         `torch.no_grad()`.
         """
         _require_steps(steps, every)
         model = self.surrogate if modes is None else with_first(self.surrogate, modes, "modes")
-        with opened(model, history, "history", inputs, reading, same_spacing=same_spacing) as door:
-            results = door.rollout(steps, every, interval)
+        if isinstance(history, Stream):
+            results = forecast_from(
+                model, history, steps, inputs or {}, every, interval or INTERVAL
+            )
+        else:
+            with opened(
+                model, history, "history", inputs, reading, same_spacing=same_spacing
+            ) as door:
+                results = door.rollout(steps, every, interval)
         return results[0] if interval is None else Forecast(*results)
 
     def start(
@@ -206,24 +225,66 @@ class Forecaster(nn.Module):
         model = as_compact(self.surrogate)
         return plots.plot_eigenmodes(model, eigenmodes_of(model, frames, reading), modes, channel)
 
-    def sensors(self, n: int) -> Int[np.ndarray, "sensor axis"]:
-        """The grid indices at which to put `n` sensors, the most useful first. Their axes are in
-        the order of the training data."""
-        return sensors.placed(as_compact(self.surrogate), n)
+    def sensors(
+        self, n: int, *, noise: Any = None, avoid: Any = None
+    ) -> Int[np.ndarray, "sensor axis"]:
+        """The grid indices at which to put `n` sensors, the most useful first, with the axes in the
+        order of the training data. On a mesh, they are the numbers of its points.
 
-    @torch.no_grad()
-    def reconstruct(self, values: Any, at: Any, *, noise: float = 0) -> Any:
-        """Whole frames from the `values` that sensors read at the grid indices `at`. `noise` is the
-        standard deviation of a reading's error.
+        `noise` is as for `assimilate`, and by default a twentieth of each channel's deviation.
+        `avoid` has a flag for each point, which is true where no sensor can go.
+        """
+        return sensors.sensors(self.surrogate, n, noise, avoid)
+
+    def reconstruct(self, values: Any, at: Any, *, noise: Any = 0) -> Any:
+        """Whole frames, each from only the `values` that sensors read at its own time. NaN is a
+        missing reading, and `at` and `noise` are as for `assimilate`.
 
         `values` is (..., sensor, channel), or it has the training data's layout or labels, with one
         axis of sensors in place of space. The frames then have that layout or those labels too.
         """
-        model = as_compact(self.surrogate)
-        points = sensors.points_at(model, at)
-        readings, answer = readings_of(model, values, len(points))
-        latent = sensors.latent_from(model, readings, points, noise)
-        return answer(model.decode(latent * model.autoencoder.unit))
+        return sensors.reconstruct(self.surrogate, values, at, noise)
+
+    def assimilate(
+        self,
+        readings: Any,
+        at: Any = None,
+        *,
+        noise: Any,
+        inputs: Inputs | None = None,
+        state: Stream | State | None = None,
+        smooth: bool | int = False,
+        estimate: str | Sequence[str] = (),
+        interval: float = INTERVAL,
+        members: int = MEMBERS,
+        seed: int = 0,
+    ) -> Assimilated:
+        """Follow a system from its sensors' `readings`, with an ensemble Kalman filter.
+
+        `readings` is (time, sensor, channel), with NaN for one that is missing. It may also be a
+        table, an xarray object or a file, with times and the sensors' coordinates. `at` is (sensor,
+        axis), or (time, sensor, axis) if they move: grid indices, which may be fractional, or a
+        mesh's coordinates. A dictionary or a table gives coordinates by name. `noise` is the
+        deviation of a reading's error: a number, one for each channel, or one for each reading.
+
+        `state` is that of the last result, to go on from. It may also be that of `start`, if the
+        frame before the first reading is known. `inputs` are as for `rollout`, with a value of a
+        forcing for each frame. `estimate` names parameters that are not known. With `smooth`, each
+        frame also uses the readings of the next ten frames, or of so many as you give.
+        """
+        return assimilate(
+            self.surrogate,
+            readings,
+            at,
+            noise,
+            inputs or {},
+            state,
+            smooth=smooth,
+            estimate=estimate,
+            interval=interval,
+            members=members,
+            seed=seed,
+        )
 
     @property
     def energy(self) -> Float[Tensor, " K"]:

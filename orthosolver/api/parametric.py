@@ -107,7 +107,8 @@ def _with_axes(reading: Reading, source: Source) -> Reading:
     has_channels = len(shape) > 2 and shape[-1] <= MOST_CHANNELS_UNNAMED
     count = len(shape) - 1 - has_channels
     axes: Any = ("sample", *["time"] * (count > 1), *SPACE[: max(1, count - 1)])
-    return replace(reading, axes=(*axes, *["channel"] * has_channels))
+    axes += ("channel",) * has_channels
+    return replace(reading, axes=axes)
 
 
 def _snapshots(file: Trajectories, arrays: Mapping[str, Any], place: str) -> Snapshots:
@@ -135,7 +136,8 @@ def _snapshots(file: Trajectories, arrays: Mapping[str, Any], place: str) -> Sna
     parameters = tuple(
         Parameter(
             name,
-            *(tuple(np.atleast_1d(end(each, 0)).tolist()) for end in (np.min, np.max)),
+            tuple(np.atleast_1d(each.min(axis=0)).tolist()),
+            tuple(np.atleast_1d(each.max(axis=0)).tolist()),
             each.ndim > 1,
         )
         for name, each in named.items()

@@ -54,9 +54,9 @@ def plot_eigenmodes(model: Surrogate, found: Eigenmodes, count: int, channel: st
     pairs = enumerate(zip(found.frequencies.tolist()[:count], found.modes, strict=False), start=1)
     fields = {f"Mode {k}, at {frequency:.3g}": mode.real for k, (frequency, mode) in pairs}
     unit = (clock.units or "unit of time") if clock else "frame"
-    spectrum = (found.frequencies, found.growth_rates, found.energy)
+    spectrum = (found.frequencies.numpy(), found.growth_rates.numpy(), found.energy.numpy())
     planes, data = _planes(model, fields, channel)
-    return draw_waves(_new_figure(), *(e.numpy() for e in spectrum), unit, planes, data, channel)
+    return draw_waves(_new_figure(), *spectrum, unit, planes, data, channel)
 
 
 def _channel(model: Surrogate, channel: str | int, count: int) -> int:

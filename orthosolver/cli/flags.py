@@ -134,6 +134,42 @@ def parser() -> argparse.ArgumentParser:
         help="first set the error bars from these runs, which the model must not have trained on",
     )
 
+    each = command("assimilate", handlers.run_assimilate, "follow a system from a few sensors")
+    _add_model(each)
+    add = each.add_argument
+    add("file", type=Path, metavar="READINGS", help="a table or a NetCDF file of the readings")
+    _add_out(each, "FILE", "the NetCDF-4 file to write")
+    add(
+        "--noise",
+        type=_number_or_pairs,
+        required=True,
+        metavar="SD",
+        help="the deviation of a reading's error, as 0.1 or u=0.1,v=0.2",
+    )
+    add(
+        "--at",
+        type=Path,
+        metavar="FILE",
+        help="a table of the sensors' places, if READINGS has none",
+    )
+    add("--inputs", type=_number_or_pairs, metavar="A=X", help="the model's parameters, as nu=0.01")
+    add("--estimate", type=_names, default=[], metavar="A,B", help="parameters that are not known")
+    add("--smooth", action="store_true", help="let each frame use later readings too")
+    add(
+        "--interval",
+        type=float,
+        default=0.9,
+        metavar="P",
+        help="the probability that the error bars hold the truth (default: 0.9)",
+    )
+    add(
+        "--calibrate",
+        type=Path,
+        metavar="FILE",
+        help="first measure the model on these runs, which it must not have trained on",
+    )
+    _add_device(each)
+
     each = command("evaluate", handlers.run_evaluate, "score a model on the runs in a file")
     _add_model_and_file(each)
     _add_frames_to_score(each)
@@ -211,7 +247,7 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     add("--shape", type=_counts, metavar="N,M", help="the grid, if each frame is flattened")
     add(
         "--spacing",
-        type=_spacing,
+        type=_number_or_pairs,
         metavar="DX",
         help="the distance between points, as 0.1 or x=0.1,y=0.2",
     )
@@ -339,8 +375,8 @@ def _pairs(text: str) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _spacing(text: str) -> float | dict[str, float]:
+def _number_or_pairs(text: str) -> float | dict[str, float]:
     try:
         return {k: float(v) for k, v in _pairs(text).items()} if "=" in text else float(text)
     except ValueError:
-        raise argparse.ArgumentTypeError(f"must be as 0.1 or x=0.1,y=0.2, not {text!r}") from None
+        raise argparse.ArgumentTypeError(f"must be as 0.1 or a=0.1,b=0.2, not {text!r}") from None

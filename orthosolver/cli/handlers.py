@@ -102,6 +102,20 @@ def run_predict(flags: argparse.Namespace) -> None:
     )
 
 
+def run_assimilate(flags: argparse.Namespace) -> None:
+    from orthosolver.cli.outputs import PREDICTION
+
+    _require_out(
+        flags, PREDICTION, models=[flags.model], data=[flags.file, flags.at, flags.calibrate]
+    )
+    if isinstance(flags.inputs, float):
+        raise OrthoSolverError("--inputs: must be NAME=VALUE, with commas between")
+
+    from orthosolver.cli.assimilate import assimilate_to_file
+
+    assimilate_to_file(flags)
+
+
 def run_evaluate(flags: argparse.Namespace) -> None:
     entry = _entry(flags)
 

@@ -6,6 +6,7 @@ import re
 import subprocess
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -132,8 +133,8 @@ def _own_data(folder: Path, entry: LocalFile, name: str, wrapping: list[str] | N
         entry, data, _ = whole_use(file, entry, name, Data(space_stride=1), default_size())
     own = {key: getattr(entry, key) for key in ("path", "points", "cells")}
     files = {key: path for key, path in own.items() if path and Path(path).exists()}
-    entry = replace(entry, **{key: _inside(folder, path) or path for key, path in files.items()})
-    return replace(data, local={name: entry})
+    moved: dict[str, Any] = {key: _inside(folder, path) or path for key, path in files.items()}
+    return replace(data, local={name: replace(entry, **moved)})
 
 
 def _inside(folder: Path, path: str) -> str | None:

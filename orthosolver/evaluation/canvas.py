@@ -82,7 +82,8 @@ class Canvas:
         ]
         is_blank = torch.from_numpy(self.is_blank).to(fields.device)
         later = [1] * (fields.ndim - 1 - len(where))
-        return fields[:, *where].masked_fill(is_blank.view(*is_blank.shape, *later), torch.nan)
+        index: Any = (slice(None), *where)
+        return fields[index].masked_fill(is_blank.view(*is_blank.shape, *later), torch.nan)
 
 
 def _axis(role: str, name: str, units: str, line: np.ndarray) -> Axis:

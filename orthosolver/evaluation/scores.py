@@ -68,7 +68,7 @@ def score_rollouts(
         )
         blow_ups |= blow_ups_in(firsts, len(by_trajectory))
         scored = [model.as_scored(each) if model else each for each in (predicted, truth)]
-        errors = relative_l2(*scored)
+        errors = relative_l2(predicted, truth, model)
         by_trajectory += map(defined, errors.tolist())
         by_frame.append(_relative_l2_along(1, *scored))
         by_channel.append(_relative_l2_along(-1, *scored))
@@ -107,8 +107,8 @@ def steady_errors(scores: dict[str, Any]) -> dict[int, float]:
 
 
 def _relative_l2_along(axis: int, predicted: Frames, truth: Frames) -> Float[Tensor, "batch along"]:
-    slices = (frames.movedim(axis, 1).flatten(0, 1) for frames in (predicted, truth))
-    return relative_l2(*slices).view(len(truth), -1)
+    ours, true = (frames.movedim(axis, 1).flatten(0, 1) for frames in (predicted, truth))
+    return relative_l2(ours, true).view(len(truth), -1)
 
 
 def score_model(

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
@@ -48,7 +49,8 @@ class MeshGeometry(nn.Module):
         """The derivatives over about that many spacings. Ask for them before `fit`."""
         if (level := str(round(math.log2(dilation)))) not in self.levels:
             self.levels[level] = _Derivatives(len(self.shares), self.dimensions)
-        return Taps(self.levels[level].weights.shape[1], partial(_read, self.levels[level]))  # type: ignore[index]
+        found = cast(_Derivatives, self.levels[level])
+        return Taps(found.weights.shape[1], partial(_read, found))
 
     def around(self, field: Field) -> Float[Tensor, "batch point neighbour channel"]:
         return field.index_select(1, self.neighbours.flatten()).unflatten(1, self.neighbours.shape)  # type: ignore[no-any-return]

@@ -26,6 +26,7 @@ from orthosolver.utils.shapes import Field, Frames
 
 if TYPE_CHECKING:
     from orthosolver.surrogate.calibration import Calibration
+    from orthosolver.surrogate.prior import Prior
 
 
 LEAST_WEIGHT = 1e-8  # of the mean, so that a weight can be divided by
@@ -80,6 +81,7 @@ class Surrogate(nn.Module, ABC):
         self.config, self._maps = config, Maps()
         self.register_buffer("roots", None, persistent=False)
         self.calibration: Calibration | None = None
+        self.prior: Prior | None = None
         self.scaling, self.grid = Scaling(data, Logarithms(knees)), Grid(data.grid, data.periodic)
         self.mesh = MeshGeometry(data.grid[0], len(data.mesh_axes)) if data.mesh_axes else None
         if self.mesh is not None:
@@ -119,7 +121,7 @@ class Surrogate(nn.Module, ABC):
     def start(self, recent: Frames, inputs: Sequence[Tensor]) -> State:
         """From what `recent` gives, and checked `inputs`."""
         recent = self.completed(recent, inputs)
-        return State(self._encode(recent), recent, inputs)
+        return State(self.values_of(recent), recent, inputs)
 
     def step(self, state: State) -> State:
         """One frame later."""
@@ -135,8 +137,19 @@ class Surrogate(nn.Module, ABC):
     def _advance(self, state: State) -> Any:
         """The values of the next state."""
 
-    def _encode(self, recent: Frames) -> Any:
-        return recent
+    def values_of(self, frames: Frames) -> Any:
+        """As a state has them."""
+        return frames
+
+    @property
+    def values_shape(self) -> tuple[int, ...]:
+        """For one frame."""
+        return (*self.grid.shape, len(self.config.data.channels))
+
+    def advanced(self, values: Tensor, origin: Frames, inputs: Sequence[Tensor]) -> Tensor:
+        """A state's values a frame later, as a new start would have them."""
+        later: Tensor = self.step(State(values, origin, inputs)).values
+        return later
 
     def _conditions(self, state: State) -> Tensor | None:
         return None

@@ -78,9 +78,13 @@ class Calibration:
         return torch.cat([known, known[-1] * later])
 
 
-def at_level(factors: Float[Tensor, "... level"], level: float) -> Float[Tensor, "..."]:
+def require_level(level: float) -> None:
     if not (isinstance(level, float) and LEVELS[0] <= level <= LEVELS[-1]):
         raise OrthoSolverError(f"interval must be from {LEVELS[0]} to {LEVELS[-1]}, not {level!r}")
+
+
+def at_level(factors: Float[Tensor, "... level"], level: float) -> Float[Tensor, "..."]:
+    require_level(level)
     above = max(1, next(i for i, each in enumerate(LEVELS) if each >= level))
     share = (level - LEVELS[above - 1]) / (LEVELS[above] - LEVELS[above - 1])
     return torch.lerp(factors[..., above - 1], factors[..., above], share)

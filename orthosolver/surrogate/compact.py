@@ -49,9 +49,16 @@ class CompactSurrogate(Surrogate):
             return frame
         return frame.masked_fill(state.origin[:, -1].isnan(), torch.nan)
 
-    def _encode(self, recent: Frames) -> LatentFrames:
-        latent = self.autoencoder.encode(recent.flatten(0, 1))
-        return torch.unflatten(latent, 0, (-1, recent.shape[1]))
+    def values_of(self, frames: Frames) -> LatentFrames:
+        latent = self.autoencoder.encode(frames.flatten(0, 1))
+        return torch.unflatten(latent, 0, (-1, frames.shape[1]))
+
+    @property
+    def values_shape(self) -> tuple[int, ...]:
+        return (self.autoencoder.K,)
+
+    def advanced(self, values: Tensor, origin: Frames, inputs: Sequence[Tensor]) -> Tensor:
+        return followed_by(values, self._latest(self.step(State(values, origin, inputs))))
 
     def _conditions(self, state: State) -> LatentInputs:
         reader = self.network.reader
@@ -94,7 +101,7 @@ class CompactSurrogate(Surrogate):
     def encode(self, frames: Frames) -> LatentFrames:
         """From physical frames, which are checked."""
         frames = guard_frames(frames, self.config.data, self.maps.mask, self.scaling.positive)
-        return self._encode(self.normalize(frames)) * self.autoencoder.unit
+        return self.values_of(self.normalize(frames)) * self.autoencoder.unit
 
     def decode(
         self, coefficients: Tensor | np.ndarray

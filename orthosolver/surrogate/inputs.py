@@ -81,6 +81,15 @@ def checked_inputs(inputs: Inputs, data: Metadata, like: Frames, steps: int = 1)
     return tensors
 
 
+def inputs_from(tensors: Sequence[Tensor], data: Metadata, step: int) -> list[Tensor]:
+    """Checked inputs, for a forecast that starts so many steps later."""
+    later = []
+    for each, values in zip(data.inputs, tensors, strict=True):
+        axis = -1 if each.is_parameter else -1 - len(data.grid)
+        later.append(values.tensor_split([step], dim=axis)[1] if each.changes else values)
+    return later
+
+
 def stack_inputs(
     tensors: Sequence[Tensor], data: Metadata, like: Frames, step: int = 0
 ) -> Field | None:

@@ -92,7 +92,7 @@ class ParametricSurrogate(nn.Module):
 
     def forward(self, places: Places) -> Float[Tensor, "batch *shape channel"]:
         """Physical, in float64."""
-        rows = self.interpolation(places) @ self.modes + self.offset
+        rows: Tensor = self.interpolation(places) @ self.modes + self.offset
         rows = rows if self.field is None else rows + self.field(places)
         return self.mean.view(self._shape) + rows.view(-1, *self._shape) * self.scales
 
@@ -115,4 +115,4 @@ def places_of(
 ) -> Places:
     ends = [[n for each in parameters for n in getattr(each, end)] for end in ("low", "high")]
     low, high = values.new_tensor(ends)
-    return (values - low) / (high - low).where(high > low, torch.inf)
+    return torch.div(values - low, (high - low).where(high > low, torch.inf))

@@ -3,9 +3,9 @@
 The tensors are those under `scaling.` (each channel's `mean`, `std` and `change`, which is the RMS
 change between frames), `network.`, `reference.`, `mesh.` (the neighbours and their weights),
 `maps.` (the mask, cell weights, climatology, coordinates, and digests of the frames that it trained
-on) and `calibration.`. The JSON has `format_version`, a `sha256` of all the rest, and the fields of
-a `ModelConfig`. A parametric model has the tensors of a `ParametricSurrogate`, and the fields of a
-`ParametricConfig`.
+on), `calibration.` and `prior.`. The JSON has `format_version`, a `sha256` of all the rest, and the
+fields of a `ModelConfig`. A parametric model has the tensors of a `ParametricSurrogate`, and the
+fields of a `ParametricConfig`.
 """
 
 import os
@@ -20,8 +20,8 @@ from orthosolver.config.parsing import parse
 from orthosolver.data.metadata.climatology import term_count
 from orthosolver.data.metadata.dataset import Maps, Metadata
 from orthosolver.models.registry import NetworkClass, checked_settings, settings_of, shipped_class
+from orthosolver.surrogate import calibration, prior
 from orthosolver.surrogate.base import Surrogate
-from orthosolver.surrogate.calibration import STORED_AS, Calibration
 from orthosolver.surrogate.compact import CompactSurrogate
 from orthosolver.surrogate.config import ModelConfig
 from orthosolver.surrogate.field import FieldSurrogate
@@ -50,6 +50,7 @@ def save(model: Surrogate | ParametricSurrogate, path: Path) -> None:
     if isinstance(model, Surrogate):
         tensors |= {MAPS + name: torch.tensor(each) for name, each in model.maps.present().items()}
         tensors |= model.calibration.tensors() if model.calibration else {}
+        tensors |= model.prior.tensors() if model.prior else {}
     write_tensors(path, FORMAT_VERSION, asdict(model.config), tensors)
 
 
@@ -113,11 +114,12 @@ def _surrogate(stored: TensorFile, network: NetworkClass | None) -> Surrogate:
         weights = {
             name: each
             for name, each in migrations.model_tensors(stored.tensors, stored.version).items()
-            if not name.startswith((MAPS, STORED_AS))
+            if not name.startswith((MAPS, calibration.STORED_AS, prior.STORED_AS))
         }
         model.load_state_dict(weights, assign=not network)
         model.maps = _maps(stored.tensors, config.data)
-        model.calibration = Calibration.among(stored.tensors, model)
+        model.calibration = calibration.Calibration.among(stored.tensors, model)
+        model.prior = prior.Prior.among(stored.tensors, model)
     except (OrthoSolverError, KeyError, RuntimeError, TypeError, ValueError) as error:
         cause = "its weights do not fit the class given" if network else _DAMAGED
         raise OrthoSolverError(f"{path}: {cause} ({one_line(error)})") from None

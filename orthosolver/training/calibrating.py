@@ -18,6 +18,8 @@ from orthosolver.surrogate.ensemble import EnsembleSurrogate
 from orthosolver.surrogate.extent import Extent
 from orthosolver.surrogate.inputs import checked_inputs
 from orthosolver.surrogate.scoring import Cases, LongCases, rollout_batch_size, stored_cases
+from orthosolver.training.prior import Runs, measured_prior
+from orthosolver.training.samples import noise_in
 
 MOST_VALUES, FEWEST_POINTS = 2**22, 16  # that are kept: in all, and of each frame
 USUAL_LEVEL = 0.9  # at which the kinds of spread are compared
@@ -25,13 +27,17 @@ USUAL_LEVEL = 0.9  # at which the kinds of spread are compared
 POWERS = (1, 0.5)
 AGAINST_CONSTANT = 0.1  # on the logarithm of its loss, since it cannot tell one run from another
 MOST_RUNS, MOST_WINDOWS = 32, 512  # after training
+LARGEST_WITH_PRIOR = 2**18  # values in a state; past that, it would be most of the model's file
 
 
 def calibrated(model: Surrogate, prepared: Path) -> Surrogate:
-    """A model that has just been trained, with the intervals that its validation data gives."""
+    """A model that has just been trained, with the intervals and the prior that its data gives."""
     long = LongCases.of(read_split(prepared, "validation"), model.config.data, MOST_RUNS)
     trained = _extent_of_training(model, prepared)
     model.calibration = calibration_on(model, long.cases(model), len(long.starts), trained)
+    if math.prod(model.values_shape) <= LARGEST_WITH_PRIOR:
+        train, validation = (_some_of(model, prepared, each) for each in ("train", "validation"))
+        model.prior = measured_prior(model, train, validation, noise_in(prepared))
     return model
 
 
@@ -75,13 +81,18 @@ def _extent_of(model: Surrogate, cases: Cases) -> Extent:
 
 def _extent_of_training(model: Surrogate, prepared: Path) -> Extent:
     """Its metadata has the exact ranges, and some of its windows give the other traits."""
-    split, channels = read_split(prepared, "train"), len(model.config.data.channels)
-    windows = np.sort(np.random.default_rng(0).permutation(len(split))[:MOST_WINDOWS])
-    batches = np.array_split(windows, math.ceil(len(windows) / rollout_batch_size(model)))
-    measured = extent.around(_extent_of(model, stored_cases(model, split, e)) for e in batches)
+    channels, (cases, _) = len(model.config.data.channels), _some_of(model, prepared, "train")
+    measured = extent.around(_extent_of(model, each) for each in cases)
     known, others = extent.as_described(model), slice(channels, len(extent.TRAITS) * channels)
     known[others] = measured[others]
     return known
+
+
+def _some_of(model: Surrogate, prepared: Path, name: str) -> Runs:
+    split = read_split(prepared, name)
+    windows = np.sort(np.random.default_rng(0).permutation(len(split))[:MOST_WINDOWS])
+    batches = np.array_split(windows, math.ceil(len(windows) / rollout_batch_size(model)))
+    return (stored_cases(model, split, each) for each in batches), len(windows)
 
 
 def _sampled(

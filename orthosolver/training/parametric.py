@@ -36,6 +36,7 @@ ROUNDING = 1e-12  # of the first singular value
 WORTH_A_FIELD = 2e-3  # of the runs' deviation; a network would not get below that
 CLEAR_GAIN = 0.8
 MOST_CALIBRATED = 2**21
+SINGULAR = torch.linalg.LinAlgError  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def train_parametric(
     if steps and best.error > WORTH_A_FIELD * (rows * roots).norm(dim=1).mean():
         torch.manual_seed(seed)
         known = snapshots.coordinates
-        field = NeuralField(*known.shape, places.shape[1], len(scales))
+        field = NeuralField(len(known), known.shape[1], places.shape[1], len(scales))
         low, high = known.aminmax(dim=0)
         field.coordinates.copy_((2 * (known - low) / (high - low) - 1).nan_to_num())
         hardness = best.interpolation.left_out(places[~is_held], rows[~is_held])[0].detach()
@@ -165,7 +166,7 @@ def _tuned(places: Places, values: Rows) -> Interpolation:
     for kernel in KERNELS:
         interpolation = Interpolation(kernel, 0, places.shape[1], 0)
         optimizer = torch.optim.Adam(interpolation.parameters(), SEARCH_RATE, betas=(0.7, 0.9))
-        with suppress(torch.linalg.LinAlgError), torch.enable_grad():  # which ends this search
+        with suppress(SINGULAR), torch.enable_grad():  # which ends this search
             for step in range(SEARCH_STEPS):
                 misses, _ = interpolation.left_out(places, values)
                 loss = (misses.square().sum(dim=1) + 1e-40).pow(0.25).mean().log()
@@ -175,7 +176,7 @@ def _tuned(places: Places, values: Rows) -> Interpolation:
                 loss.backward()
                 optimizer.step()
     for _, interpolation in sorted(tried, key=lambda each: each[0]):
-        with suppress(torch.linalg.LinAlgError):  # more runs may lie closer than those searched
+        with suppress(SINGULAR):  # more runs may lie closer than those searched
             interpolation.fit(every, every)
             break
     return interpolation.requires_grad_(False)

@@ -82,7 +82,7 @@ def test_a_wide_positive_channel_is_read_as_a_logarithm():
 def test_the_stencil_reaches_as_far_as_features_travel():
     slow, fast = (fit(drifting(cells=n), patch=1).settings["dilations"] for n in (1, 4))
     assert sum(slow) < 12 <= sum(fast)
-    assert dilations_for(0, 8) == (1, 1, 1, 1)
+    assert dilations_for(0) == (1, 1, 1, 1)
 
 
 def test_a_linear_law_is_learnt_exactly_before_any_step():

@@ -19,20 +19,42 @@ _WITH_UNITS = r"(.*\S)\s*[(\[]([^()\[\]]+)[)\]]"
 
 
 def csv_arrays(path: Path, query: Query) -> Arrays:
-    require_memory(
-        BYTES_PER_BYTE * path.stat().st_size, str(path), "save it as NetCDF, which is read in parts"
-    )
-    try:
-        header, body = _cells(path)
-    except (ValueError, csv.Error) as error:
-        raise OrthoSolverError(
-            f"{path}: not a table in UTF-8 with one row of names ({one_line(error)})"
-        ) from None
+    header, body = _read(path)
     if not any(isinstance(name, str) for name in header):
         matrix = pd.concat([pd.DataFrame([header], columns=body.columns), body]).apply(
             pd.to_numeric, errors="coerce"
         )
         return Arrays.of(str(path), [at_hand(str(path), ONLY_NAME, matrix.to_numpy(float))])
+    table, units = _named(header, body, path)
+    first, *others = table.columns
+    if first == "" or not any(isinstance(name, str) for name in others):
+        table = table.set_index(first).rename_axis(first or None)
+    dataset = Table.of(table, str(path), query.not_fields).dataset
+    for name in units.keys() & dataset.variables.keys():
+        dataset[name].attrs["units"] = units[name]
+    return dataset_arrays(dataset, str(path))
+
+
+def csv_table(path: Path) -> tuple[pd.DataFrame, dict[str, str]]:
+    """And the units that the names of its columns give."""
+    return _named(*_read(path), path)
+
+
+def _read(path: Path) -> tuple[list[Any], pd.DataFrame]:
+    require_memory(
+        BYTES_PER_BYTE * path.stat().st_size, str(path), "save it as NetCDF, which is read in parts"
+    )
+    try:
+        return _cells(path)
+    except (ValueError, csv.Error) as error:
+        raise OrthoSolverError(
+            f"{path}: not a table in UTF-8 with one row of names ({one_line(error)})"
+        ) from None
+
+
+def _named(
+    header: list[Any], body: pd.DataFrame, path: Path
+) -> tuple[pd.DataFrame, dict[str, str]]:
     found = [re.fullmatch(_WITH_UNITS, name) if isinstance(name, str) else None for name in header]
     names = [own[1] if own else name for own, name in zip(found, header, strict=True)]
     table = body.set_axis(pd.Index(names, dtype=object), axis=1)
@@ -40,13 +62,7 @@ def csv_arrays(path: Path, query: Query) -> Arrays:
         raise OrthoSolverError(
             f"{path}: has two columns named `{table.columns[table.columns.duplicated()][0]}`"
         )
-    if names[0] == "" or not any(isinstance(name, str) for name in names[1:]):
-        table = table.set_index(names[0]).rename_axis(names[0] or None)
-    dataset = Table.of(table, str(path), query.not_fields).dataset
-    for own in filter(None, found):
-        if own[1] in dataset.variables:
-            dataset[own[1]].attrs["units"] = own[2].strip()
-    return dataset_arrays(dataset, str(path))
+    return table, {own[1]: own[2].strip() for own in found if own}
 
 
 def _cells(path: Path) -> tuple[list[Any], pd.DataFrame]:

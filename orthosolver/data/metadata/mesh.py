@@ -168,7 +168,7 @@ class Mesh:
             return order
         slack = SAME_WITHIN * self.spacing + 2e-7 * np.abs(places).max()
         if np.abs(places - self.places).max() > slack:
-            distances, order = KDTree(self.places).query(places)
+            distances, order = map(np.asarray, KDTree(self.places).query(places))
             if np.max(distances) > slack or len(np.unique(order)) < len(places):
                 return None
         return np.asarray(order)
@@ -227,7 +227,7 @@ def _corners(cells: Any, nodes: int, place: object) -> Int[np.ndarray, "cell cor
     if corners.min() < 0 or corners.max() >= nodes:
         wrong = corners.min() if corners.min() < 0 else corners.max()
         raise OrthoSolverError(f"{place}: `cells` names point {wrong}, and there are {nodes:,}")
-    return corners
+    return np.asarray(corners)
 
 
 def _are_solid(nodes: Float[np.ndarray, "node 3"], corners: Int[np.ndarray, "cell corner"]) -> bool:

@@ -72,7 +72,7 @@ def draw(x: Centres, rng: np.random.Generator) -> Start:
         return np.asarray((flux[0] - flux[1] + swirl) * -np.expm1(-2 * gap**2))
 
     along_x, along_y = (stream(VERTICES + d) - stream(VERTICES - d) for d in 1e-4 * np.eye(2))
-    return np.stack([along_y, -along_x, 0 * along_x], axis=-1) / 2e-4
+    return np.stack([along_y / 2e-4, -along_x / 2e-4, 0 * along_x], axis=-1)
 
 
 def evolve(start: Field, Re: PerSample) -> Iterator[Field]:

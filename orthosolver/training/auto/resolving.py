@@ -48,7 +48,7 @@ ONLY_FOR_FIELDS = {
 }  # they act on frames
 ON_A_MESH = {"patch": 1, "symmetries": (), "tile": 0, "fourier_modes": 0, "local_depth": 0}
 _SHARED = (*schema.ENCODING, *schema.TRAINING)
-OPEN_TO_EVIDENCE = ("frames_read", "coordinates", "symmetries", "fourier_modes")
+OPEN_TO_EVIDENCE = ("frames_read", "coordinates", "symmetries", "dilations", "fourier_modes")
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,8 @@ def resolve(stated: RunSettings, diagnostics: Diagnostics) -> RunConfig:
         config = as_heavy_as(config, K=stated.weights_as_at)
     left_open = stated.training | ({} if stated.start else stated.encoding | stated.network)
     if stated.network_class or stated.training["tile"] not in (AUTO, 0):
-        left_open.pop("fourier_modes", None)  # which is the user's own, or would rule out the tiles
+        for key in ("dilations", "fourier_modes"):  # the user's own, or too wide for the tiles
+            left_open.pop(key, None)
     guessed = tuple(key for key in OPEN_TO_EVIDENCE if left_open.get(key) == AUTO)
     run = RunConfig(
         config, training, stated.seed, stated.network_class, stated.device, guessed=guessed
@@ -115,10 +116,11 @@ def has_modes(network_class: NetworkClass) -> bool:
     return isinstance(network_class, type) and issubclass(network_class, ModalNetwork)
 
 
-def dilations_for(travel: float, patch: int) -> tuple[int, ...]:
-    """Widest first, so that the later layers can mend what the earlier ones step over."""
+def dilations_for(reach: float) -> tuple[int, ...]:
+    """For a `reach` in patches. Widest first, so that the later layers can mend what the earlier
+    ones step over."""
     spacings = [1] * LAYERS
-    while patch * sum(spacings) < REACH_PER_TRAVEL * travel and spacings[0] < 64:
+    while sum(spacings) < reach and spacings[0] < 64:
         spacings = [max(2, 2 * spacings[0]), *spacings[:-2], 1]
     return tuple(spacings)
 
@@ -172,7 +174,9 @@ def _config(
             raise SettingError("frames_read", f"is more than data.frames_in ({data.frames_in})")
     settings = {key: value for key, value in preferred.items() if key not in schema.ENCODING}
     if stated.network.get("dilations") == AUTO:
-        settings["dilations"] = dilations_for(diagnostics.travel, encoding.patch)
+        settings["dilations"] = dilations_for(
+            REACH_PER_TRAVEL * diagnostics.travel / encoding.patch
+        )
     is_own = stated.network_class is not None
     # To a user's class, the word may mean something of its own.
     settings |= stated.network if is_own else without_auto(stated.network)

@@ -49,6 +49,9 @@ def within_minutes(trials: Trials, began: float, minutes: float) -> dict[str, An
     if "frames_read" in run.guessed:
         changed["frames_read"] = trials.frames_to_read(steps_in_a_trial(pace))
         run = trials.run(changed)
+    if "dilations" in run.guessed and steps_in_a_trial(pace) > FEWEST_TRIAL_STEPS:
+        changed |= trials.wider(changed, steps_in_a_trial(pace))
+        run = trials.run(changed)
     is_free = not trials.start and not trials.stated.is_compact
     changes = list(_changes(trials.stated, run)) if is_free else []
     if changes and steps_in_a_trial(pace) > FEWEST_TRIAL_STEPS:
@@ -67,6 +70,8 @@ def within_minutes(trials: Trials, began: float, minutes: float) -> dict[str, An
                     best, pace, steps, changed = *found[:2], found[2] or steps, changed | change
     else:
         pace = trials.train(run, max(1, round(SHARE_FOR_TIMING * seconds / pace.step))).pace
+    if "dilations" in run.guessed:  # or its trials would come again, past the time
+        changed["dilations"] = trials.run(changed).model.settings["dilations"]
     return changed | {"steps": _steps(trials, run, pace, began + seconds)}
 
 

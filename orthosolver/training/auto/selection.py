@@ -48,6 +48,7 @@ from orthosolver.utils.errors import DivergedError, TooLargeError, warn
 
 TRIAL_PER_ROOT = 2  # steps, for the root of a training's: 28 of 200, and 63 of 1,000
 FEWEST_STEPS = 100  # of a training that is worth asking, or worth doing again
+FEWEST_TO_WIDEN = 250  # since in fewer than 30 steps, a trial shows nothing of the reach
 # Times the other's validation error. A false claim does more harm with each frame, so a model
 # without it stays unless it is clearly worse.
 CLEARLY_WORSE = 1.5
@@ -93,11 +94,13 @@ class Selection:
         run, sizes = self._run({}), {}
         steps = make_plan(run.training, run.model).steps
         with processes.joined(run.training.processes, use_device(run.device)):
+            trials = Trials(self._stated, self._diagnostics)
+            short = round(TRIAL_PER_ROOT * math.sqrt(steps))
             if "frames_read" in run.guessed:
-                short = round(TRIAL_PER_ROOT * math.sqrt(steps))
-                sizes["frames_read"] = Trials(self._stated, self._diagnostics).frames_to_read(short)
-                run = self._run(sizes)
-            announce(run)
+                sizes["frames_read"] = trials.frames_to_read(short)
+            if "dilations" in run.guessed and steps >= FEWEST_TO_WIDEN:
+                sizes |= trials.wider(sizes, short)
+            announce(run := self._run(sizes) if sizes else run)
             best = self._candidate(run, sizes)
             if steps >= FEWEST_STEPS and not self._stated.is_compact:
                 best = self._stabilized(self._far_sighted(self._audited(best)))

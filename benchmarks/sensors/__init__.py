@@ -1,0 +1,1 @@
+"""Follow systems from sensors, and learn from records with gaps and noise, beside the peers."""
