@@ -2,6 +2,7 @@
 one short, smooth run, beside DMD and operator inference."""
 
 import argparse
+import math
 import warnings
 from typing import Any
 
@@ -20,6 +21,7 @@ from orthosolver.utils.devices import describe
 FREQUENCIES, GROWTH_RATES = np.array([0.3, 0.77, 1.31]), np.array([-0.05, -0.12, -0.2])
 TIME_STEP, NOISE, SEEDS = 0.05, 0.1, range(5)
 SHORT = 100  # frames
+SETTINGS = ({"K": 16}, {"K": 32, "steps": 100}, {"K": 64, "steps": 100})  # as the peers tune a rank
 
 
 def damped_waves(frames: int = 300) -> np.ndarray:
@@ -69,12 +71,18 @@ def short_runs() -> dict[str, Any]:
     x, t = np.linspace(-5, 5, 200), np.linspace(0, 12, SHORT)[:, None]
     breathing = (1 + 0.3 * np.sin(2.3 * t)) / np.cosh(x - np.sin(1.1 * t))
     mesh: dict[str, Any] = dict(zip(("points", "cells"), cylinder.mesh(), strict=True))
-    runs = {"damped waves": (damped_waves(SHORT), {}), "swaying pulse": (breathing, {})}
+    runs: dict[str, Any] = {
+        "damped waves": (damped_waves(SHORT), {}),
+        "swaying pulse": (breathing, {}),
+    }
     found = {}
     for name, (values, reading) in (runs | {"cylinder": (wake, mesh)}).items():
         reading = reading | {"validation": 0.15, "test": 0.15, "frames_in": 3, "frames_out": 12}
         source = values.astype(np.float32).copy
-        found[name] = {"compact": trained(source(), model="compact", **reading)[1]}
+        tried = (
+            trained(source(), model="compact", **reading, **each)[1] | each for each in SETTINGS
+        )
+        found[name] = {"compact": min(tried, key=lambda each: each["validation"] or math.inf)}
         found[name] |= dict(classical(Problem(source, reading, {})))
     return found
 

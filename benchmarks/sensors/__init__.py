@@ -1,1 +1,0 @@
-"""Follow systems from sensors, and learn from records with gaps and noise, beside the peers."""

@@ -21,13 +21,13 @@ def dapper(runs: int, frames: int, seed: int) -> Runs:
     ]
 
 
-def shred(runs: int, seed: int) -> Runs:
-    """201 frames of 100 points on a length of 22, each run with its own viscosity and start."""
+def shred(runs: int, seed: int) -> tuple[Runs, Float[np.ndarray, " run"]]:
+    """201 frames of 100 points on a length of 22, and the viscosity of each run."""
     s = 2 * np.pi * np.arange(100) / 100
     drawn = np.random.default_rng(seed).uniform((1, 1), (2, 5), (runs, 2))
-    return np.concatenate(
-        [_evolved((np.cos(w * s) * (1 + np.sin(w * s)))[None], 22, nu, 201) for nu, w in drawn]
-    )
+    starts = [(np.cos(w * s) * (1 + np.sin(w * s)))[None] for w in drawn[:, 1]]
+    each = (_evolved(start, 22, nu, 201) for start, nu in zip(starts, drawn[:, 0], strict=True))
+    return np.concatenate([*each]), drawn[:, 0]
 
 
 def _evolved(start: Float[np.ndarray, "run x"], length: float, nu: float, frames: int) -> Runs:

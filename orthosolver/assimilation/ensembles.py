@@ -22,7 +22,8 @@ from orthosolver.utils.shapes import Field
 # from a state that is not quite one of the system's.
 OWN_ERROR, ALONG_THE_STATES = 1.5, 1.0
 DRIFT = 0.002  # of an unknown parameter in a frame, as a share of its range
-CELLS_PER_MEMBER = 1.0  # of the size of the correlation length, that a reading may reach
+CELLS_PER_MEMBER, FEWEST_CELLS = 1.0, 6.0  # of the correlation length, that a reading reaches
+AS_ANY = 0.4  # of the usual deviation
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,16 @@ class Ensembles:
             ranges = model.normalize(model.scaling.mean.new_tensor(data.ranges).T)
             self._limits = limits_around(*ranges.nan_to_num(-math.inf))
 
-    def radius(self, members: int) -> float:
-        """Past twice this distance, a reading changes nothing."""
-        data = self._model.config.data
-        cells = (CELLS_PER_MEMBER * members) ** (1 / len(data.mesh_axes or data.grid))
-        return float(self._prior.length.item() * cells / 2)
+    def radius(self, members: Members) -> float:
+        """Past twice this distance, a reading changes nothing. Members that are as unlike as any
+        states agree only over the states' own length, and members that are close agree farther."""
+        data, length = self._model.config.data, self._prior.length.item()
+        if length == math.inf:
+            return math.inf
+        cells = (CELLS_PER_MEMBER * len(members.values)) ** (1 / len(data.mesh_axes or data.grid))
+        ratio = members.values.var(dim=0).nanmean() / self._anomalies.square().mean()
+        unlike = (ratio.sqrt() / AS_ANY).nan_to_num(1).clamp_max(1).item()
+        return float(length * FEWEST_CELLS**unlike * max(cells, FEWEST_CELLS) ** (1 - unlike) / 2)
 
     def first(self, generator: torch.Generator) -> Members:
         """For `nearest` to choose from. A compact model's states are cheap, so it has them all."""

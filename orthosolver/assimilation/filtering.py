@@ -22,6 +22,7 @@ MEDIAN_SQUARE = 0.455  # of a normal variable
 MOST_INFLATION, ITS_RATE, ITS_MEMORY, LEAST_INFORMATION = 2.0, 0.3, 0.98, 20.0
 MEMORY, ALARM = 0.7, 4.0  # of the running misfit, and the deviations by which it may exceed 1
 LOST_FROM = 0.03  # of the usual variance, that it takes to explain the readings
+SPIN_UP = 30  # frames, in which a filter is still finding the system
 WIDENINGS = tuple(10.0 ** (-n / 2) for n in range(13))
 
 
@@ -56,7 +57,7 @@ class Estimate:
 class Filter:
     def __init__(self, model: Surrogate, ensembles: Ensembles, state: FilterState) -> None:
         self.state, self._model, self._ensembles = state, model, ensembles
-        self._radius = ensembles.radius(len(state.members.values))
+        self._radius = ensembles.radius(state.members)
         self._places = every_place(model) if self._radius < math.inf else None
         ranges = model.scaling.mean.new_tensor(model.config.data.ranges)
         self._limits = limits_around(*model.normalize(ranges.T).nan_to_num(-math.inf))
@@ -84,6 +85,7 @@ class Filter:
         self, waiting: deque[Estimate], reading: Reading, generator: torch.Generator
     ) -> None:
         now, state, ensembles = waiting[-1], self.state, self._ensembles
+        self._radius = ensembles.radius(now.members)
         noise = reading.noise.hypot(unresolved(self._model))
         is_given = ~reading.values.isnan() & reading.probes.sees
         low, high = self._limits[0] - IMPOSSIBLE * noise, self._limits[1] + IMPOSSIBLE * noise
@@ -114,7 +116,9 @@ class Filter:
             more = analysis_of(usual).covariance
             share = max((0.0, *WIDENINGS), key=lambda each: analysis.log_likelihood(each * more))
             now.members = ensembles.widened(now.members, usual, share)
-            now.was_lost, analysis = share >= LOST_FROM, analysis_of(now.members)
+            self._radius = ensembles.radius(now.members)
+            now.was_lost = share >= LOST_FROM and state.time >= SPIN_UP
+            analysis = analysis_of(now.members)
         self.state = _with_inflation(state, analysis)
         turn = _rotation(len(now.members.values), generator)
         for each in waiting:
