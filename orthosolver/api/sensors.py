@@ -82,7 +82,7 @@ def noise_of(noise: Any, data: Metadata, shape: tuple[int, ...]) -> Float[Tensor
         noise = [by_number.get(number, np.nan) for number in range(len(data.channels))]
     try:
         values = as_tensor(noise).double()
-        is_by_sensor = shape[-1] == 1 and values.shape == shape[-2:-1]
+        is_by_sensor = shape[-1] == values.ndim == 1 and values.shape == shape[-2:-1]
         values = (values[:, None] if is_by_sensor else values).expand(shape)
     except (RuntimeError, ValueError, TypeError):
         raise OrthoSolverError(f"noise must be a number, or an array that fits {shape}") from None
