@@ -1,6 +1,6 @@
 """Each model on each problem. Errors weigh each point by its share of the domain.
 
-Ours trains once. Each other network trains twice, for about as long each time, and the one of the
+On the dye, ours trains once. Each other network trains twice for as many steps, and the one of the
 two that validates better is scored.
 """
 
@@ -61,7 +61,7 @@ def on_dye() -> dict[str, Any]:
     models["lean, on a grid"] = trained(dye.on_grid(series), **shares)[1]
     for name in PEERS:
         tries = [{"lr": 0.015}, {"lr": 0.004}]
-        models[name] = best_of(values, tries, model=name, minutes=2, **mesh)
+        models[name] = best_of(values, tries, model=name, **mesh)
     return {"data": "benchmarks/meshes/dye.py", "models": models}
 
 
@@ -86,9 +86,9 @@ def on_cylinder() -> dict[str, Any]:
         numbers[Re]["compact"] = strouhal(run[..., across])
     models = {"compact": compact, **dict(classical(Problem(cylinder_file, reading, {})))}
     tries = [{"input_noise": 0.1, "noisy_share": 0.25}, {"input_noise": 1, "noisy_share": 0.5}]
-    for name in ("lean", *PEERS):
+    for name in ("lean", "meshgraphnets"):
         lr = 0.015 if name == "lean" else 0.004
-        models[name] = best_of(path, tries, model=name, minutes=2.5, lr=lr, **reading)
+        models[name] = best_of(path, tries, model=name, steps=500, lr=lr, **reading)
     return {"data": "our simulator", "models": models, "strouhal": numbers}
 
 

@@ -30,6 +30,7 @@ from orthosolver.surrogate.guards import (
     has_values,
     warn_of_blow_ups,
 )
+from orthosolver.surrogate.history import filtered
 from orthosolver.surrogate.inputs import Inputs, as_tensor, checked_inputs, roles_of_input
 from orthosolver.utils.errors import OrthoSolverError
 from orthosolver.utils.shapes import Frames, LatentFrames
@@ -64,7 +65,7 @@ class Unlabelled:
         """The frames that the model reads and the inputs, both checked."""
         layout = replace(self._layout, flattened=None, is_complex=False)
         inputs = standard_inputs(self._model, self._inputs, layout, steps, self._ends)
-        latest = self._model.latest(self._frames)
+        latest = self._model.latest(filtered(self._model, self._frames, inputs))
         return guard_array(latest, inputs, steps, self._data, self._model.maps.mask), inputs
 
     def rollout(self, steps: int, every: int, interval: float | None) -> list[Tensor]:
@@ -79,6 +80,10 @@ class Unlabelled:
             firsts = Limits(model, history.to(frames)).first_outside(frames[..., :channels])
             warn_of_blow_ups(blow_ups_in(firsts * every), len(frames), "rollout")
         return [self.by_mode(each) for each in frames.split(channels, dim=-1)]
+
+    def mapped(self, function: Callable[[Frames], Tensor]) -> list[Tensor]:
+        """`function` gives several frames for each, along a first axis."""
+        return [self._layout.restored(with_ends(e, self._ends)) for e in function(self._frames)]
 
     def last_frame(self) -> Frames:
         return self._frames[:1, -1:]

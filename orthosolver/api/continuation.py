@@ -22,6 +22,7 @@ from orthosolver.evaluation.cases import read_frames, read_inputs
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.calibration import forecasts_after
 from orthosolver.surrogate.guards import Guard, Limits, blow_ups_in, warn_of_blow_ups
+from orthosolver.surrogate.history import filtered, frames_used
 from orthosolver.surrogate.inputs import Inputs, checked_inputs, roles_of_input
 from orthosolver.utils.errors import OrthoSolverError, warn
 from orthosolver.utils.shapes import Field, Frames
@@ -106,8 +107,10 @@ class Continuation:
         """The frames that the model reads of these runs, and their inputs."""
         read = min(len(segment.frames) for segment in self.given[runs])
         latest = [replace(segment, frames=segment.frames[-read:]) for segment in self.given[runs]]
-        history = self._guard.frames(read_frames(self._model, latest, read))
-        inputs = self.inputs(runs, history)
+        history = read_frames(self._model, latest, read)
+        if self._model.maps.restorer:
+            history = filtered(self._model, history, self.inputs(runs, history))
+        inputs = self.inputs(runs, history := self._guard.frames(history))
         self._guard.inputs(inputs, history, self._steps)
         return history, inputs
 
@@ -172,7 +175,7 @@ class Continuation:
                 f"{place}: has {last + 1} frames to start from, but the model needs {reach + 1}: "
                 f"it reads {read} at stride {stride}" + joining_advice(available)
             )
-        first = last - min(read - 1, last // stride) * stride
+        first = last - min(frames_used(self._model) - 1, last // stride) * stride
         segment = Segment(file, index, range(first, last + 1, stride))
         if self._data.forcings and self._later_frames(segment)[-1] >= available:
             raise OrthoSolverError(

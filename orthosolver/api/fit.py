@@ -309,6 +309,6 @@ def _forecaster(trained: Trained, prepared: Path, chosen: dict[str, Any]) -> For
     model.curves = {t: {step: row[t] for step, row in record["losses"].items()} for t in terms}
     model.curves["validation"] = dict(sorted(record["validation"].items()))
     for split in model.config.data.trajectories.keys() - {"train"}:
-        cases = cases_of(model.surrogate, read_split(prepared, split))
+        cases = cases_of(model.surrogate, read_split(prepared, split).as_recorded())
         model.scores[split] = summarize(model.surrogate, cases, f"the {split} split")
     return model.cpu()

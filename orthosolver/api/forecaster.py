@@ -33,6 +33,7 @@ from orthosolver.surrogate.eigenmodes import Eigenmodes
 from orthosolver.surrogate.ensemble import EnsembleSurrogate
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.guards import require_as_trained
+from orthosolver.surrogate.history import filled
 from orthosolver.surrogate.inputs import Inputs, checked_inputs
 from orthosolver.utils.errors import OrthoSolverError, warn
 from orthosolver.utils.memory import keep_freed_memory
@@ -166,6 +167,12 @@ class Forecaster(nn.Module):
     def frame(self, state: State) -> Any:
         """A state's frame, in the layout or with the labels of the history that it started from."""
         return _answering(state).answer(self.surrogate.frame(state))
+
+    def fill(self, record: Source, *, interval: float = INTERVAL, **reading: Any) -> Forecast:
+        """The `record` without its gaps and its noise, as `frames`, `low` and `high`. Each frame is
+        estimated from those around it. The model's training data must have had gaps or noise."""
+        with opened(self.surrogate, record, "record", None, reading, needs_inputs=False) as door:
+            return Forecast(*door.mapped(lambda frames: filled(self.surrogate, frames, interval)))
 
     def decompose(
         self,

@@ -24,6 +24,7 @@ from orthosolver.data.predicted import Outline, indices, outline_of
 from orthosolver.evaluation.cases import read_frames
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.inputs import Inputs
+from orthosolver.utils.errors import OrthoSolverError
 from orthosolver.utils.shapes import Frames, LatentFrames
 
 VALUES_AT_ONCE = 2**23
@@ -53,6 +54,22 @@ class Labelled:
             self._fields(each, times) for each in frames.split(len(self._file.channels), dim=-1)
         ]
 
+    def mapped(self, function: Callable[[Frames], Tensor]) -> list[Any]:
+        """`function` gives several frames for each, along a first axis. It gets them at the model's
+        time step."""
+        file, stride = self._file, self.frame_stride
+        if file.frames < file.most_frames:
+            raise OrthoSolverError(f"{self._place}: its runs differ in length; give one at a time")
+        runs = [Segment(file, run, range(file.frames)) for run in range(file.count)]
+        frames = read_frames(self._model, runs, file.frames)
+        parts = [function(frames[:, first::stride]) for first in range(min(stride, file.frames))]
+        order = torch.arange(file.frames).remainder(stride).argsort(stable=True).argsort()
+        return [self._fields(each, self._times()) for each in torch.cat(parts, dim=2)[:, :, order]]
+
+    def _times(self) -> list[Coordinate]:
+        own = ((self._file.times_of(n), self._file.frames_of(n)) for n in range(self._file.count))
+        return [indices(t.name, range(frames)) if t.values is None else t for t, frames in own]
+
     def last_frame(self) -> Frames:
         return read_frames(
             self._model, [Segment(self._file, 0, range(self._file.frames_of(0))[-1:])], 1
@@ -69,10 +86,7 @@ class Labelled:
         return found
 
     def encoded(self, encode: Callable[[Frames], LatentFrames]) -> Any:
-        latent, own = self.by_run(encode), map(self._file.times_of, range(self._file.count))
-        pairs = zip(own, latent, strict=True)
-        times = [indices(t.name, range(len(each))) if t.values is None else t for t, each in pairs]
-        return self.series(latent, times)
+        return self.series(self.by_run(encode), self._times())
 
     def series(self, latent: Sequence[Tensor] | Tensor, times: Sequence[Coordinate]) -> Any:
         """(time, K) latent coordinates for each run."""

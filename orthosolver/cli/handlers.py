@@ -139,14 +139,17 @@ def run_report(flags: argparse.Namespace) -> None:
 
 
 def run_export(flags: argparse.Namespace) -> None:
-    from orthosolver.cli.outputs import EXPORT
+    from orthosolver.cli.outputs import EXPORT, require_free
 
     _require_out(flags, EXPORT, models=[flags.model])
 
     from orthosolver.api.forecaster import load_forecaster
-    from orthosolver.cli.export import export
+    from orthosolver.cli.export import export, files_for
 
-    print(export(load_forecaster(flags.model).surrogate, flags.out, flags.steps))
+    model = load_forecaster(flags.model).surrogate
+    for path in files_for(model, flags.out):
+        require_free(path, EXPORT, [flags.model], force=flags.force)
+    print(export(model, flags.out, flags.steps))
 
 
 def run_simulate(flags: argparse.Namespace) -> None:

@@ -186,6 +186,7 @@ class LocalFile(Reading):
     gap: Offset | None = None
     windows: Literal["first", "all"] = "first"
     cycles: Annotated[tuple[Cycle, ...], _NO_REPEATS] = ()
+    noise: Annotated[Number, between(0, 1e15)] | None = None
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,21 @@ from pathlib import Path
 from typing import TypeVar
 
 from orthosolver.config.schema import Data, LocalFile, Reading, Size
-from orthosolver.data import describing, prepared
+from orthosolver.data import describing, imperfect, prepared
+from orthosolver.data.fingerprints import read_prints, remembered
 from orthosolver.data.io import Segment, Trajectories, open_trajectories
 from orthosolver.data.io.folders import files_at
 from orthosolver.data.io.formats import require_truth
 from orthosolver.data.labels import kept_labels
 from orthosolver.data.matching import open_for, segments_to_score
 from orthosolver.data.metadata.dataset import Maps, Metadata, Vectors
+from orthosolver.data.metadata.restorer import Restorer
 from orthosolver.data.prepared import window_starts
 from orthosolver.data.regridding import regridded
 from orthosolver.data.repeats import TooFewRunsError, kept_apart
 from orthosolver.data.scan import Scan
 from orthosolver.data.segments import rule_for, split_segments
-from orthosolver.data.values import dates_of
+from orthosolver.data.values import GapsError, dates_of
 from orthosolver.data.windows import without_padding
 from orthosolver.utils.errors import OrthoSolverError, note
 from orthosolver.utils.files import atomic_folder, require_space
@@ -126,16 +128,35 @@ def prepare_source(
         if rule.is_whole:
             frames = sum(len(each.frames) for each in apart["train"])
             metadata = replace(metadata, whole_frames=frames)
-        _store(folder, metadata, apart, name, path)
+        noise = entry.noise if name in data.local else 0  # a benchmark is used as it is
+        try:
+            _store(folder, metadata, apart, name, path, imperfect.for_noise(apart["train"], noise))
+        except GapsError:
+            if name not in data.local or not (restorer := imperfect.for_gaps(apart, noise)):
+                raise
+            _store(folder, metadata, apart, name, path, restorer, has_gaps=True)
 
 
 def _store(
-    folder: Path, data: Metadata, parts: dict[str, list[Segment]], name: str, path: Path
+    folder: Path,
+    data: Metadata,
+    recorded: dict[str, list[Segment]],
+    name: str,
+    path: Path,
+    restorer: Restorer | None,
+    *,
+    has_gaps: bool = False,
 ) -> None:
-    file = parts["train"][0].source
+    file, parts = recorded["train"][0].source, recorded
+    if restorer:
+        parts = {
+            part: imperfect.restored(own, restorer, has_gaps) for part, own in recorded.items()
+        }
+    kept = [part for part in parts if restorer and (has_gaps or part != "train")]  # as recorded too
     lengths = {part: [len(segment.frames) for segment in own] for part, own in parts.items()}
     shapes = {part: prepared.array_shapes(data, part, own) for part, own in lengths.items()}
-    require_space(folder, sum(4 * math.prod(s) for own in shapes.values() for s in own.values()))
+    sizes = [*(s for own in shapes.values() for s in own.values()), *(shapes[p][""] for p in kept)]
+    require_space(folder, 4 * sum(map(math.prod, sizes)))
     windows = {
         part: sum(len(window_starts(n, data.frames_in, data.frames_out)) for n in own)
         for part, own in lengths.items()
@@ -146,6 +167,11 @@ def _store(
         with atomic_folder(folder) as draft:
             for part, segments in parts.items():
                 prepared.write_split(draft, part, shapes[part], scan.rows(part, segments))
+            for part in kept:
+                shape = {"_recorded": shapes[part][""]}
+                prepared.write_split(draft, part, shape, scan.recorded(recorded[part]))
+            if restorer:  # which a model must know again as they are in the file
+                scan.trained = remembered(map(read_prints, recorded["train"]), scan.data)
             data, always, ever = scan.data, scan.always_masked, scan.ever_masked
             if ever.any():
                 data = replace(data, mask="fixed" if (always == ever).all() else "varying")
@@ -159,9 +185,16 @@ def _store(
                 scan.trained,
                 kept_labels(file)[1],
                 file.mesh,
+                restorer=restorer,
             )
             dates = map(dates_of, parts.get("test", ())) if data.is_dated else ()
             prepared.finish(draft, data, maps, lengths["train"], list(dates))
+    if has_gaps:
+        note(f"{path}: has gaps, which are filled for training, and left out of the scores")
+    if restorer and restorer.noise.any():
+        pairs = zip(data.channels, restorer.std * restorer.noise**0.5, strict=True)
+        found = ", ".join(f"{deviation:.2g} in {each}" for each, deviation in pairs if deviation)
+        note(f"{path}: has noise of {found}, which is taken out for training; `noise: 0` keeps it")
     if data.mask:
         runs = "every frame" if data.mask == "fixed" else "every frame of some run"
         note(

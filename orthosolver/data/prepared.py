@@ -2,11 +2,12 @@
 
 Beside SPLIT.npy, a folder has these where the data calls for them:
 
-- SPLIT_inputs.npy, SPLIT_forcing.npy and SPLIT_dates.npy, as `StoredSplit` describes them.
+- SPLIT_inputs.npy, SPLIT_forcing.npy, SPLIT_dates.npy and SPLIT_recorded.npy, as `StoredSplit`
+  describes them.
 - train_lengths.npy, with the frames of each training run, if runs are stored end to end.
 - test_date_texts.npy, with the date of each frame of each test window, for the report.
-- mask.npy, weights.npy, climatology.npy, trained.npy, label_N.npy and mesh_NAME.npy, as `Maps`
-  describes them.
+- mask.npy, weights.npy, climatology.npy, trained.npy, label_N.npy, mesh_NAME.npy and
+  restorer_NAME.npy, as `Maps` describes them.
 - description.json, with a `Metadata`, and checksums.json, with the CRC-32 of each other file.
 """
 
@@ -24,8 +25,9 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from orthosolver.config.parsing import parse
-from orthosolver.data.metadata.dataset import LABEL, MESH, Maps, Metadata
+from orthosolver.data.metadata.dataset import LABEL, MESH, RESTORER, Maps, Metadata
 from orthosolver.data.metadata.mesh import Mesh
+from orthosolver.data.metadata.restorer import Restorer
 from orthosolver.utils import migrations
 from orthosolver.utils.errors import OrthoSolverError, SettingError
 from orthosolver.utils.files import crc32, parse_record, read_record, write_record
@@ -34,7 +36,12 @@ FORMAT_VERSION = 8
 METADATA_FILE = "description.json"
 CHECKSUMS = "checksums.json"
 TEST_DATES = "test_date_texts.npy"
-BESIDE = ("inputs", "forcing", "dates")  # the arrays that a split may have beside its frames
+BESIDE = (
+    "inputs",
+    "forcing",
+    "dates",
+    "recorded",
+)  # the arrays that a split may have beside its frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +55,10 @@ class StoredSplit:
     inputs: "StoredSplit | None" = None  # (window, *space, input), in physical units
     forcing: "StoredSplit | None" = None  # (window, time, *space, forcing), in physical units
     dates: "StoredSplit | None" = None  # (window, time, 2): the shares of the year and of the day
+    recorded: "StoredSplit | None" = (
+        None  # with the gaps and the noise, if these frames are without
+    )
+    is_recorded: bool = False
     # Where whole runs are stored end to end: their lengths, and the rows that each window takes.
     lengths: Int[np.ndarray, " run"] | None = None
     rows: Int[np.ndarray, "window *time"] | None = None
@@ -66,6 +77,12 @@ class StoredSplit:
         mapped = np.memmap(self.path, self.dtype, "r", self.offset, self.stored_shape)
         return np.array(mapped[where if self.rows is None else self.rows[where]])
 
+    def as_recorded(self) -> "StoredSplit":
+        """What a model is scored on."""
+        if (own := self.recorded) is None:
+            return self
+        return replace(self, path=own.path, offset=own.offset, recorded=None, is_recorded=True)
+
     def end_to_end(self) -> "StoredSplit":
         """Every frame along one axis, with `lengths` to tell the runs apart, and inputs by run."""
         runs, frames, *rest = self.stored_shape
@@ -76,6 +93,7 @@ class StoredSplit:
             inputs=self.inputs and replace(self.inputs, rows=None),
             forcing=self.forcing and self.forcing.end_to_end(),
             dates=self.dates and self.dates.end_to_end(),
+            recorded=self.recorded and self.recorded.end_to_end(),
             lengths=self.lengths if is_flat else np.full(runs, frames),
             rows=None,
         )
@@ -109,6 +127,7 @@ def _read_maps(folder: Path, contents: object) -> Maps:
     """Once for the same `contents`, since a mesh keeps what it has worked out."""
     labels = takewhile(_has, (folder / f"{LABEL}{number}.npy" for number in count()))
     names = [each.name for each in fields(Maps)] + [MESH + each.name for each in fields(Mesh)]
+    names += [RESTORER + each.name for each in fields(Restorer)]
     paths = (*(folder / f"{name}.npy" for name in names), *labels)
     return Maps.of({path.stem: np.array(_mapped(path)) for path in paths if _has(path)})
 
@@ -129,7 +148,8 @@ def read_split(folder: Path, split: str) -> StoredSplit:
         name: stored(f"{split}_{name}") for name in BESIDE if _has(folder / f"{split}_{name}.npy")
     }
     if not _has(path := folder / f"{split}_lengths.npy"):
-        return replace(frames, **beside)
+        windows = replace(frames, **beside)
+        return windows.as_recorded() if split == "test" else windows
     data, lengths = read_metadata(folder), np.array(_mapped(path))
     starts = [window_starts(n, data.frames_in, data.frames_out) for n in lengths.tolist()]
     runs = np.repeat(np.arange(len(lengths)), list(map(len, starts)))

@@ -1,6 +1,5 @@
 """The two passes over a dataset's segments: one to measure it, and one to store it."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -104,12 +103,24 @@ class Scan:
                 {} if block.repeated else {"_inputs": values.read_inputs(new, block.masked)}
             )
 
+    def recorded(self, segments: Sequence[Segment]) -> Iterator[dict[str, np.ndarray]]:
+        """The frames of `rows`, from segments that may have gaps."""
+        scales = self.data.statistics
+        for segment in segments:
+            for start in range(0, len(segment.frames), self._frames_per_block):
+                own = replace(segment, frames=segment.frames[start:][: self._frames_per_block])
+                frames = values.read_frames(own, 0, with_gaps=True)
+                yield {"_recorded": (frames - scales.mean) / scales.std}
+
+    @property
+    def _frames_per_block(self) -> int:
+        return max(1, VALUES_PER_BLOCK // self.always_masked.size)
+
     def _blocks(self, segments: Sequence[Segment], *, is_whole: bool) -> Iterator[Block]:
         """Those of a whole run overlap by a frame, so that no step from one to the next is lost."""
         data = self.data
-        fitting = max(1, VALUES_PER_BLOCK // (math.prod(data.grid) * len(data.channels)))
         for segment in segments:
-            length = fitting if is_whole else len(segment.frames)
+            length = self._frames_per_block if is_whole else len(segment.frames)
             for start in range(0, len(segment.frames) - 1, length):
                 own = replace(segment, frames=segment.frames[start : start + length + 1])
                 frames = values.read_frames(own, max(0, data.frames_in - start))

@@ -17,21 +17,27 @@ LARGEST_MAGNITUDE = 1e15
 SMALLEST_PEAK = 1e-20
 
 
-def read_frames(segment: Segment, frames_in: int) -> Trajectory:
+class GapsError(OrthoSolverError):
+    """A value is missing in some frames, and not in all."""
+
+
+def read_frames(segment: Segment, frames_in: int, *, with_gaps: bool = False) -> Trajectory:
     """Frames after the first `frames_in` are targets. Messages number them as the file does.
 
-    NaN is a mask, so it must be at the same points in every frame.
+    NaN is a mask, so it must be at the same points in every frame, unless read `with_gaps`.
     """
     source, frames = segment.source, segment.frames
     trajectory = source.read(segment.trajectory, (as_slice(frames),))
     peaks = np.abs(trajectory).reshape(len(frames), -1).max(axis=1)
     known = trajectory
     if np.isnan(peaks).any():
-        require_fixed_mask(segment, np.isnan(trajectory))
+        if not with_gaps:
+            require_fixed_mask(segment, np.isnan(trajectory))
         known = np.where(np.isnan(trajectory), 0, trajectory)
         peaks = np.abs(known).reshape(len(frames), -1).max(axis=1)
     for number, (frame, peak) in enumerate(zip(frames, peaks.tolist(), strict=True)):
-        if peak <= LARGEST_MAGNITUDE and (peak >= SMALLEST_PEAK or number < frames_in):
+        is_target = number >= frames_in and not with_gaps
+        if peak <= LARGEST_MAGNITUDE and (peak >= SMALLEST_PEAK or not is_target):
             continue
         place = f"{source.name_of(segment.trajectory)}, frame {frame}"
         _check_magnitude(known[number], source.channels, place)
@@ -52,14 +58,14 @@ def require_fixed_mask(segment: Segment, missing: Bool[np.ndarray, "time *space 
     if (passing := missing & ~always).any():
         number, *point, channel = map(int, np.unravel_index(passing.argmax(), passing.shape))
         other = segment.frames[int(np.moveaxis(missing, 0, -1)[(*point, channel)].argmin())]
-        raise OrthoSolverError(
+        raise GapsError(
             f"{name}, frame {segment.frames[number]} has NaN or infinite values in "
             f"{source.channels[channel]}: {point_text(source, point)} is missing there, but not in "
-            f"frame {other}. Only points that are missing in every frame are a mask; fill the "
-            "gaps. A fill value, such as -999, counts as NaN"
+            f"frame {other}. A run that blows up cannot be used, and only a model that trained "
+            "on gaps takes them. A fill value, such as -999, counts as NaN"
         )
     if (empty := always.reshape(-1, always.shape[-1]).all(axis=0)).any():
-        raise OrthoSolverError(
+        raise GapsError(
             f"{name}, frame {segment.frames[0]} has NaN or infinite values in "
             f"{source.channels[empty.argmax()]}, at every point"
         )

@@ -1,7 +1,6 @@
 """Which trajectories, frames and grid points a run uses."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -124,8 +123,4 @@ def length_of(file: Trajectories, index: int) -> int:
 
     frames = file.frames_of(index)
     # One that is blank from the start stays, and is refused when it is read.
-    return (
-        (bisect_left(range(frames), True, key=is_blank) or frames)
-        if is_blank(frames - 1)
-        else frames
-    )
+    return next((n + 1 for n in reversed(range(frames)) if not is_blank(n)), frames)

@@ -25,7 +25,7 @@ from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.ensemble import EnsembleSurrogate
 from orthosolver.surrogate.guards import Guard
 from orthosolver.surrogate.inputs import name_inputs
-from orthosolver.surrogate.scoring import Cases, rollout_batch_size
+from orthosolver.surrogate.scoring import Cases, cases_in, rollout_batch_size
 from orthosolver.utils.errors import OrthoSolverError
 from orthosolver.utils.memory import require_memory
 from orthosolver.utils.shapes import Frames
@@ -68,16 +68,21 @@ def cases_from(model: Surrogate, segments: Sequence[Segment], place: object) -> 
     guard = Guard(data, model.maps.mask, place)
     for first in range(0, len(segments), size):
         batch = segments[first : first + size]
-        frames = guard.frames(read_frames(model, batch, data.frames_in))
+        frames = read_frames(model, batch, data.frames_in)
+        frames = frames if model.maps.restorer else guard.frames(frames)
         later = [replace(segment, frames=segment.frames[data.frames_in :]) for segment in batch]
         phases = [values.read_phases(segment, data.clock) for segment in later]
         inputs = read_inputs(data, later, phases, frames)
         guard.inputs(inputs, frames, steps)
-        yield Cases(frames[:, : data.frames_in], frames[:, data.frames_in :], inputs)
+        cases = cases_in(model, frames, inputs)
+        yield cases._replace(history=guard.frames(cases.history)) if model.maps.restorer else cases
 
 
 def read_frames(model: Surrogate, segments: Sequence[Segment], frames_in: int) -> Frames:
-    read = np.stack([values.read_frames(segment, frames_in) for segment in segments])
+    gaps = model.maps.restorer is not None
+    read = np.stack(
+        [values.read_frames(segment, frames_in, with_gaps=gaps) for segment in segments]
+    )
     return torch.from_numpy(read).to(model.scaling.mean)
 
 

@@ -35,6 +35,9 @@ class ModelConfig:
     # In the compact form: the share of their range in training by which the coordinates may leave
     # it.
     confined: Portion | None = None
+    # The variance that a step adds, as a share of the data's, when a history with gaps or noise is
+    # filtered. None if the model takes no part in that.
+    own_error: Portion | None = None
 
     def __post_init__(self) -> None:
         named = {name for each in self.invariants for term in each.terms for name in term.channels}

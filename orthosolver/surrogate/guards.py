@@ -103,7 +103,7 @@ def guard_array(
     if data.doubles and recent.dtype != torch.float64:
         warn(f"history is {recent.dtype}, too coarse for this model's small changes; use float64")
     guard = Guard(data, mask, "history")
-    recent = guard.frames(_without_fills(recent, data))
+    recent = guard.frames(without_fills(recent, data))
     guard.inputs(inputs, recent, steps)
     return recent
 
@@ -116,10 +116,10 @@ def guard_frames(
         return frames
     for channel in logarithmic:
         require_positive(frames[..., channel], "frames", data.channels[channel])
-    return Guard(data, mask, "frames").frames(_without_fills(frames, data))
+    return Guard(data, mask, "frames").frames(without_fills(frames, data))
 
 
-def _without_fills(frames: Frames, data: Metadata) -> Frames:
+def without_fills(frames: Frames, data: Metadata) -> Frames:
     """With NaN where a file's reader would put it."""
     missing = missing_in(frames.detach().cpu().double().numpy(), data.fill_value)
     frames = frames if frames.is_floating_point() else frames.double()

@@ -13,6 +13,7 @@ from torch import Tensor
 from orthosolver.data.metadata.dataset import Metadata
 from orthosolver.data.prepared import StoredSplit
 from orthosolver.surrogate.base import Surrogate
+from orthosolver.surrogate.history import filtered, truth_in
 from orthosolver.surrogate.inputs import name_inputs
 from orthosolver.utils.shapes import Field, Frames, PerSample
 
@@ -76,7 +77,17 @@ def stored_cases(model: Surrogate, split: StoredSplit, where: slice | np.ndarray
 
     later = (beside(each, data.frames_in) for each in (split.forcing, split.dates))
     inputs = name_inputs(data, beside(split.inputs), *later)
+    if split.is_recorded:
+        return cases_in(model, frames, inputs)
     return Cases(frames[:, : data.frames_in], frames[:, data.frames_in :], inputs)
+
+
+def cases_in(model: Surrogate, windows: Frames, inputs: dict[str, Tensor]) -> Cases:
+    """Of frames as they were recorded."""
+    given = model.config.data.frames_in
+    return Cases(
+        filtered(model, windows[:, :given], inputs), truth_in(model, windows, given), inputs
+    )
 
 
 def cases_of(model: Surrogate, split: StoredSplit, at_most: int | None = None) -> Iterator[Cases]:

@@ -33,9 +33,8 @@ class Batch(NamedTuple):
     window: Frames  # normalized: the `frames_read` true frames and, last, the target after them
     conditions: Field | None = None  # the inputs, in physical units
     seed: int = 0  # below 2**32, for the step's other random numbers
-    # Of a batch of tiles:
-    places: Sequence[Int[Tensor, "batch *space"]] = ()
-    inside: Bool[Tensor, "batch *space 1"] | None = None
+    places: Sequence[Int[Tensor, "batch *space"]] = ()  # of a batch of tiles
+    inside: Bool[Tensor, "batch *space 1"] | None = None  # neither in a halo nor in a gap
 
 
 class Batches:
@@ -55,9 +54,14 @@ class Batches:
         self._mean, self._std = model.scaling.mean.new_tensor([stored.mean, stored.std])
         self._flat = flat = split.end_to_end()
         self._frames = _Rows(flat, self._device)
-        self._inputs, self._forcing, self._dates = (
+        self._recorded, self._inputs, self._forcing, self._dates = (
             None if each is None else _Rows(each, self._device)
-            for each in (flat.inputs, flat.forcing, flat.dates if self._data.cycles else None)
+            for each in (
+                flat.recorded,
+                flat.inputs,
+                flat.forcing,
+                flat.dates if self._data.cycles else None,
+            )
         )
         lengths = np.asarray(flat.lengths)
         given = first_target(settings, model.config)
@@ -83,6 +87,9 @@ class Batches:
             window[:, :-1] = self._noisy(window[:, :-1], step, own, seed)
         on_device = [sent(each, self._device) for each in places]
         counted = None if inside is None else sent(inside[..., None], self._device)
+        if self._recorded:
+            known = self._known(self._recorded, frame, window[:, -1], action, places)
+            counted = known if counted is None else counted & known
         return Batch(window, inputs if self._data.inputs else None, seed, on_device, counted)
 
     def frames_at(
@@ -167,6 +174,20 @@ class Batches:
             both = action.of(both, vectors)
         physical, beside = both.tensor_split([len(self._mean)], dim=-1)
         return physical, beside[:, 0]
+
+    def _known(
+        self,
+        recorded: "_Rows",
+        frame: np.ndarray,
+        target: Field,
+        action: GroupAction,
+        places: Places,
+    ) -> Bool[Tensor, "batch *space 1"]:
+        """Where the target and the frame before it were both recorded, or are masked."""
+        sources = action.sources(places, self._data.grid) if places else []
+        missing = recorded.take(frame + self._offsets[-2:], sources).isnan().float()
+        missing = missing if places else action.of(missing, ())
+        return (missing.amax(dim=1) <= target.isnan()).all(dim=-1, keepdim=True)
 
     def _noisy(self, frames: Frames, step: int, own: slice, seed: int) -> Frames:
         """A network that reads noisy frames learns to damp the errors of its own rollout."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice, product
 from pathlib import Path
 
@@ -10,14 +11,21 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from orthosolver.data.prepared import read_split
+from orthosolver.data.prepared import StoredSplit, read_split
 from orthosolver.surrogate import extent
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.calibration import LEVELS, Calibration, kinds_for, size_of, with_spreads
 from orthosolver.surrogate.ensemble import EnsembleSurrogate
 from orthosolver.surrogate.extent import Extent
 from orthosolver.surrogate.inputs import checked_inputs
-from orthosolver.surrogate.scoring import Cases, LongCases, rollout_batch_size, stored_cases
+from orthosolver.surrogate.scoring import (
+    Cases,
+    LongCases,
+    Misses,
+    cases_of,
+    rollout_batch_size,
+    stored_cases,
+)
 from orthosolver.training.prior import Runs, measured_prior
 from orthosolver.training.samples import noise_in
 
@@ -27,18 +35,34 @@ USUAL_LEVEL = 0.9  # at which the kinds of spread are compared
 POWERS = (1, 0.5)
 AGAINST_CONSTANT = 0.1  # on the logarithm of its loss, since it cannot tell one run from another
 MOST_RUNS, MOST_WINDOWS = 32, 512  # after training
+OWN_ERRORS, HISTORIES = (None, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6), 16
 LARGEST_WITH_PRIOR = 2**18  # values in a state; past that, it would be most of the model's file
 
 
 def calibrated(model: Surrogate, prepared: Path) -> Surrogate:
     """A model that has just been trained, with the intervals and the prior that its data gives."""
-    long = LongCases.of(read_split(prepared, "validation"), model.config.data, MOST_RUNS)
+    validation = read_split(prepared, "validation")
+    if validation.recorded:
+        _choose_own_error(model, validation.as_recorded())
+    long = LongCases.of(validation, model.config.data, MOST_RUNS)
+    long = replace(long, split=validation.as_recorded())
     trained = _extent_of_training(model, prepared)
     model.calibration = calibration_on(model, long.cases(model), len(long.starts), trained)
     if math.prod(model.values_shape) <= LARGEST_WITH_PRIOR:
-        train, validation = (_some_of(model, prepared, each) for each in ("train", "validation"))
-        model.prior = measured_prior(model, train, validation, noise_in(prepared))
+        train, unseen = (_some_of(model, prepared, each) for each in ("train", "validation"))
+        model.prior = measured_prior(model, train, unseen, noise_in(prepared))
     return model
+
+
+def _choose_own_error(model: Surrogate, recorded: StoredSplit) -> None:
+    """By the first frames after some histories. It starts the forecast, and later ones forget
+    it."""
+
+    def error_with(own_error: float | None) -> float:
+        model.configure(own_error=own_error)
+        return Misses.of(model, cases_of(model, recorded, HISTORIES), [0]).on_signal(slice(3))
+
+    model.configure(own_error=min(OWN_ERRORS, key=error_with))
 
 
 @torch.no_grad()

@@ -106,6 +106,7 @@ def new_model(
         run.model,
         extra_damping=0,
         first_change=None,
+        own_error=None,
         symmetries=training.symmetries,
         velocity=training.velocity,
     )

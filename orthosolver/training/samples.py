@@ -13,6 +13,7 @@ from torch import nn
 from orthosolver.config import schema
 from orthosolver.config.params import default_settings
 from orthosolver.config.parsing import parse
+from orthosolver.data.imperfect import ORDER, VALUES_FOR_NOISE, noise_shares
 from orthosolver.data.metadata.statistics import measure
 from orthosolver.data.prepared import (
     StoredSplit,
@@ -34,11 +35,6 @@ from orthosolver.utils.shapes import Field, Frames
 MOST_VALUES = 2**21
 FEWEST_WINDOWS, FEWEST_FOR_LOCAL = 32, 8  # however large a frame is
 
-VALUES_FOR_NOISE = 2**20
-ORDER = 4  # of the differences, which leave little of a smooth signal
-MEDIAN_OF_A_NORMAL = 0.6745  # of its magnitude
-# Of a channel's deviation. A field that is rougher than this in space and in time is just that.
-MOST_NOISE = 0.5
 ALL_OF_THE_NOISE = 1.1  # of its variance, which is only an estimate
 
 
@@ -114,16 +110,8 @@ def _noise_in(prepared: Path, contents: object) -> tuple[float, ...]:
     frames = min(ORDER + 1, split.shape[1])
     most = max(1, VALUES_FOR_NOISE // (frames * math.prod(split.shape[2:])))
     windows = range(0, len(split), math.ceil(len(split) / most))
-    values = torch.from_numpy(np.stack([split[each, -frames:] for each in windows])).double()
-    if (mesh := read_maps(prepared).mesh) is not None:
-        values = values[:, :, mesh.path]
-    for axis in (1, 2 + int(np.argmax(data.grid))):
-        order = min(ORDER, values.shape[axis] - 1)
-        values = values.diff(order, dim=axis) / math.sqrt(math.comb(2 * order, order))
-    # A median, so that a few sharp fronts do not count.
-    shares = values.flatten(0, -2).abs().nanmedian(dim=0).values / MEDIAN_OF_A_NORMAL
-    pairs = zip(shares.tolist(), data.statistics.std, strict=True)
-    return tuple(share * std if share < MOST_NOISE else 0 for share, std in pairs)
+    values = np.stack([split[each, -frames:] for each in windows]).astype(float)
+    return tuple((noise_shares(values, read_maps(prepared).mesh) * data.statistics.std).tolist())
 
 
 def denoised(frames: Frames, noise: Sequence[float], grid: Grid) -> Frames:

@@ -88,9 +88,9 @@ class _Loss(nn.Module):
         model, given, truth = self.model, window[:, :-1], window[:, -1]
         data, tile = model.config.data, Tile.of(model.grid, places) if places else None
         encoded = model.encode(given, conditions, tile)
-        if inside is not None:  # a tile's halo is as good as masked
+        if inside is not None:  # a tile's halo or a gap is as good as masked
             truth = truth.where(inside, torch.nan)
-        is_partial = bool(data.mask or tile)
+        is_partial = bool(data.mask) or inside is not None
         roots = None if model.roots is None else encoded.grid.cut(model.roots[None])[:, 0]
 
         def norms(field: Field) -> PerSample:

@@ -1,5 +1,6 @@
 """All that a model knows about the data that it was trained on."""
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -16,6 +17,7 @@ from orthosolver.data.metadata.climatology import Season
 from orthosolver.data.metadata.clock import Clock
 from orthosolver.data.metadata.layout import Form, Layout, layout_of
 from orthosolver.data.metadata.mesh import Mesh
+from orthosolver.data.metadata.restorer import Restorer
 from orthosolver.data.metadata.statistics import Statistics
 from orthosolver.utils.errors import SettingError, suggest
 
@@ -28,7 +30,7 @@ _COMPASS = {"eastward": "x", "northward": "y", "upward": "z"}
 CYCLES: tuple[str, ...] = get_args(Cycle)  # in the order of a date's phases
 DEVIATIONS = 5  # around the mean, as the range of a model that did not store one
 
-LABEL, MESH = "label_", "mesh_"
+LABEL, MESH, RESTORER = "label_", "mesh_", "restorer_"
 
 
 def named_vectors(
@@ -256,19 +258,31 @@ class Maps:
     mesh: Mesh | None = None
     # In the compact form: POD's coefficients over some training runs.
     series: Float[np.ndarray, "run time coefficient"] | None = None
+    restorer: Restorer | None = None  # if the training data had gaps or noise
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray]) -> "Maps":
         """The inverse of `present`."""
-        others = {n: each for n, each in arrays.items() if not n.startswith((LABEL, MESH))}
-        mesh = {n.removeprefix(MESH): each for n, each in arrays.items() if n.startswith(MESH)}
-        labels = tuple(arrays[f"{LABEL}{n}"] for n in range(len(arrays) - len(others) - len(mesh)))
-        return cls(**others, labels=labels, mesh=Mesh.among(mesh) if mesh else None)
+        others = {
+            n: each for n, each in arrays.items() if not n.startswith((LABEL, MESH, RESTORER))
+        }
+        labels, mesh, restorer = (
+            {n.removeprefix(start): each for n, each in arrays.items() if n.startswith(start)}
+            for start in (LABEL, MESH, RESTORER)
+        )
+        return cls(
+            **others,
+            labels=tuple(labels[str(n)] for n in range(len(labels))),
+            mesh=Mesh.among(mesh) if mesh else None,
+            restorer=Restorer(**restorer) if restorer else None,
+        )
 
     def present(self) -> dict[str, np.ndarray]:
         named = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         if self.mesh is not None:
             named |= {MESH + name: each for name, each in self.mesh.arrays().items()}
+        if self.restorer is not None:
+            named |= {RESTORER + name: each for name, each in self.restorer.arrays().items()}
         return named | {f"{LABEL}{number}": each for number, each in enumerate(self.labels)}
 
     def fit(self, grid: tuple[int, ...], channels: int, terms: int) -> bool:
@@ -278,6 +292,8 @@ class Maps:
             "climatology": (terms, *grid, channels),
             "trained": (np.size(() if self.trained is None else self.trained),),
         }
+        if self.restorer and not self.restorer.fits(math.prod(grid) * channels, channels):
+            return False
         return (self.mesh is None or (len(self.mesh),) == grid) and all(
             each.shape == shapes.get(name, each.shape) for name, each in self.present().items()
         )
