@@ -34,12 +34,18 @@ plugins:
 
 nav:
   - index.md
-  - Tutorials: [tutorials/array.md, tutorials/sea-temperature.md, tutorials/from-pod.md]
+  - Tutorials:
+      - tutorials/array.md
+      - tutorials/sea-temperature.md
+      - tutorials/from-pod.md
+      - tutorials/mesh.md
+      - tutorials/sensors.md
   - examples/index.md
   - How to:
       - how-to/train.md
       - how-to/your-data.md
       - how-to/long-rollouts.md
+      - how-to/sensors.md
       - how-to/pipeline.md
       - how-to/compare.md
       - how-to/scale.md

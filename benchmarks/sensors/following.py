@@ -18,7 +18,7 @@ READINGS, LEFT_OUT, TEST_SEEDS = 600, 100, (1, 2)
 SETUPS = {"every point, noise 1": (1, 1.0), "16 sensors, noise 0.1": (8, 0.1)}
 LONGER: dict[str, Any] = {"steps": 3000, "patch": 2, "batch_size": 16}
 
-SHRED_MODEL: dict[str, Any] = {"frames_read": 1, "steps": 2000}
+SHRED_MODEL: dict[str, Any] = {"frames_read": 1, "steps": 3000}
 SHRED_TESTS, PLACEMENTS = 10, 5
 
 REYNOLDS = (80, 100, 120, 140, 110, 90, 130)  # train, then one each for validation and two tests
@@ -55,14 +55,18 @@ def on_dapper() -> dict[str, Any]:
 
 
 def on_shred() -> dict[str, Any]:
-    """We train with each run's viscosity, and estimate it in a test run. SHRED trains for each
+    """We train with each run's viscosity, and estimate it in a test run. The filter is told that a
+    run starts as some training run does, which SHRED learns from its padding. SHRED trains for each
     placement, for as long as our one model does."""
     (runs, nu), rows = ks.shred(450 + SHRED_TESTS, seed=0), []
     known = {"parameters": {"nu": nu[:450]}, "validation": 1 / 9, "periodic": True}
     model, seconds = fitted(runs[:450], **known, **SHRED_MODEL)
+    starts = runs[:400, :1, :, None]
     for seed in range(PLACEMENTS):
         at, test = np.random.default_rng(seed).choice(100, 2, replace=False), runs[450:]
-        results = (model.assimilate(run[:, at], at, noise=0, estimate="nu") for run in test)
+        results = (
+            model.assimilate(run[:, at], at, noise=0, estimate="nu", first=starts) for run in test
+        )
         ours = np.stack([each.frames.numpy()[..., 0] for each in results])
         theirs = shred.trained(runs[:400], runs[400:450], at, seconds)(test)
         errors = {"ours": shred.error(ours, test), "SHRED": shred.error(theirs, test)}

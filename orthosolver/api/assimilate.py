@@ -1,5 +1,6 @@
 """`Forecaster.assimilate`: from a sensors' record to whole frames, with their intervals."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orthosolver.api.arguments import standard_inputs
+from orthosolver.api.arguments import opened, standard_inputs
 from orthosolver.api.coefficients import as_batch
 from orthosolver.api.records import Record, frames_between, record_of
 from orthosolver.api.sensors import noise_of, normalized_noise
@@ -20,19 +21,21 @@ from orthosolver.assimilation.placement import unresolved
 from orthosolver.assimilation.probes import Probes
 from orthosolver.config.parsing import Whole, between, parse, plain
 from orthosolver.config.schema import Seed
+from orthosolver.data.io.memory import Source
 from orthosolver.data.metadata.axes import Coordinate
 from orthosolver.data.metadata.calendars import end_to_end, in_units_of
 from orthosolver.data.metadata.climatology import phase_steps
 from orthosolver.data.metadata.dataset import CYCLES, Input, Metadata
-from orthosolver.surrogate.base import State, Surrogate
+from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.calibration import require_level
-from orthosolver.surrogate.guards import require_as_trained
+from orthosolver.surrogate.guards import guard_frames, require_as_trained
 from orthosolver.surrogate.inputs import Inputs, checked_inputs
 from orthosolver.utils.errors import OrthoSolverError, suggest, warn
 from orthosolver.utils.memory import require_memory
 from orthosolver.utils.progress import progress
+from orthosolver.utils.shapes import Frames
 
-MEMBERS, INTERVAL, LAG, MOST_NAMED = 64, 0.9, 10, 5
+MEMBERS, INTERVAL, LAG, MOST_FIRST, MOST_NAMED = 64, 0.9, 10, 1024, 5
 Size = Annotated[Whole, between(4, 4096)]
 Lag = Annotated[Whole, between(0, 1000)]
 
@@ -76,27 +79,32 @@ def assimilate(
     at: Any,
     noise: Any,
     inputs: Inputs,
-    state: Stream | State | None,
+    state: Stream | None,
     *,
+    first: Source,
     smooth: bool | int,
     estimate: str | Sequence[str],
     interval: float,
     members: int,
     seed: int,
 ) -> Assimilated:
+    if not isinstance(state, Stream | None) or (state and first is not None):
+        raise OrthoSolverError(
+            "state must be that of an earlier result, and then `first` is not used"
+        )
     data, record = model.config.data, record_of(model, readings, at)
     lag = LAG * smooth if isinstance(smooth, bool) else parse(Lag, plain("", smooth), "smooth")
     frames = record.frames + _skipped(state, record, data)
     deviations = noise_of(noise, data, tuple(record.values.shape))
     if (deviations.isnan() & ~record.values.isnan().cpu()).any():
         raise OrthoSolverError("noise lacks a channel that has readings")
-    if isinstance(state, Stream):
+    if state:
         stream = state
     else:
         names = (estimate,) if isinstance(estimate, str) else tuple(estimate)
         stream = _first(
             model,
-            state,
+            first,
             names,
             parse(Size, plain("", members), "members"),
             parse(Seed, plain("", seed), "seed"),
@@ -210,18 +218,22 @@ class _Run:
 
 
 def _first(
-    model: Surrogate, start: State | None, unknown: tuple[str, ...], members: int, seed: int
+    model: Surrogate, frames: Source, unknown: tuple[str, ...], members: int, seed: int
 ) -> Stream:
-    """From the states that the first frame may be in, which by default are any of the usual."""
-    ensembles = Ensembles(model, _unknown(model.config.data, unknown), members)
-    generator = torch.Generator().manual_seed(seed)
-    if start is None:
-        first = ensembles.first(generator)
-    elif isinstance(start, State) and len(start.origin) == 1 and not start.time:
-        first = ensembles.about(start.values, generator)
-    else:
-        raise OrthoSolverError("state must be that of an earlier result, or of `start` on one run")
-    return Stream(FilterState(first, seed, time=int(start is not None)), {}, unknown)
+    """`frames` are those that the first may be."""
+
+    def states(given: Frames) -> Any:
+        checked = guard_frames(given, data, model.maps.mask, model.scaling.positive)
+        return model.values_of(model.normalize(checked))
+
+    data, known = model.config.data, None
+    ensembles = Ensembles(model, _unknown(data, unknown), members)
+    if frames is not None:
+        with opened(model, frames, "first", None, {}, needs_inputs=False) as door:
+            known = torch.cat(door.by_run(states))
+        known = known[:: math.ceil(len(known) / MOST_FIRST)]
+    first = ensembles.first(known, torch.Generator().manual_seed(seed))
+    return Stream(FilterState(first, seed), {}, unknown)
 
 
 def _unknown(data: Metadata, names: Sequence[str]) -> list[Input]:
@@ -234,9 +246,9 @@ def _unknown(data: Metadata, names: Sequence[str]) -> list[Input]:
     return [able[name] for name in names]
 
 
-def _skipped(state: Stream | State | None, record: Record, data: Metadata) -> int:
+def _skipped(state: Stream | None, record: Record, data: Metadata) -> int:
     """The frames between a stream's last reading and this record's first, where both have times."""
-    if not isinstance(state, Stream) or state.last is None or record.times is None:
+    if state is None or state.last is None or record.times is None:
         return 0
     both = end_to_end([in_units_of(state.last, record.times), record.times[:2]])
     return int(frames_between(both, data, "readings, after those of `state`")[1]) - 1

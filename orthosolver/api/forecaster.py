@@ -259,7 +259,8 @@ class Forecaster(nn.Module):
         *,
         noise: Any,
         inputs: Inputs | None = None,
-        state: Stream | State | None = None,
+        state: Stream | None = None,
+        first: Source = None,
         smooth: bool | int = False,
         estimate: str | Sequence[str] = (),
         interval: float = INTERVAL,
@@ -274,8 +275,8 @@ class Forecaster(nn.Module):
         mesh's coordinates. A dictionary or a table gives coordinates by name. `noise` is the
         deviation of a reading's error: a number, one for each channel, or one for each reading.
 
-        `state` is that of the last result, to go on from. It may also be that of `start`, if the
-        frame before the first reading is known. `inputs` are as for `rollout`, with a value of a
+        `state` is that of the last result, to go on from. Without one, the first frame may be any
+        usual one, or else any frame of `first`. `inputs` are as for `rollout`, with a value of a
         forcing for each frame. `estimate` names parameters that are not known. With `smooth`, each
         frame also uses the readings of the next ten frames, or of so many as you give.
         """
@@ -286,6 +287,7 @@ class Forecaster(nn.Module):
             noise,
             inputs or {},
             state,
+            first=first,
             smooth=smooth,
             estimate=estimate,
             interval=interval,

@@ -68,18 +68,17 @@ class Ensembles:
         unlike = (ratio.sqrt() / AS_ANY).nan_to_num(1).clamp_max(1).item()
         return float(length * FEWEST_CELLS**unlike * max(cells, FEWEST_CELLS) ** (1 - unlike) / 2)
 
-    def first(self, generator: torch.Generator) -> Members:
-        """For `nearest` to choose from. A compact model's states are cheap, so it has them all."""
-        count = len(self._prior.states) if self._model.config.is_compact else 0
-        return self.usual(max(count, self._size), generator)
-
-    def about(
-        self, values: Float[Tensor, "1 frame *values"], generator: torch.Generator
+    def first(
+        self, known: Float[Tensor, "state *values"] | None, generator: torch.Generator
     ) -> Members:
-        """A state that is known, but for the model's own error."""
-        return self._shaken(
-            self.of(values.expand(self._size, *values.shape[1:]), generator), generator
-        )
+        """For `nearest` to choose from: the `known` states that the first frame may be, or the
+        usual ones. A compact model's are cheap, so it has them all."""
+        if known is None:
+            count = len(self._prior.states) if self._model.config.is_compact else 0
+            return self.usual(max(count, self._size), generator)
+        rows = torch.arange(max(len(known), self._size)) % len(known)
+        values = known[rows, None].repeat_interleave(self._prior.states.shape[1], dim=1)
+        return self._shaken(self.of(values, generator), generator)
 
     def usual(self, count: int, generator: torch.Generator) -> Members:
         """As if nothing had been read."""

@@ -152,7 +152,7 @@ def _store(
         parts = {
             part: imperfect.restored(own, restorer, has_gaps) for part, own in recorded.items()
         }
-    kept = [part for part in parts if restorer and (has_gaps or part != "train")]  # as recorded too
+    kept = [*parts] if restorer else []  # as recorded too
     lengths = {part: [len(segment.frames) for segment in own] for part, own in parts.items()}
     shapes = {part: prepared.array_shapes(data, part, own) for part, own in lengths.items()}
     sizes = [*(s for own in shapes.values() for s in own.values()), *(shapes[p][""] for p in kept)]

@@ -250,5 +250,11 @@ def finish(
         np.save(folder / f"{name}.npy", values)
     if test_dates and all(test_dates):
         np.save(folder / TEST_DATES, np.array(test_dates, np.bytes_))
-    checksums = {path.name: crc32(path) for path in sorted(folder.iterdir())}
+    write_checksums(folder)
+
+
+def write_checksums(folder: Path) -> None:
+    checksums = {
+        each.name: crc32(each) for each in sorted(folder.iterdir()) if each.name != CHECKSUMS
+    }
     write_record(folder / CHECKSUMS, FORMAT_VERSION, checksums)

@@ -33,13 +33,13 @@ def filtered(model: Surrogate, history: Frames, inputs: Inputs) -> Frames:
     found = np.array([restorer.filtered(run) for run in given.cpu().double().numpy()])
     frames, deviations = torch.from_numpy(found).to(given.device).unbind(1)
     if model.config.own_error is not None and not data.inputs_change:
-        frames = _with_dynamics(model, frames, deviations, inputs)
+        frames = with_dynamics(model, frames, deviations, inputs)
     given.copy_(frames)
     return history
 
 
 @torch.no_grad()
-def _with_dynamics(model: Surrogate, frames: Frames, deviations: Frames, inputs: Inputs) -> Frames:
+def with_dynamics(model: Surrogate, frames: Frames, deviations: Frames, inputs: Inputs) -> Frames:
     """A Kalman filter for each value alone, so that the model carries what earlier frames knew."""
     read, data = model.config.encoding.frames_read, model.config.data
     checked = checked_inputs(inputs, data, model.normalize(frames))

@@ -11,7 +11,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from orthosolver.data.prepared import StoredSplit, read_split
+from orthosolver.data.prepared import read_split
 from orthosolver.surrogate import extent
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.calibration import LEVELS, Calibration, kinds_for, size_of, with_spreads
@@ -21,8 +21,6 @@ from orthosolver.surrogate.inputs import checked_inputs
 from orthosolver.surrogate.scoring import (
     Cases,
     LongCases,
-    Misses,
-    cases_of,
     rollout_batch_size,
     stored_cases,
 )
@@ -35,15 +33,12 @@ USUAL_LEVEL = 0.9  # at which the kinds of spread are compared
 POWERS = (1, 0.5)
 AGAINST_CONSTANT = 0.1  # on the logarithm of its loss, since it cannot tell one run from another
 MOST_RUNS, MOST_WINDOWS = 32, 512  # after training
-OWN_ERRORS, HISTORIES = (None, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6), 16
 LARGEST_WITH_PRIOR = 2**18  # values in a state; past that, it would be most of the model's file
 
 
 def calibrated(model: Surrogate, prepared: Path) -> Surrogate:
     """A model that has just been trained, with the intervals and the prior that its data gives."""
     validation = read_split(prepared, "validation")
-    if validation.recorded:
-        _choose_own_error(model, validation.as_recorded())
     long = LongCases.of(validation, model.config.data, MOST_RUNS)
     long = replace(long, split=validation.as_recorded())
     trained = _extent_of_training(model, prepared)
@@ -52,17 +47,6 @@ def calibrated(model: Surrogate, prepared: Path) -> Surrogate:
         train, unseen = (_some_of(model, prepared, each) for each in ("train", "validation"))
         model.prior = measured_prior(model, train, unseen, noise_in(prepared))
     return model
-
-
-def _choose_own_error(model: Surrogate, recorded: StoredSplit) -> None:
-    """By the first frames after some histories. It starts the forecast, and later ones forget
-    it."""
-
-    def error_with(own_error: float | None) -> float:
-        model.configure(own_error=own_error)
-        return Misses.of(model, cases_of(model, recorded, HISTORIES), [0]).on_signal(slice(3))
-
-    model.configure(own_error=min(OWN_ERRORS, key=error_with))
 
 
 @torch.no_grad()

@@ -93,6 +93,8 @@ class LongRollouts:
         )
         # Users go on from the end of their data, or start from an initial state.
         starts = torch.cat([early.history[:, :read], torch.cat(late[:2], dim=1)[:, -read:]])
+        if self._train.recorded:  # whose first and last frames are the worst restored
+            starts = torch.cat([early.history[:, -read:], late.history[:, -read:]])
         inputs = {name: torch.cat([early.inputs[name], late.inputs[name]]) for name in late.inputs}
         recent, live = model.recent(starts), ~starts[:, -1].isnan()
         checked = checked_inputs(_prolonged(inputs, data, self.frames), data, recent, self.frames)

@@ -8,7 +8,7 @@ import torch
 
 from orthosolver.cli import main
 from orthosolver.data.prepared import read_metadata
-from orthosolver.datasets.simulators import inflow, wake
+from orthosolver.datasets.simulators import cylinder, inflow, wake
 from orthosolver.datasets.simulators.lattice import Channel, Lattice
 from orthosolver.utils.paths import prepared_folder
 from stages import download, preprocess
@@ -48,6 +48,14 @@ def test_vortices_shed_at_the_published_strouhal_number():
     start = torch.from_numpy(wake.EQUATION.random_start(0, 0))[None].float()
     frames = islice(wake.evolve(start, torch.tensor([100.0]), settling=100), 65)
     assert 0.295 < strouhal(torch.cat([*frames])[:, 40, 20, 1].numpy()) < 0.305
+
+
+def test_they_do_so_on_the_triangulation_too(monkeypatch):
+    monkeypatch.setattr(cylinder, "SETTLING_FRAMES", 70)
+    start = torch.from_numpy(cylinder.EQUATION.random_start(0, 0))[None]
+    frames = torch.cat([*islice(cylinder.evolve(start, torch.tensor([100.0])), 45)])
+    probe = np.linalg.norm(cylinder.VERTICES - (4, 2), axis=1).argmin()
+    assert 0.295 < strouhal(frames[:, probe, 1].numpy()) < 0.305
 
 
 def test_the_parameters_reach_the_file_and_the_pipeline(project):

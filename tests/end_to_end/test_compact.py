@@ -14,6 +14,8 @@ from tests.helpers import ROOT, read_all, write_groups
 from tests.rounding import assert_same
 from tests.surrogate.test_compact import SPEEDS, fronts
 
+PARTS = ("encoder", "step", "decoder")
+
 pytestmark = pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
 
 
@@ -46,6 +48,9 @@ def test_the_commands_train_resume_predict_and_export(tmp_path, monkeypatch):
     main(["export", "m.safetensors", "--steps", "2", "--out", "m.pt2"])
     read = history[:, -model.config.encoding.frames_read :]
     assert_same(torch.export.load("m.pt2").module()(read), model.rollout(history, 2))
+    encoder, step, decoder = (torch.export.load(f"m_{n}.pt2").module() for n in PARTS)
+    later = step(torch.stack([*map(encoder, read.unbind(1))], dim=1))
+    assert_same(decoder(later[:, -1]), model.rollout(history, 2)[:, -1])
 
 
 def test_the_tutorial_for_users_of_pod(tmp_path, monkeypatch, capsys):

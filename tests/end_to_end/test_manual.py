@@ -14,7 +14,7 @@ from tests.repository import run
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
-RUN_HERE = ("index.md", "how-to/long-rollouts.md", "how-to/train.md")
+RUN_HERE = ("index.md", "how-to/sensors.md", "how-to/long-rollouts.md", "how-to/train.md")
 
 
 def blocks(page, language):
@@ -38,7 +38,10 @@ def test_the_python_of_the_guides_runs_without_dvc(tmp_path):
 
 def test_no_page_has_python_that_no_test_runs():
     pages = {p.relative_to(DOCS).as_posix() for p in DOCS.rglob("*.md") if blocks(p, "python")}
-    tutorials = {f"tutorials/{name}.md" for name in ("array", "from-pod", "sea-temperature")}
+    tutorials = {
+        f"tutorials/{name}.md"
+        for name in ("array", "from-pod", "mesh", "sea-temperature", "sensors")
+    }
     assert pages == {*RUN_HERE, *tutorials, "how-to/compare.md"}
 
 

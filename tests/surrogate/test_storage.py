@@ -108,7 +108,7 @@ def test_stored_inputs_and_predictions_open_whole():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda record, _: record.update(format_version=15), "version 15 is newer"),
+        (lambda record, _: record.update(format_version=16), "version 16 is newer"),
         (lambda record, _: record.pop("format_version"), "no valid format version"),
         (lambda record, _: record.update(architecture="os.system"), "no architecture named"),
         (lambda record, _: record["settings"].update(K=10**9), "K: must be between"),
