@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import torch
+
 from orthosolver.api.arguments import reading_of
 from orthosolver.api.forecaster import Forecaster, load_forecaster
 from orthosolver.config.parsing import plain
@@ -17,6 +19,8 @@ from orthosolver.evaluation.cases import cases_from, trained_on, windows_to_scor
 from orthosolver.evaluation.summary import summarize_file
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.ensemble import EnsembleSurrogate
+from orthosolver.surrogate.history import filled
+from orthosolver.surrogate.scoring import Cases
 from orthosolver.training.calibrating import calibration_on
 from orthosolver.training.prior import Runs, measured_prior
 from orthosolver.utils.errors import OrthoSolverError, note
@@ -71,10 +75,21 @@ def calibrate_on_file(
         def runs() -> Runs:
             return cases_from(used, some, place_of(source)), len(some)
 
+        def restored() -> Runs:
+            return (_without_gaps(used, each) for each in runs()[0]), len(some)
+
         model.calibration = calibration_on(used, *runs())
         if not isinstance(model, EnsembleSurrogate):
-            found = measured_prior(used, runs(), runs())
-            model.prior = replace(model.prior or found, errors=found.errors)
+            found = measured_prior(used, restored(), restored())
+            model.prior = replace(model.prior or found, errors=found.errors, missed=found.missed)
+
+
+def _without_gaps(model: Surrogate, cases: Cases) -> Cases:
+    """And without noise, if the model trained on either."""
+    if model.maps.restorer is None:
+        return cases
+    frames = filled(model, torch.cat([cases.history, cases.truth], dim=1), 0.9)[0]
+    return cases._replace(truth=frames[:, cases.history.shape[1] :])
 
 
 def _unseen(model: Surrogate, windows: list[Segment], place: str) -> list[Segment]:

@@ -18,6 +18,7 @@ from orthosolver.data.metadata.statistics import limits_around
 from orthosolver.surrogate.base import Surrogate
 
 IMPOSSIBLE = 8  # deviations, of the noise past the data's range, or of a lone innovation
+ADRIFT = 25  # the usual squared innovation, from which it is the filter that is off
 MEDIAN_SQUARE = 0.455  # of a normal variable
 MOST_INFLATION, ITS_RATE, ITS_MEMORY, LEAST_INFORMATION = 2.0, 0.3, 0.98, 20.0
 MEMORY, ALARM = 0.7, 4.0  # of the running misfit, and the deviations by which it may exceed 1
@@ -130,7 +131,8 @@ class Filter:
         false. If most are, or go on being so, it is the filter that is wrong."""
         squares = analysis.surprises.square()
         others = squares.median().item() / MEDIAN_SQUARE if len(squares) > 2 else 0
-        is_fit = squares <= IMPOSSIBLE**2 * max(1, others, self.state.misfit**2)
+        usual = max(others, self.state.misfit**2)
+        is_fit = squares <= IMPOSSIBLE**2 * (usual if usual > ADRIFT else 1)
         if is_fit.all():
             return is_fit, min(analysis.misfit, IMPOSSIBLE**2)
         counted = squares[is_fit] if len(squares) > 2 else squares

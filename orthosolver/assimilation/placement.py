@@ -65,4 +65,6 @@ def unresolved(model: Surrogate) -> Float[Tensor, " channel"]:
     pod = autoencoder.pod
     left = (pod.total**2 - pod.spread[: autoencoder.K].square().sum()).clamp_min(0).sqrt()
     missed: Tensor = (left * (ours / plain).nan_to_num(1, 1)).maximum(FAINTEST_NOISE * pod.total)
-    return (missed / math.sqrt(len(pod.mean)) / autoencoder.weights).clamp_min(1e-12)
+    missed = (missed / math.sqrt(len(pod.mean)) / autoencoder.weights).clamp_min(1e-12)
+    # POD misses far more of a new frame than of its own, if those are few.
+    return missed if model.prior is None else missed.maximum(prior_of(model).missed)

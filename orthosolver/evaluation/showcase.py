@@ -127,6 +127,8 @@ def _leading_component(
 
 
 def _kept(grid: Sequence[int]) -> list[range]:
+    if not grid:  # as a compact model's coefficients have
+        return []
     most = MOST_POINTS[len(grid)]
     # A long, narrow plane gets as many pixels in all as a square one.
     most = most * max(1, math.sqrt(max(grid) / min(grid))) if len(grid) == 2 else most

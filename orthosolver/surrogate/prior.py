@@ -22,6 +22,7 @@ class Prior:
 
     states: Float[Tensor, "sample frame *values"]
     errors: Float[Tensor, "sample *values"]  # of one step, on validation data
+    missed: Float[Tensor, " channel"]  # by a state, of a normalized value of a validation frame
     # Over which a frame's anomalies stay correlated, in points, or in a mesh's coordinates. It is
     # infinite if a few modes hold them.
     length: Float[Tensor, ""]
@@ -33,12 +34,18 @@ class Prior:
     def among(cls, tensors: Mapping[str, Tensor], model: Surrogate) -> "Prior | None":
         own = {n.removeprefix(STORED_AS): e for n, e in tensors.items() if n.startswith(STORED_AS)}
         prior = cls(**own) if own else None
-        if prior and not prior.states.shape[2:] == prior.errors.shape[1:] == model.values_shape:
+        shapes = (model.values_shape, model.values_shape, model.scaling.std.shape, ())
+        if prior and shapes != (
+            prior.states.shape[2:],
+            prior.errors.shape[1:],
+            prior.missed.shape,
+            prior.length.shape,
+        ):
             raise ValueError("its prior is not for this model")
         return prior
 
     def to(self, like: Tensor) -> "Prior":
-        return Prior(self.states.to(like), self.errors.to(like), self.length)
+        return Prior(self.states.to(like), self.errors.to(like), self.missed.to(like), self.length)
 
 
 def prior_of(model: Surrogate) -> Prior:

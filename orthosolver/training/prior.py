@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from dataclasses import replace
 from typing import TypeAlias
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from orthosolver.surrogate.base import Surrogate
+from orthosolver.surrogate.base import State, Surrogate
 from orthosolver.surrogate.inputs import checked_inputs, inputs_from
 from orthosolver.surrogate.prior import Prior, mixtures
 from orthosolver.surrogate.scoring import Cases
+from orthosolver.utils.shapes import Frames
 
 MOST_SAMPLES, FEWEST_SAMPLES, MOST_VALUES = 128, 8, 2**19  # that a model's file keeps of each kind
 MIXED = 4  # frames for each mixture
@@ -33,15 +34,14 @@ def measured_prior(
     if model.config.is_compact:  # whose states are few numbers
         kept *= MIXED
     wanted = kept if model.config.is_compact else MIXED * kept
-    states = torch.cat([each for each, _, _ in _steps(model, trained, wanted)])
-    errors = torch.cat(
-        [
-            true - model.advanced(values, *given)[:, -1]
-            for values, true, given in _steps(model, unseen, kept)
-        ]
-    ).nan_to_num(0, 0, 0)
+    states = torch.cat([state.values for state, _ in _steps(model, trained, wanted)])
+    parts = [_misses(model, *each) for each in _steps(model, unseen, kept)]
+    errors, squares = (torch.cat(each).nan_to_num(0, 0, 0) for each in zip(*parts, strict=True))
+    missed = squares.mean(dim=0).sqrt().cpu()
     if model.config.is_compact:
-        return Prior(_spread_out(states, kept), _spread_out(errors, kept), torch.tensor(math.inf))
+        return Prior(
+            _spread_out(states, kept), _spread_out(errors, kept), missed, torch.tensor(math.inf)
+        )
     if any(noise):
         squares = errors.square().flatten(0, -2).mean(dim=0)
         share = (errors.new_tensor(noise) / model.scaling.std) ** 2 / squares
@@ -49,18 +49,15 @@ def measured_prior(
     mean = states.nanmean(dim=0)
     mixed = mean + mixtures(states - mean, kept, generator)
     length = _correlation_length(model, (states - mean)[:, -1].nan_to_num().cpu(), generator)
-    return Prior(mixed.cpu(), _spread_out(errors, kept), torch.tensor(length))
+    return Prior(mixed.cpu(), _spread_out(errors, kept), missed, torch.tensor(length))
 
 
 def _spread_out(rows: Tensor, most: int) -> Tensor:
     return rows[torch.linspace(0, len(rows) - 1, min(most, len(rows))).long()].cpu()
 
 
-def _steps(
-    model: Surrogate, runs: Runs, wanted: int
-) -> Iterator[tuple[Tensor, Tensor, tuple[Tensor, list[Tensor]]]]:
-    """About `wanted` states from all along the runs, each with the true values a frame later, and
-    what else a step takes."""
+def _steps(model: Surrogate, runs: Runs, wanted: int) -> Iterator[tuple[State, Frames]]:
+    """About `wanted` states from all along the runs, each with the true frame after it."""
     data, (cases, count) = model.config.data, runs
     for number, (history, truth, named) in enumerate(cases):
         frames, steps = torch.cat([history, truth], dim=1), truth.shape[1]
@@ -68,11 +65,21 @@ def _steps(
             checked_inputs(named, data, history, steps),
             math.ceil(steps * count / wanted),
         )
-        for step in islice(range(steps), number % min(stride, steps), None, stride):
+        for step in range(number % min(stride, steps), steps, stride):
             known = frames[:, : history.shape[1] + step]
-            state = model.start(model.recent(known), later := inputs_from(inputs, data, step))
-            true = model.values_of(model.normalize(truth[:, step : step + 1]))[:, 0]
-            yield state.values, true, (state.origin, later)
+            state = model.start(model.recent(known), inputs_from(inputs, data, step))
+            yield state, model.normalize(truth[:, step : step + 1])
+
+
+def _misses(
+    model: Surrogate, state: State, true: Frames
+) -> tuple[Float[Tensor, "batch *values"], Float[Tensor, "batch channel"]]:
+    """What a step misses of the `true` frame's state, and the mean square that this misses of
+    it."""
+    values = model.values_of(true)
+    held = model.normalize(model.frame(replace(state, values=values)))
+    later = model.advanced(state.values, state.origin, state.inputs)
+    return values[:, 0] - later[:, -1], (held - true[:, 0]).square().flatten(1, -2).nanmean(dim=1)
 
 
 def _correlation_length(

@@ -132,7 +132,7 @@ def test_under_noise_no_sensor_goes_where_there_is_almost_no_signal():
 
 
 def test_on_a_mesh_a_probe_lies_between_points_and_reads_one_channel():
-    points = np.random.default_rng(0).uniform(0, 32, (150, 2))
+    points = np.random.default_rng(0).uniform(0, 32, (600, 2))
 
     def fields(runs, seed, x):
         return np.stack([waves(runs, seed=seed, x=x), waves(runs, seed=seed, x=x + 8)], axis=-1)

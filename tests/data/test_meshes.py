@@ -74,11 +74,11 @@ def test_the_stencil_has_the_exact_derivatives_of_a_quadratic():
     def terms(field):
         return np.einsum("ptn,pn->tp", weights, field[near])
 
-    inside = (POINTS % 1 > 0).all(axis=1)
-    slopes = terms(x * y)[1:3] - y * terms(x)[1:3] - x * terms(y)[1:3]
-    assert np.abs(slopes[:, inside]).max() < 0.02 * np.abs(terms(x)[1:3]).mean()
-    laplacians = terms(x * x - y * y + 3 * x)[3], terms(x * x + y * y)[3]
-    assert np.abs(laplacians[0] / laplacians[1])[inside].max() < 0.1
+    inside = ((POINTS > 0.1) & (POINTS < 0.9)).all(axis=1)
+    unit = terms(x)[0, inside].mean()
+    found = terms(x * y + 2 * x * x)[:, inside] / [[unit], [unit], [2 * unit**2], [1]]
+    true = np.array([y + 4 * x, x, 0 * x + 1, 0 * x])[:, inside]
+    np.testing.assert_allclose(found, true, atol=0.03)
 
 
 def test_refining_a_part_of_the_mesh_leaves_the_modes_as_they_are():
@@ -110,7 +110,7 @@ def test_the_field_form_learns_from_its_neighbours_and_its_score_weighs_by_size(
     assert scores["rel_l2"] < 0.4 * scores["persistence_rel_l2"]
 
 
-@pytest.mark.parametrize("name", ["paper", "meshgraphnets", "transolver", "gnot"])
+@pytest.mark.parametrize("name", ["resnet", "meshgraphnets", "transolver", "gnot"])
 def test_the_networks_for_meshes_train_on_a_bare_cloud(name):
     model = orthosolver.fit(drifting(POINTS), points=POINTS, model=name, floor="none", **QUICK)
     scores = model.scores["validation"]
