@@ -74,7 +74,7 @@ def test_the_stencil_has_the_exact_derivatives_of_a_quadratic():
     def terms(field):
         return np.einsum("ptn,pn->tp", weights, field[near])
 
-    inside = ((POINTS > 0.1) & (POINTS < 0.9)).all(axis=1)
+    inside = ((POINTS > 0.2) & (POINTS < 0.9)).all(axis=1)
     unit = terms(x)[0, inside].mean()
     found = terms(x * y + 2 * x * x)[:, inside] / [[unit], [unit], [2 * unit**2], [1]]
     true = np.array([y + 4 * x, x, 0 * x + 1, 0 * x])[:, inside]

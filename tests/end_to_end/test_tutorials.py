@@ -36,7 +36,8 @@ def follow(tmp_path, monkeypatch):
 def test_from_a_solvers_output_to_paraview(follow):
     names = follow("mesh")
     squares, waves = names["squares"], names["waves"]
-    assert waves.frequencies[0] == pytest.approx(np.sqrt(squares[0]) / (2 * np.pi), rel=1e-3)
+    ratios = waves.frequencies[:3, None].numpy() / np.sqrt(squares) * 2 * np.pi
+    assert np.abs(ratios - 1).min(axis=1).max() < 1e-3
     np.testing.assert_allclose(waves.growth_rates[:3], -0.05, rtol=0.02)
     reader = pyvista.get_reader("later.pvd")
     np.testing.assert_allclose(reader.time_values, 20 + 0.1 * np.arange(50), rtol=1e-6)

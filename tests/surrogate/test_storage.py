@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -251,3 +252,25 @@ def test_a_stored_lean_model_predicts_as_it_did():
     assert (model.config.encoding.headroom, model.config.settings["fourier_modes"]) == (2, 2)
     assert_same(model.rollout(frames["history"], 3), frames["later"])
     assert orthosolver.load(BASELINES / "orthosolver.safetensors").config.architecture == "paper"
+
+
+@pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
+def test_stored_files_with_a_mesh_gaps_a_prior_and_parameters_open_whole():
+    stored = ROOT / "tests" / "stored" / "version15"
+    expected = safetensors.torch.load_file(stored / "expected.safetensors")
+    close = partial(torch.testing.assert_close, atol=1e-3, rtol=1e-3)
+    for name in ("lean", "compact"):
+        model = orthosolver.load(stored / f"{name}.safetensors").requires_grad_(False)
+        close(model.rollout(expected["history"], 2), expected[name])
+        close(
+            model.reconstruct(expected[name][0, :, :9], range(9), noise=0.1),
+            expected[f"{name}.rebuilt"],
+        )
+    close(
+        orthosolver.load(stored / "parametric.safetensors").predict({"mu": 1}),
+        expected["parametric"],
+    )
+    scales, maps = read_metadata(stored / "prepared").statistics, read_maps(stored / "prepared")
+    recorded = read_split(stored / "prepared", "train").as_recorded()[:] * scales.std + scales.mean
+    np.testing.assert_allclose(recorded, expected["record"][: len(recorded)], atol=1e-5)
+    assert (len(maps.mesh), maps.restorer.window) == (81, 4)
