@@ -15,6 +15,7 @@ from orthosolver.data.metadata.axes import as_slice
 from orthosolver.data.metadata.mesh import Mesh
 from orthosolver.data.metadata.restorer import Restorer, windows_over
 from orthosolver.data.values import read_frames
+from orthosolver.utils.memory import require_memory
 
 ORDER = 4  # of the differences, which leave little of a smooth signal
 MEDIAN_OF_A_NORMAL = 0.6745  # of its magnitude
@@ -23,7 +24,8 @@ MOST_NOISE = 0.5
 LEAST_NOISE, LEAST_OF_THE_CHANGE = 0.003, 0.15  # that is worth taking out
 VALUES_FOR_NOISE = 2**20
 MOST_FRAMES, MOST_VALUES, CHUNK = 1024, 2**23, 256  # that a restorer learns from
-FEWEST_FRAMES = 40  # to tell noise from signal by
+FEWEST_FRAMES, LARGEST_FRAME = 40, 2**18  # in which noise is looked for, unless it is stated
+BYTES_PER_VALUE = 120
 MOSTLY_LASTING = 0.8  # of the missing values, which are then each run's own mask
 
 
@@ -43,7 +45,8 @@ def noise_shares(
 
 def for_noise(train: Sequence[Segment], stated: float | None) -> Restorer | None:
     """None unless the runs have noise that matters, and no gaps."""
-    if stated == 0 or (stated is None and sum(len(e.frames) for e in train) < FEWEST_FRAMES):
+    is_short = sum(len(each.frames) for each in train) < FEWEST_FRAMES
+    if stated == 0 or (stated is None and (is_short or _frame_size(train) > LARGEST_FRAME)):
         return None
     if not (noise := _noise(train, stated)).any():
         return None
@@ -110,8 +113,7 @@ class _Restored:
 
 def _sample(train: Sequence[Segment], length: int, most_values: int) -> list[Trajectory]:
     """Stretches of the runs, from all through the record."""
-    source = train[0].source
-    frames = min(MOST_FRAMES, most_values // (math.prod(source.grid) * len(source.channels)))
+    frames = min(MOST_FRAMES, most_values // _frame_size(train))
     length = min(length, max(2 * restoring.WINDOW, frames // 4), max(len(e.frames) for e in train))
     chunks = [
         replace(each, frames=each.frames[first : first + length])
@@ -119,7 +121,13 @@ def _sample(train: Sequence[Segment], length: int, most_values: int) -> list[Tra
         for first in range(0, len(each.frames) - min(length, restoring.WINDOW) + 1, length)
     ]
     chosen = chunks[:: math.ceil(len(chunks) / max(1, frames // length))]
+    size = BYTES_PER_VALUE * _frame_size(train) * length * len(chosen)
+    require_memory(size, f"{train[0].source.name_of(0)}: to restore it", "raise data.space_stride")
     return [read_frames(each, len(each.frames), with_gaps=True).astype(float) for each in chosen]
+
+
+def _frame_size(train: Sequence[Segment]) -> int:
+    return math.prod(train[0].source.grid) * len(train[0].source.channels)
 
 
 def _noise(train: Sequence[Segment], stated: float | None) -> Float[np.ndarray, " channel"]:

@@ -99,7 +99,7 @@ def _refined(
         waves, _ = _waves(joined(values), len(columns))
         amplitudes = _amplitudes(waves, columns)
         left = columns - _terms(waves) @ amplitudes
-        return np.append(left, RIDGE * amplitudes) / float(np.linalg.norm(columns))
+        return np.asarray(np.append(left, RIDGE * amplitudes) / np.linalg.norm(columns))
 
     if not len(exponents):
         return exponents

@@ -47,7 +47,7 @@ def with_dynamics(model: Surrogate, frames: Frames, deviations: Frames, inputs: 
     doubt = doubts[:, min(read, frames.shape[1]) - 1]
     for time in range(read, frames.shape[1]):
         guess = next(model.frames_after(model.normalize(frames[:, time - read : time]), checked))
-        doubt = doubt + model.config.own_error
+        doubt = doubt + (model.config.own_error or 0)
         share = doubts[:, time] / (doubt + doubts[:, time])
         frames[:, time] += share * (guess - frames[:, time]).nan_to_num(0, 0, 0)
         doubt = doubt * share

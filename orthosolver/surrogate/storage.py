@@ -120,7 +120,7 @@ def _surrogate(stored: TensorFile, network: NetworkClass | None) -> Surrogate:
         model.maps = _maps(stored.tensors, config.data)
         model.calibration = calibration.Calibration.among(stored.tensors, model)
         model.prior = prior.Prior.among(stored.tensors, model)
-    except (OrthoSolverError, KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (OrthoSolverError, LookupError, RuntimeError, TypeError, ValueError) as error:
         cause = "its weights do not fit the class given" if network else _DAMAGED
         raise OrthoSolverError(f"{path}: {cause} ({one_line(error)})") from None
     return model

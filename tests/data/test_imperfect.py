@@ -9,6 +9,8 @@ from scipy.ndimage import gaussian_filter
 
 import orthosolver
 from orthosolver import OrthoSolverError
+from orthosolver.config.schema import Reading
+from orthosolver.data.io.memory import open_source
 from orthosolver.data.metadata.restorer import windows_over
 from orthosolver.data.windows import length_of
 from orthosolver.training.auto import refitting
@@ -91,9 +93,6 @@ def test_a_run_that_blows_up_is_no_gap():
 
 
 def test_a_missing_frame_does_not_end_a_padded_run():
-    from orthosolver.config.schema import Reading
-    from orthosolver.data.io.memory import open_source
-
     runs = RUNS.copy()
     runs[0, [12, 22, 23]] = np.nan
     with open_source(runs, Reading()) as file:
@@ -134,7 +133,6 @@ def test_a_refit_trains_on_what_the_first_model_filtered(monkeypatch):
             misses.append(miss(stored, RUNS.reshape(-1, 32, 1)[: len(stored)]))
 
     monkeypatch.setattr(refitting, "_revise", noting)
-    monkeypatch.setattr(orthosolver.Forecaster, "reference", None)
     monkeypatch.setattr("orthosolver.training.auto.selection.MARGIN", -1e3)
     orthosolver.fit(noisy(RUNS), **QUICK)
     assert misses[1] < 0.95 * misses[0]
