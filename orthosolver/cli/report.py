@@ -1,6 +1,7 @@
 """`orthosolver report`: one page about a model on a file, with no project."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import compress
 from pathlib import Path
@@ -16,17 +17,17 @@ from orthosolver.evaluation.mode_analysis import MOST_ANALYSED
 from orthosolver.evaluation.scores import (
     coverage,
     mean_error,
-    persistence,
     require_some,
     score_model,
-    score_rollouts,
+    score_reference,
     steady_errors,
 )
 from orthosolver.evaluation.showcase import Shown, last_frames, showcase, typical
+from orthosolver.evaluation.skill import REFERENCES
 from orthosolver.report.document import Provenance
 from orthosolver.report.outline import file_outline
 from orthosolver.report.page.html import page_text
-from orthosolver.report.results import Overlap, Results, Scores, Showcase
+from orthosolver.report.results import Overlap, Results, Scores, Showcase, equation_of
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.scoring import Cases
 from orthosolver.utils.devices import describe
@@ -39,7 +40,9 @@ def report(
 ) -> None:
     """`label` names the model's file."""
     with windows_to_score(model, path, reading, steps) as segments:
-        results = results_on(model, segments, path)
+        results = replace(
+            results_on(model, segments, path), equation=equation_of(label, model.config.data)
+        )
     made = (
         f'It was made by "orthosolver report" of version {version("orthosolver")}, from the model '
         f"{label} and {results.dataset}. Hardware: {results.provenance.hardware}."
@@ -56,7 +59,7 @@ def results_on(model: Surrogate, every: Sequence[Segment], path: Path) -> Result
     segments, seen = [every[number] for number in numbers], [*compress(every, is_apart)]
     data, name = model.config.data, model.config.own_class or model.config.architecture
     some, long_run = segments[:: -(-len(segments) // MOST_ANALYSED)], LongRun(model)
-    with progress(f"report {path.name}", 2 * len(segments) + len(some) + len(seen)) as bar:
+    with progress(f"report {path.name}", 3 * len(segments) + len(some) + len(seen)) as bar:
 
         def cases(own: Sequence[Segment]) -> Iterator[Cases]:
             for batch in cases_from(model, own, path):
@@ -66,7 +69,7 @@ def results_on(model: Surrogate, every: Sequence[Segment], path: Path) -> Result
         scores = score_model(model, cases(segments), str(path), long_run=long_run)
         require_some(scores, str(path))
         scores |= {"long_run": long_run.result(), "coverage": coverage(model, cases(some))}
-        reference = score_rollouts(persistence, cases(segments), model) | {"parameters": 0}
+        references = {n: Scores([score_reference(n, model, cases(segments))]) for n in REFERENCES}
         on_seen = score_model(model, cases(seen), str(path))["by_trajectory"] if seen else []
     errors, shown = steady_errors(scores), {}
     for kind, number in typical(errors).items():
@@ -80,8 +83,9 @@ def results_on(model: Surrogate, every: Sequence[Segment], path: Path) -> Result
         dataset=f"the file {path.absolute().name}",
         data=data,
         provenance=Provenance(str(path), "none", "none", describe(model.device), "none"),
-        models={name: Scores([scores]), "persistence": Scores([reference])},
+        models={name: Scores([scores]), **references},
         example={key: each.cpu().numpy() for key, each in last.items()},
         showcase=Showcase(**entries),
+        are_windows=len({each.trajectory for each in every}) < len(every),
         overlap=Overlap(len(every), None if trained is None else sum(trained), mean_error(on_seen)),
     )

@@ -65,4 +65,4 @@ def title(name: str) -> str:
     """A user's own model goes by its name."""
     if name in SHIPPED:
         return SHIPPED[name].title
-    return "Persistence" if name == "persistence" else name
+    return name.capitalize() if name in ("persistence", "climatology") else name

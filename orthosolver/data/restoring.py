@@ -78,8 +78,8 @@ def _interpolated(run: Rows) -> Rows:
     first, last = (
         np.take_along_axis(run, each.clip(0, len(run) - 1), 0) for each in (before, after)
     )
-    between: Rows = first + (times - before) / (after - before).clip(1) * (last - first)
-    return np.nan_to_num(between)
+    between = first + (times - before) / (after - before).clip(1) * (last - first)
+    return np.asarray(np.nan_to_num(between))
 
 
 def _measured(restorer: Restorer, filled: Sequence[Rows], window: int) -> Restorer:

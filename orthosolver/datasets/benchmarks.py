@@ -41,6 +41,23 @@ BENCHMARKS = {
     "kdv": Benchmark(frames=101),
 }
 
+_GAS = "the compressible Navier-Stokes equations, with shear and bulk viscosities of 0.01"
+_WAKE = "the incompressible Navier-Stokes equations, past a cylinder in a channel"
+IN_WORDS = {
+    "advection": "the advection equation, u_t + 0.1 u_x = 0",
+    "burgers": "Burgers' equation, u_t + u u_x = (0.001 / π) u_xx",
+    "ns1d": _GAS,
+    "diffusion_sorption": "diffusion that is slowed by Freundlich sorption, u_t = D / R(u) u_xx",
+    "reaction1d": "Fisher's equation, u_t = 0.5 u_xx + u (1 - u)",
+    "ns2d": f"{_GAS}, at Mach 0.1",
+    "reaction2d": "the FitzHugh-Nagumo equations, with diffusivities of 0.001 and 0.005",
+    "inflow": "Burgers' equation with the inflow mu1, u_t + u u_x = 0.02 exp(mu2 x)",
+    "wake": _WAKE,
+    "cylinder": _WAKE,
+    "ks": "the Kuramoto-Sivashinsky equation, u_t + u u_x + u_xx + u_xxxx = 0",
+    "kdv": "the Korteweg-de Vries equation, u_t + u u_x + u_xxx = 0",
+}
+
 # The paper's seven are PDEBench's (Takamoto et al., 2022; DOI 10.18419/darus-2986).
 PUBLISHED = {
     "advection": PublishedFile(

@@ -3,6 +3,7 @@ bars."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -20,7 +21,7 @@ from orthosolver.evaluation.modes import (
     mode_correlation,
 )
 from orthosolver.evaluation.pdebench import PdebenchMetrics
-from orthosolver.evaluation.skill import Skill
+from orthosolver.evaluation.skill import Skill, climatology
 from orthosolver.models.autoencoder import gram_of_modes, mean_cosine
 from orthosolver.nn.modules import count_weights
 from orthosolver.surrogate.base import Surrogate
@@ -84,6 +85,19 @@ def score_rollouts(
         "by_channel": [*map(defined, torch.cat(by_channel).mean(dim=0).tolist())],
         "pdebench": {name: defined(value) for name, value in pdebench.result().items()},
         **({"skill": skill.result()} if skill else {}),
+    }
+
+
+def score_reference(name: str, model: Surrogate, cases: Iterable[Cases]) -> dict[str, Any]:
+    """Of persistence or of climatology, on the data of `model`."""
+    forecast, long_run = (
+        persistence if name == "persistence" else partial(climatology, model),
+        LongRun(model),
+    )
+    scores = score_rollouts(forecast, cases, model, long_run)
+    return scores | {
+        "parameters": 0,
+        "correlation": [*long_run.result()["correlation_by_frame"].values()],
     }
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from orthosolver.evaluation.canvas import Canvas
 from orthosolver.evaluation.scores import bounds
+from orthosolver.evaluation.skill import climatology
 from orthosolver.nn.pod import Basis
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.field import FieldSurrogate
@@ -72,11 +73,12 @@ def showcase(
 
 
 def last_frames(models: Mapping[str, Surrogate], cases: Cases) -> dict[str, Tensor]:
-    """The truth's, persistence's and each model's, on the whole canvas."""
+    """The truth's, each reference forecast's and each model's, on the whole canvas."""
     history, truth, inputs = cases
     frames = {n: m.rollout(history, truth.shape[1], inputs) for n, m in models.items()}
-    frames |= {"persistence": history, "truth": truth}
     first = next(iter(models.values()))
+    usual = climatology(first, history, truth.shape[1], inputs)
+    frames |= {"persistence": history, "climatology": usual.to(truth), "truth": truth}
     canvas = Canvas.of(first)
     return {name: canvas.draw(values[:1, -1])[0] for name, values in frames.items()}
 
@@ -107,7 +109,10 @@ def _modes(model: Surrogate, given: Frames, inputs: Inputs, thin: Thin) -> dict[
     live = model.live_patches(given) if isinstance(model, FieldSurrogate) else None
     hidden = modes.bases[0, :MOST_MODES], modes.coefficients[0, :MOST_MODES, ..., None]
     bases, coefficients = (each if live is None else each.where(live, torch.nan) for each in hidden)
+    base = modes.base + modes.contributions[:, MOST_MODES:].sum(dim=1)
+    base = base if model.config.is_compact else base - given[:, -1]
     return {
+        "base": thin(base)[0, ..., :MOST_CHANNELS],
         "contributions": thin(modes.contributions[0, :MOST_MODES])[..., :MOST_CHANNELS],
         "bases": thin(bases),
         "coefficients": thin(coefficients)[..., 0],

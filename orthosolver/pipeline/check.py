@@ -34,7 +34,15 @@ from orthosolver.utils.paths import PARAMS
 
 # They name rows and metrics.
 _RESERVED = "|".join(
-    [*ARCHITECTURES, "persistence", "truth", *get_args(Ablation), r"K\d+", "without_.*"]
+    [
+        *ARCHITECTURES,
+        "persistence",
+        "climatology",
+        "truth",
+        *get_args(Ablation),
+        r"K\d+",
+        "without_.*",
+    ]
 )
 
 _BETWEEN = re.compile(

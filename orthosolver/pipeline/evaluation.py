@@ -18,13 +18,13 @@ from orthosolver.evaluation.mode_analysis import MOST_ANALYSED, ModeAnalysis
 from orthosolver.evaluation.modes import SLICED, slice_correlation
 from orthosolver.evaluation.scores import (
     coverage,
-    persistence,
     require_some,
     score_model,
-    score_rollouts,
+    score_reference,
     steady_errors,
 )
 from orthosolver.evaluation.showcase import Shown, last_frames, showcase, typical
+from orthosolver.evaluation.skill import REFERENCES
 from orthosolver.pipeline.jobs import own_class
 from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.compact import CompactSurrogate
@@ -52,8 +52,9 @@ def evaluate(params: Params, dataset: str) -> None:
                 scores["slice_correlation"] = slice_correlation(model, some)
     models = {name: load_run(params, Run(dataset, "main", name, params.seeds[0])) for name in runs}
     ours = models["orthosolver"]
-    reference = score_rollouts(persistence, cases_of(ours, test), ours)
-    runs["persistence"] = [{**reference, "parameters": 0}]
+    # A benchmark's runs have no usual frame, so its climatology is no rival.
+    for name in REFERENCES if dataset in params.data.local else REFERENCES[:1]:
+        runs[name] = [score_reference(name, ours, cases_of(ours, test))]
 
     runs["orthosolver"][0]["coverage"] = coverage(ours, cases_of(ours, test, MOST_ANALYSED))
     shown = _shown(params, dataset, ours, test, [*map(steady_errors, runs["orthosolver"])])

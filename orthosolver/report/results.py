@@ -16,12 +16,15 @@ from orthosolver.config.architectures import title
 from orthosolver.config.parsing import parse
 from orthosolver.config.schema import Params
 from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.datasets.benchmarks import IN_WORDS
 from orthosolver.evaluation.intervals import Errors, as_errors
-from orthosolver.report.document import Provenance
+from orthosolver.report.document import Provenance, counted
 from orthosolver.utils import paths
 from orthosolver.utils.files import read_record
 
 Fields: TypeAlias = Float[np.ndarray, "case time *space channel"]
+
+BASE = "The base"
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,7 @@ class Showcase:
     high: Fields | None = None
     # For a model that has modes:
     contributions: Float[np.ndarray, "case time K *space channel"] | None = None
+    base: Fields | None = None  # what those add to, less the last frame in a field form
     bases: Float[np.ndarray, "case time K *patches"] | None = None  # the leading component of each
     coefficients: Float[np.ndarray, "case time K *patches"] | None = None
     pod: Float[np.ndarray, "rank *space channel"] | None = None
@@ -144,6 +148,23 @@ class Showcase:
 
     def case(self, name: str) -> int:
         return [each["name"] for each in self.cases].index(name)
+
+    @property
+    def is_compact(self) -> bool:
+        return self.coefficients is not None and self.coefficients.ndim == 3
+
+    @property
+    def whole(self) -> str:
+        """What the parts add up to."""
+        return "The predicted frame" if self.is_compact else "The predicted change"
+
+    def parts(self) -> dict[str, Fields]:
+        """The whole, and then its parts, by their titles."""
+        if self.contributions is None or self.base is None:
+            return {}
+        modes = enumerate(np.moveaxis(self.contributions, 2, 0), start=1)
+        whole = self.base + self.contributions.sum(axis=2)
+        return {self.whole: whole, BASE: self.base} | {f"Mode {k} adds": each for k, each in modes}
 
 
 @dataclass(frozen=True)
@@ -168,6 +189,19 @@ class Results:
     analysed: int = 0  # how many test trajectories the analyses of the modes read
     pod: list[dict[str, Any]] = field(default_factory=list)
     overlap: Overlap | None = None  # for a report on a file, which may have training frames
+    equation: str = ""  # in words, if the data is a benchmark's
+    are_windows: bool = False  # what is scored, if a run gives several
+
+    @property
+    def unit(self) -> str:
+        return "window" if self.are_windows else "trajectory"
+
+    @property
+    def units(self) -> str:
+        return "windows" if self.are_windows else "trajectories"
+
+    def counted(self, count: int) -> str:
+        return counted(count, self.unit, self.units)
 
     def title(self, name: str) -> str:
         """Where a model stands alone, nothing needs the name of a network that is off."""
@@ -241,4 +275,11 @@ def read_results(params: Params, dataset: str, commit: str) -> Results:
         pod=main["pod"],
         example=safetensors.numpy.load_file(folder / paths.EXAMPLE_FILE),
         showcase=Showcase(**main["shown"] | arrays),
+        equation=equation_of(dataset, data),
+        are_windows=data.gap is not None or bool(data.whole_frames),
     )
+
+
+def equation_of(name: str, data: Metadata) -> str:
+    """A user's own file may stand under a benchmark's name."""
+    return "" if data.origin.startswith(("the local", "data in memory")) else IN_WORDS.get(name, "")

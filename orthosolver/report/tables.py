@@ -13,7 +13,7 @@ from orthosolver.utils.paths import with_modes, without
 
 QUOTED = "Paper (quoted)"
 PDEBENCH_TITLES = {
-    "rmse": "RMSE",
+    "rmse": "Mean of the frames' RMSE",
     "nrmse": "nRMSE",
     "conservation": "Conservation",
     "maximum": "Maximum",

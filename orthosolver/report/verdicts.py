@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 from orthosolver.config.architectures import title
 from orthosolver.config.schema import EXTRA_TERMS, Params
 from orthosolver.evaluation.intervals import ratio_interval_95
+from orthosolver.evaluation.skill import REFERENCES
 from orthosolver.report.document import counted, listed, number, times
 from orthosolver.report.results import Results, Scores
 from orthosolver.report.tables import ablation_title
@@ -64,7 +65,11 @@ def best_model(params: Params, results: Results) -> Judgement:
         for n, scores in results.models.items()
         if n != "orthosolver"
     }
-    missing = "" if len(rivals) > 1 else "No other trained model has a result."
+    missing = (
+        ""
+        if results.models.keys() - {"orthosolver", *REFERENCES}
+        else "No other trained model has a result."
+    )
     return _against(results.ours, "OrthoSolver", rivals, missing)
 
 

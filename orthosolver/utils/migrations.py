@@ -50,6 +50,11 @@ def model_config(
         record = _renamed(record, _MODEL_KEYS) | {"data": _flattened(record["data"])}
         if reference := record.get("reference"):
             record["reference"] = _renamed(reference, {"taps": "kernel_size"})
+    if version <= 13:  # which read as if the network had made its own data
+        origin = record["data"]["origin"].replace(
+            "by OrthoSolver", "by a classical numerical solver"
+        )
+        record = record | {"data": record["data"] | {"origin": origin}}
     return record
 
 

@@ -11,6 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import orthosolver
 from orthosolver.cli import main
+from orthosolver.report.style import BLANK
 from tests.helpers import waves
 from tests.stages import run_stages
 
@@ -19,7 +20,8 @@ NAME = '"><img src=x onerror=alert(1)> $\\frac$ &amp;'
 VALUES = "plots => plots.map(plot => JSON.stringify(plot.data.map(each => each.z ?? each.y)))"
 DRAWN = "() => [...document.querySelectorAll('.plot')].every(p => !p.checkVisibility() || p.layout)"
 SCROLLING = "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.className)"
-GRIDS = {"line": (32,), "plane": (30, 100), "cube": (4, 5, 6)}
+RANGE = "plot => plot._fullLayout.xaxis.range"
+GRIDS = {"line": (32,), "plane": (90, 120), "cube": (4, 5, 6)}
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 
@@ -36,9 +38,10 @@ def opened():
         page.on("request", lambda request: requests.append(request.url))
 
         def open_page(path):
-            pages.append(Path(path).absolute().as_uri())
-            page.goto(pages[-1])
-            page.locator(".viewer .plot svg").first.wait_for()
+            """Or with no path, reloads."""
+            pages.append(Path(path).absolute().as_uri() if path else pages[-1])
+            page.goto(pages[-1]) if path else page.reload()
+            page.locator(".viewer .plot:visible svg").first.wait_for()
             page.wait_for_function(DRAWN)
             return page
 
@@ -91,8 +94,10 @@ def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, open
             np.testing.assert_allclose(drawn["y"], truth, atol=1e-3)
             assert NAME in plots.first.locator(".ytitle").text_content()
         else:
-            kept = truth[:, ::2] if len(grid) == 2 else truth[..., 1]
+            kept = truth[::2, ::2] if len(grid) == 2 else truth[..., 1]
             np.testing.assert_allclose(np.transpose(drawn["z"]), kept, atol=0.03)
+            is_said = part.get_by_text("thinned to 45 x 60 of the 90 x 120 points").is_visible()
+            assert is_said == (len(grid) == 2)
             box = plots.first.locator(".nsewdrag").bounding_box()
             assert box["height"] / box["width"] == pytest.approx(min(1.5, grid[1] / grid[0]), 0.1)
 
@@ -103,6 +108,27 @@ def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, open
     page.wait_for_timeout(600)
     assert part.locator("[name=frame]").input_value() == stopped
 
+    # A zoom outlasts a frame, a drag of the slider stops the playing, and the controls stay in
+    # sight.
+    corner = plots.first.locator(".nsewdrag")
+    corner.scroll_into_view_if_needed()
+    box = corner.bounding_box()
+    page.mouse.move(box["x"] + 30, box["y"] + box["height"] - 90)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 120, box["y"] + box["height"] - 20, steps=3)
+    page.mouse.up()
+    zoomed = plots.first.evaluate(RANGE)
+    assert zoomed[1] - zoomed[0] < 3
+    part.get_by_role("button", name="Play").click()
+    part.locator("[name=frame]").fill("0")
+    page.wait_for_timeout(600)
+    assert (part.locator("[name=frame]").input_value(), plots.first.evaluate(RANGE)) == (
+        "0",
+        zoomed,
+    )
+    plots.last.scroll_into_view_if_needed()
+    assert 0 < part.locator("[name=frame]").bounding_box()["y"] < 300
+
     page.get_by_role("link", name="Trust").click()
     assert 0 < part.get_by_text("Can I trust it?").bounding_box()["y"] < 150
     for button, is_dark in (("Dark", True), ("Light", False)):
@@ -111,10 +137,21 @@ def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, open
         ink = plots.first.evaluate("plot => plot.layout.font.color")
         assert (red(paper) < red(ink)) == is_dark
 
+    page.get_by_role("button", name="Dark").click()
+    opened(None)
+    assert part.locator("h2").all_inner_texts() == [name]
+    assert page.get_by_role("button", name="Light").is_visible()
+    page.wait_for_function("() => Math.abs(trust.getBoundingClientRect().y - 75) < 75")
+
     page.set_viewport_size({"width": 1280, "height": 800})
     part.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
     page.wait_for_function(DRAWN)
     assert page.locator("html, .table").evaluate_all(SCROLLING) == []
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    ends = part.locator(".plot svg").evaluate_all(
+        "all => all.map(e => e.getBoundingClientRect().right)"
+    )
+    assert max(ends) < 700  # of the 718 pixels between the margins of A4
 
 
 def sea():
@@ -142,10 +179,13 @@ def test_a_report_on_a_users_file_has_their_coordinates_and_the_scores(project, 
     scores = orthosolver.evaluate(model, "sea.nc", steps=4)
     assert f"{scores['unseen_rel_l2'] or scores['rel_l2']:#.3g}" in text
     assert "RMSE of sst (K)" in text
+    assert "Climatology" in page.locator("table").first.inner_text()
+    assert "windows" in text
     assert "paper" not in text.lower()
     assert ("What do the modes show?" in text) == (network != "fno")
     date = page.locator("label:has([name=frame])").inner_text().partition(": ")[2]
     drawn = trace(page.locator(".viewer .plot").first)
+    assert page.locator(".viewer .plot").first.evaluate("p => p.layout.plot_bgcolor") == BLANK
     assert (drawn["x"], drawn["y"]) == (array.lon.values.tolist(), array.lat.values.tolist())
     np.testing.assert_allclose(np.array(drawn["z"], float).T, array.sel(time=date), atol=0.05)
 

@@ -1,4 +1,6 @@
 import json
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,8 @@ import torch
 from matplotlib.image import imread
 
 import orthosolver
+from orthosolver.report.results import read_results
+from orthosolver.report.sections.roles import roles
 from orthosolver.utils.paths import MODEL_FILE, TRAINING_FILE, Run
 from stages import report
 from tests.helpers import waves, write_groups
@@ -57,7 +61,7 @@ def test_metrics_are_test_errors_in_physical_units(project, grid):
     assert "the local file waves.h5" in text
     assert f"and of {ours['Worst']:#.3g} on its worst." in text
     assert "paper" not in text.lower()
-    assert len(pd.read_csv("reports/curves/error_per_frame.csv")) == 3 * 3
+    assert len(pd.read_csv("reports/curves/error_per_frame.csv")) == 4 * 3
 
 
 def test_simulated_data_is_named_so_and_the_papers_figures_are_quoted(project):
@@ -70,8 +74,11 @@ def test_simulated_data_is_named_so_and_the_papers_figures_are_quoted(project):
     assert table("burgers/results")["Test error"].is_monotonic_increasing
     untested = table("burgers/open_claims").loc["K = 4 is best"]
     assert table("burgers/verdicts").loc["K = 4 is best", "Verdict"] == "not tested"
-    assert untested["Command"] == "dvc exp run -S 'seeds=[0,1,2]' -S 'ablate.K=[1,2,3,4,5,6]'"
-    assert untested["In the longer study"].startswith("burgers: ")
+    assert untested["Command"] == "dvc exp run -S 'ablate.K=[1,2,3,4,5,6]'"
+    assert "It follows Burgers' equation, u" in text
+    bare = metrics["burgers"]["without_all_three"]["rel_l2"]
+    assert f"Training without all three is as good, with an error of {bare:#.3g} against" in text
+    assert text.index("rebuild a frame") < text.index("Without each mode")
     quoted = pd.concat(table(f"burgers/{name}") for name in ("results", "mode_count", "losses"))
     expected = {"Transolver": 0.0973, "K = 1": 0.0638, "K = 2": 0.0321, "without MI": 0.0216}
     assert quoted["Paper (quoted)"].dropna().to_dict() == {
@@ -125,6 +132,7 @@ def test_a_report_with_one_mode_no_baseline_and_no_ablation_is_whole(project):
     assert {name: list(entry) for name, entry in metrics["waves"].items()} == {
         "orthosolver": ["rel_l2", *skill],
         "persistence": ["rel_l2", *skill],
+        "climatology": ["rel_l2", *skill],
     }
     assert "**The model has a single mode" in text
     assert "claim" not in text.lower()
@@ -148,3 +156,25 @@ def test_a_baseline_that_diverges_is_shown_so_and_the_others_go_on(project):
     assert metrics["waves"]["dmd"]["rel_l2"] < metrics["waves"]["persistence"]["rel_l2"]
     assert "| mine | diverged |" in " ".join(text.split())
     assert "Diverged: mine on waves, seed 0, step 1 of 6" in text
+
+
+def test_the_parts_on_show_add_up_to_the_change_on_show_and_each_mode_gets_a_sentence(project):
+    write_groups("waves.h5", waves())
+    params = project({"baselines": [], "ablate": {"K": [], "drop": []}})
+    run_stages(params)
+    results = read_results(params, "waves", "")
+    shown = results.showcase
+    whole, *parts = shown.parts().values()
+    assert len(parts) == 1 + params.model.K
+    for found in (whole, sum(parts)):
+        np.testing.assert_allclose(found[:, 1:], np.diff(shown.prediction, axis=1), atol=1e-5)
+
+    x = np.arange(32)
+    field, ripple = np.tanh(x - 15.5), np.sin(2 * np.pi * x / 4 + 0.8)
+    made = {"prediction": field[:, None], "base": 0 * field[:, None]}
+    made["contributions"] = np.stack([np.exp(-((x - 15.5) ** 2)), ripple])[..., None]
+    made = {name: np.broadcast_to(each, getattr(shown, name).shape) for name, each in made.items()}
+    first, second = roles(replace(results, showcase=replace(shown, **made)))
+    assert "It acts at the fronts, with 100% of its square" in first
+    assert re.match(r"Mode 2 is fine, at about (7\.\d|8) waves .* It acts everywhere", second)
+    assert "Without it, the forecast has" in second

@@ -20,10 +20,44 @@ function setTheme(isDark) {
   panels.forEach((_, plot) => plot.layout && draw(plot));
 }
 
+// The history's own entry outlasts a reload, and needs no storage.
+const remember = (more) => history.replaceState({ ...history.state, ...more }, "");
+
+// The plots get their heights later, and would push the section away.
+const settling = new ResizeObserver(() => {
+  document.getElementById(location.hash.slice(1))?.scrollIntoView();
+});
+
+function setPrinting(isPrinting) {
+  document.body.classList.toggle("printing", isPrinting);
+  panels.forEach((_, plot) => draw(plot));
+}
+
+const kept = history.state ?? {};
 dataset.input.ariaLabel = "Dataset";
-dataset.input.addEventListener("input", showDataset);
-theme.addEventListener("click", () => setTheme(theme.textContent === "Dark"));
+dataset.input.value = kept.dataset ?? 0;
+dataset.input.addEventListener("input", () => {
+  remember({ dataset: dataset.input.value });
+  showDataset();
+});
+theme.addEventListener("click", () => {
+  const isDark = theme.textContent === "Dark";
+  remember({ isDark });
+  setTheme(isDark);
+});
+addEventListener("hashchange", () => {
+  remember({ dataset: dataset.input.value, isDark: theme.textContent === "Light" });
+});
 prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+addEventListener("beforeprint", () => setPrinting(true));
+addEventListener("afterprint", () => setPrinting(false));
+for (const event of ["wheel", "pointerdown", "keydown"]) {
+  addEventListener(event, () => settling.disconnect());
+}
 document.querySelector("nav").append(dataset.label, links, theme);
+new ResizeObserver(([{ target }]) => {
+  document.body.style.setProperty("--below-menu", `${target.offsetHeight}px`);
+}).observe(document.querySelector("nav"));
 showDataset();
-setTheme(prefersDark.matches);
+setTheme(kept.isDark ?? prefersDark.matches);
+settling.observe(document.querySelector("main"));

@@ -1,11 +1,12 @@
-// Draws what packing.py packs, with Plotly. Names go in as text, never as markup.
+// Draws what viewer.py packs, with Plotly. Names go in as text, never as markup.
 const PALETTES = JSON.parse(document.body.dataset.palettes);
 const GREY = "rgba(140, 140, 140, 0.6)";
 const RULE = "rgba(140, 140, 140, 0.25)";
 const MARGIN = { l: 58, r: 10, t: 6, b: 42 };
 const CHART_HEIGHT = 190;
 const LEAST_HEIGHT = 140; // of an image, so that its axis has room for a name
-const BAR_WIDTH = 60; // with its numbers
+const BLANK = "#a6a6a6"; // where there is no data, as in style.py
+const FONT_SIZE = 11;
 
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -58,17 +59,25 @@ function chartParts({ x_label, y_label, lines, log_x, log_y, y_range }) {
   return [traces, { xaxis, yaxis, margin: MARGIN, height: CHART_HEIGHT + MARGIN.t + MARGIN.b }];
 }
 
+// With the longest of its numbers, in whatever font the reader has.
+function barWidth() {
+  const context = element("canvas").getContext("2d");
+  context.font = `${FONT_SIZE}px ${getComputedStyle(document.body).fontFamily}`;
+  return 26 + context.measureText("−0.00000").width;
+}
+
 function imageParts({ plane, values, scale: [colours, zmin, zmax] }, width) {
   const [x, y, flat] = [plane.x, plane.y, values].map(unpacked);
   const z = y.map((_, row) => flat.slice(row * x.length, (row + 1) * x.length));
   const colorbar = { thickness: 9, outlinewidth: 0, xpad: 4, ypad: 0, exponentformat: "e" };
   const hovertemplate = "%{x:.4g}, %{y:.4g}: %{z:.4g}<extra></extra>";
   const image = { type: "heatmap", x, y, z, zmin, zmax, colorbar, hovertemplate };
-  const margin = { ...MARGIN, l: 46, r: BAR_WIDTH, autoexpand: false };
+  const margin = { ...MARGIN, l: 46, r: barWidth(), autoexpand: false };
   const inner = Math.max(LEAST_HEIGHT, (width - margin.l - margin.r) * plane.aspect);
   const height = inner + margin.t + margin.b;
   const [xaxis, yaxis] = [plane.x_label, plane.y_label].map((l) => axis(l, { showgrid: false }));
-  return [[{ ...image, colorscale: PALETTES[colours] }], { xaxis, yaxis, margin, height }];
+  const layout = { xaxis, yaxis, margin, height, plot_bgcolor: BLANK };
+  return [[{ ...image, colorscale: PALETTES[colours] }], layout];
 }
 
 function legend({ lines, label }) {
@@ -97,7 +106,8 @@ function draw(plot) {
   const clear = { paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)" };
   // On a touch screen, a drag has to scroll the page.
   const dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
-  const whole = { ...layout, ...clear, width, dragmode, font: { color, family, size: 11 } };
+  const font = { color, family, size: FONT_SIZE };
+  const whole = { ...clear, ...layout, width, dragmode, font, uirevision: panel.view ?? "one" };
   Plotly.react(plot, traces, whole, { displayModeBar: false, showTips: false });
 }
 

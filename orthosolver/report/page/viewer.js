@@ -19,9 +19,7 @@ async function levelsOf({ levels, top }) {
   return new (top > 255 ? Uint16Array : Uint8Array)(await new Response(stream).arrayBuffer());
 }
 
-function lineRows(content, fields, label) {
-  const [truth, prediction, error, ...others] = fields;
-  const bar = others.find(({ title }) => !title.startsWith("Mode"));
+function lineRows(content, [truth, prediction, error, bar], parts, label) {
   const line = (name, y, look, more) => ({ name, x: content.x, y, look, ...more });
   const chart = ({ title, scale: [, low, high] }, ...lines) => {
     const y_range = [low - 0.05 * (high - low), high + 0.05 * (high - low)];
@@ -36,21 +34,19 @@ function lineRows(content, fields, label) {
       chart({ ...truth, title: "Truth and prediction" }, ...both),
       chart(error, ...band, line("Prediction less truth", error.values, BLUE)),
     ],
-    others.filter((each) => each !== bar).map((mode) => chart(mode, line("", mode.values, BLUE))),
+    parts.map((part) => chart(part, line("", part.values, BLUE))),
   ];
 }
 
-function imageRows(content, fields, label) {
-  const images = fields.map((field) => ({ ...field, plane: content.plane, label }));
-  const isMode = ({ title }) => title.startsWith("Mode");
-  return [images.filter((each) => !isMode(each)), images.filter(isMode)];
+function imageRows({ plane }, fields, parts, label) {
+  return [fields, parts].map((row) => row.map((field) => ({ ...field, plane, label })));
 }
 
 async function start(viewer) {
   const content = JSON.parse(viewer.dataset.content);
   const levels = await levelsOf(content);
   const [, channels, count, times, slices, up, across] = content.shape;
-  const trajectory = menu("trajectory", "Trajectory", content.cases.map((c) => c.name), 1);
+  const trajectory = menu("trajectory", content.unit, content.cases.map((c) => c.name), 1);
   const channel = menu("channel", "Channel", content.channels);
   const [frame, slice] = [slider("frame", times), slider("slice", slices, slices >> 1)];
   const controls = [trajectory, channel, frame, slice];
@@ -69,8 +65,12 @@ async function start(viewer) {
       const values = Array.from(stored, (x) => (x > content.top ? NaN : scale[1] + x * step));
       return { title, scale, values };
     });
-    const lists = (content.plane ? imageRows : lineRows)(content, fields, content.channels[own]);
-    lists.forEach((list, n) => list.length && show(rows[n], list));
+    const parts = fields.splice(fields.length - content.parts);
+    const rowsOf = content.plane ? imageRows : lineRows;
+    const lists = rowsOf(content, fields, parts, content.channels[own]);
+    // A zoom lasts from frame to frame, and ends with the run or the channel.
+    const view = `${run} ${own}`;
+    lists.forEach((list, n) => list.length && show(rows[n], list.map((p) => ({ ...p, view }))));
   }
 
   let timer;
@@ -79,11 +79,14 @@ async function start(viewer) {
     update();
     timer = setTimeout(play, MILLISECONDS_A_FRAME);
   }
-  button.addEventListener("click", () => {
-    const wasPlaying = button.textContent === "Pause";
-    button.textContent = wasPlaying ? "Play" : "Pause";
-    wasPlaying ? clearTimeout(timer) : play();
-  });
+  function setPlaying(isPlaying) {
+    button.textContent = isPlaying ? "Pause" : "Play";
+    isPlaying ? play() : clearTimeout(timer);
+  }
+  button.addEventListener("click", () => setPlaying(button.textContent === "Play"));
+  for (const event of ["pointerdown", "input"]) {
+    frame.input.addEventListener(event, () => setPlaying(false));
+  }
   const labels = controls.map(({ label }) => label);
   const bar = element("div", { className: "controls" }, ...labels.slice(0, 2), button, ...labels.slice(2));
   viewer.append(bar, ...rows);

@@ -31,18 +31,18 @@ def viewer_content(results: Results) -> dict[str, Any]:
     if shown.low is not None and shown.high is not None:
         half = (shown.high.astype(float) - shown.low) / 2
         groups[1][f"Half of the {LEVEL:.0%} error bar"] = np.where(np.isinf(half), np.nan, half)
-    if shown.contributions is not None:
-        modes = enumerate(np.moveaxis(shown.contributions, 2, 0), start=1)
-        groups.append({f"Mode {k} adds": added for k, added in modes})
+    groups += [{title: each} for title, each in shown.parts().items()]
     # A line needs finer steps than a colour does. The highest number marks a masked point.
     kind = np.dtype("<u2" if is_line else "u1")
     top = np.iinfo(kind).max - 1
-    leveled = [_leveled(group, top, signed=n > 0) for n, group in enumerate(groups)]
+    leveled = [_leveled(group, top, signed=n == 1) for n, group in enumerate(groups)]
     levels = np.concatenate([each for each, _ in leveled], axis=2).astype(kind)
     content = {
         "cases": [_case(results, each) for each in shown.cases],
         "channels": [style.channel_label(data, n) for n in range(len(results.channels))],
         "fields": [name for group in groups for name in group],
+        "parts": len(shown.parts()),  # the last of the fields
+        "unit": results.unit.capitalize(),
         "scales": np.concatenate([each for _, each in leveled], axis=2).tolist(),
         "shape": levels.shape,
         "top": top,

@@ -23,24 +23,33 @@ from orthosolver.report.document import (
     Provenance,
     Table,
     listed,
+    number,
 )
 from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
-from orthosolver.report.verdicts import CLAIMS, FAILS, HOLDS, OPEN, RULE, UNTESTED, Claim, Judgement
+from orthosolver.report.verdicts import (
+    CLAIMS,
+    FAILS,
+    HOLDS,
+    OPEN,
+    RULE,
+    UNTESTED,
+    Claim,
+    Judgement,
+    clearly_better,
+)
 from orthosolver.utils.paths import STUDY_VERDICTS, with_modes, without
 
-ONE_SEED = "needs more seeds"
-_SEEDS = "seeds=[0,1,2]"
 _COUNTED = {
     HOLDS: ("holds", "hold"),
     FAILS: ("does not hold", "do not hold"),
     OPEN: ("has no clear answer", "have no clear answer"),
-    ONE_SEED: ("needs more seeds", "need more seeds"),
     UNTESTED: ("was not tested", "were not tested"),
 }
-_STUDY = """\
-The command beside each of the open claims tests it. The last column is the verdict of the longer \
-study that comes with this package, which ran three seeds on simulated data at commit {commit}."""
+_LOSSES = """\
+Beside its forecast's error, the paper trains with three losses. Reconstruction asks that little \
+is left after the last mode. Orthogonality asks that the modes differ. MI asks that what is left \
+after a mode shares little information with what came before."""
 _NO_NETWORK = "The model is only a reference forecast, with its network switched off."
 _SIZES = {
     True: "Each K has the width that gives it about as many weights as the main model.",
@@ -63,8 +72,7 @@ def judgements(params: Params, results: Results) -> list[Judgement]:
         return []
     if results.ours.references:
         return [(UNTESTED, _NO_NETWORK)] * len(CLAIMS)
-    judged, is_alone = (claim.judge(params, results) for claim in CLAIMS), len(params.seeds) == 1
-    return [(ONE_SEED if is_alone and v == OPEN else v, why) for v, why in judged]
+    return [claim.judge(params, results) for claim in CLAIMS]
 
 
 def claims(params: Params, results: Results, judged: Sequence[Judgement]) -> Iterator[Block]:
@@ -88,29 +96,47 @@ def claims(params: Params, results: Results, judged: Sequence[Judgement]) -> Ite
     yield tables.dataset_table(
         results, "verdicts", "verdicts", ["Claim", "Verdict", "Why"], rows, 3
     )
-    pairs = zip(CLAIMS, verdicts, strict=True)
-    if unsettled := [(claim, v) for claim, v in pairs if v in (ONE_SEED, UNTESTED)]:
-        study = pd.read_csv(STUDY_VERDICTS, index_col=0, dtype=str)
-        studied = list(study.columns[: list(study.columns).index("data")])
-        rows = [
-            [
-                claim.text,
-                _command(claim, verdict),
-                "; ".join(f"{name}: {study[name][claim.text]}" for name in studied),
-            ]
-            for claim, verdict in unsettled
-        ]
-        yield _STUDY.format(commit=study["commit"].iloc[0])
-        header = ["Claim", "Command", "In the longer study"]
-        yield tables.dataset_table(results, "open_claims", "open claims", header, rows, 3)
+    yield _LOSSES + _without_the_losses(results)
+    if OPEN in verdicts:
+        yield _more_seeds(params, [c for c, v in zip(CLAIMS, verdicts, strict=True) if v == OPEN])
+    if untested := [c for c, v in zip(CLAIMS, verdicts, strict=True) if v == UNTESTED]:
+        rows = [[claim.text, _command(*claim.needs)] for claim in untested]
+        yield tables.dataset_table(
+            results, "open_claims", "open claims", ["To test", "Command"], rows, 2
+        )
     yield from ablations
     rules = Bullets([f"{claim.text}. {claim.rule}" for claim in CLAIMS])
     yield Detail("The rules behind the verdicts", [RULE, rules])
 
 
-def _command(claim: Claim, verdict: str) -> str:
-    settings = (_SEEDS, *(claim.needs if verdict == UNTESTED else ()))
+def _command(*settings: str) -> str:
     return shlex.join(["dvc", "exp", "run", *(word for each in settings for word in ("-S", each))])
+
+
+def _without_the_losses(results: Results) -> str:
+    if (bare := results.ablations.get(without("all_three"))) is None:
+        return ""
+    ours = results.ours
+    how = (
+        "clearly worse"
+        if clearly_better(ours, bare)
+        else "clearly better"
+        if clearly_better(bare, ours)
+        else "as good"
+    )
+    errors = f"{number(bare.rel_l2)} against {number(ours.rel_l2)}"
+    return f" Training without all three is {how}, with an error of {errors}."
+
+
+def _more_seeds(params: Params, claims: Sequence[Claim]) -> str:
+    """They are advised only where they have settled a claim before."""
+    study = pd.read_csv(STUDY_VERDICTS, index_col=0, dtype=str)
+    verdicts = study.loc[[claim.text for claim in claims], :"data"].iloc[:, :-1]
+    sentence = f"A longer study at three seeds, on {listed([*verdicts.columns])}, "
+    if not (settled := int((verdicts != OPEN).any(axis=1).sum())):
+        return f"{sentence}settled none of the open claims either."
+    advice = f" To try more seeds here, run {_command('seeds=[0,1,2]')}" * (len(params.seeds) == 1)
+    return f"{sentence}settled {settled} of the open claims.{advice}"
 
 
 def _best_ablation(params: Params, results: Results) -> Conclusion:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from orthosolver.evaluation.skill import REFERENCES
 from orthosolver.report import style
 from orthosolver.report.document import (
     TRUTH,
@@ -33,7 +34,7 @@ def forecast(results: Results) -> Iterator[Block]:
     yield Heading(3, "What does a forecast look like?", "Forecast")
     yield Conclusion(
         f"{results.title(results.own)} has an error of {number(median['error'])} on a typical "
-        f"trajectory, and of {number(worst['error'])} on its worst{steady}."
+        f"{results.unit}, and of {number(worst['error'])} on its worst{steady}."
     )
     caption = (
         "Below are its best, median and worst rollouts. Each scale stays the same from frame to "
@@ -41,13 +42,26 @@ def forecast(results: Results) -> Iterator[Block]:
         "numbers before you judge its size."
     )
     if shown.contributions is not None:
-        caption += " The modes share a third scale, and show what each adds to the frame."
+        caption += (
+            f" Below those, {shown.whole.lower()} is split into its parts, each on its own scale."
+        )
     if len(results.channels) < len(data.channels):
         caption += f" Only the first {len(results.channels)} channels are drawn."
+    if (kept := [*map(len, shown.points)]) != [*results.drawn.grid]:
+        sides = (" x ".join(map(str, each)) for each in (kept, results.drawn.grid))
+        caption += (
+            " The pictures are thinned to {} of the {} points, and the scores are not.".format(
+                *sides
+            )
+        )
+    if np.isnan(shown.truth).any() and len(kept) > 1:
+        caption += " Grey is where there is no data."
     yield caption
     yield Viewer(viewer_content(results))
     rows = [row for channel in range(len(results.channels)) for row in _compared(results, channel)]
-    about = f"This is the last predicted frame of the median trajectory, number {median['number']}"
+    about = (
+        f"This is the last predicted frame of the median {results.unit}, number {median['number']}"
+    )
     about += "".join(f", on {date}" for date in median["dates"][-1:])
     about += ", cut through the middle of the last axis" * (len(results.drawn.grid) == 3)
     picture = dataset_picture(results, "", "truth, prediction and error", *rows)
@@ -58,7 +72,7 @@ def _compared(results: Results, channel: int) -> list[Sequence[Panel]]:
     data, label, best = results.drawn, style.channel_label(results.data, channel), results.ranked[0]
     truth, frames = results.example["truth"][..., channel], results.example
     if truth.ndim > 1:
-        names = [name for name in results.ranked if name != "persistence"][:MOST_COMPARED]
+        names = [name for name in results.ranked if name not in REFERENCES][:MOST_COMPARED]
         fields = {"Truth": truth, results.title(best): frames[best][..., channel]}
         errors = {
             f"Error of {results.title(name)}": frames[name][..., channel] - truth for name in names

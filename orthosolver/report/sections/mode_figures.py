@@ -95,10 +95,11 @@ def _numbered(*columns: Sequence[Cell]) -> list[list[Cell]]:
 
 def contributions_picture(results: Results) -> Picture:
     shown, label = results.showcase, style.channel_label(results.data, 0)
-    assert shown.contributions is not None
-    added = shown.contributions[shown.case("median"), ..., 0]
-    row = _panels_by_mode(results, "Mode {} adds", added, label, shared=True)
-    return dataset_picture(results, "modes", "what each mode adds", row)
+    fields = {title: each[shown.case("median"), 0, ..., 0] for title, each in shown.parts().items()}
+    panels = style.field_panels(results.drawn, fields, label, shared=False)
+    size = 2 if len(results.drawn.grid) == 1 else 3
+    rows = (panels[first : first + size] for first in range(0, len(panels), size))
+    return dataset_picture(results, "modes", "what each mode adds", *rows)
 
 
 def factors_picture(results: Results) -> Picture:

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import fmean
 
+from orthosolver.evaluation.showcase import MOST_MODES
 from orthosolver.report.document import (
     Block,
+    Bullets,
     Cell,
     Conclusion,
     Detail,
@@ -21,14 +23,15 @@ from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
 from orthosolver.report.sections import mode_figures
 from orthosolver.report.sections.mode_figures import pod_picture
+from orthosolver.report.sections.roles import roles
 from orthosolver.report.tables import dataset_picture, dataset_table
 from orthosolver.report.verdicts import COLLAPSED
 
 HEADING = Heading(3, "What do the modes show?", "Modes")
 _ADDED = """\
-Each panel is what one mode adds to the forecast of the median trajectory, on top of the modes \
-before it. All have one scale. A fine, regular pattern comes from the patches in which the network \
-reads the grid, and cancels between the modes."""
+The first panel is {whole} in the first frame of the median {unit}, and the others add up to it. \
+The base is what the model gives with no mode{others}. Each panel has its own scale, so read the \
+numbers: parts that are larger than the whole cancel each other."""
 _FACTORS = """\
 A mode is a basis times a coefficient, and both vary over space. A basis has many hidden channels, \
 so it is drawn along the one direction in which it varies most, on a scale of its own."""
@@ -53,10 +56,11 @@ reduced to {components} principal components of mean variance 1, and gets Gaussi
 deviation {noise}. The first estimate uses nearest neighbours, which training never saw. Shuffling \
 the input should bring it to 0. CLUB is the upper bound that training uses, fitted again here."""
 _POD = """\
-POD's modes are the same for every frame, so it stores a frame as one number for each mode. Our \
-modes are not a compression, because each frame has bases and coefficient fields of its own. \
-"Stored once" counts POD's mean and modes, or our weights. The error is that of the last given \
-frame, rebuilt from the modes, and says nothing about forecasts."""
+So this form is no compression, and is not meant as one. Each frame has bases and coefficient \
+fields of its own, and the forecast adds the modes' change to the last frame, so no frame is ever \
+rebuilt from them. The form to compare with POD is the compact one, model.form: compact. Below, \
+"Stored once" counts POD's mean and modes, or our weights, and the error is that of the last given \
+frame."""
 
 _MODES = """\
 POD's modes are the same for every frame. Ours follow the frame, which here is the last given one \
@@ -76,12 +80,22 @@ def modes(results: Results) -> Iterator[Block]:
     yield HEADING
     yield Conclusion(_conclusion(results))
     yield mode_figures.contributions_picture(results)
-    yield _ADDED
-    if shown.coefficients is not None and shown.coefficients.ndim > 3:
+    has_more = shown.bases.shape[2] == MOST_MODES
+    yield _ADDED.format(
+        whole=shown.whole.lower(),
+        unit=results.unit,
+        others=f", and any after the first {MOST_MODES}" * has_more,
+    )
+    yield Bullets([*roles(results)])
+    if results.pod and "compression" in first:
+        yield from (Heading(4, "Beside POD"), Conclusion(_beside_pod(results)), _POD)
+        yield mode_figures.storage_table(results)
+        yield Detail("POD's modes and our bases", [pod_picture(results, "basis")])
+    if not shown.is_compact:
         yield Detail("Bases and coefficients", [_FACTORS, mode_figures.factors_picture(results)])
     if "switched_off" not in first:
         return
-    tested = f" This and the analyses below use {results.analysed:,} test trajectories."
+    tested = f" This and the analyses below use {results.analysed:,} test {results.units}."
     yield Detail("Without each mode", [_ROLES + tested, mode_figures.roles_table(results)])
     if first["spectra"]:
         picture = mode_figures.spectra_picture(results)
@@ -97,8 +111,17 @@ def modes(results: Results) -> Iterator[Block]:
         yield Detail(
             "The information in each mode", [text, mode_figures.information_table(results)]
         )
-    figures = mode_figures.storage_table(results), mode_figures.pod_picture(results, "basis")
-    yield Detail("Beside POD", [_POD, *figures])
+
+
+def _beside_pod(results: Results) -> str:
+    ours = results.ours.each("compression")
+    error, count = fmean(each["error"] for each in ours), ours[0]["coefficients"] + ours[0]["bases"]
+    pod = next((each for each in results.pod if each["error"] < error), results.pod[-1])
+    return (
+        f"{counted(pod['modes'], 'POD number')} rebuild a frame "
+        f"{'better' if pod['error'] < error else 'less well'} than this model's {count:,} do, "
+        f"with an error of {number(pod['error'])} against {number(error)}."
+    )
 
 
 def _conclusion(results: Results) -> str:

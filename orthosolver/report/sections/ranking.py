@@ -23,12 +23,15 @@ from orthosolver.report.verdicts import clearly_better
 
 _ERRORS = """\
 An error is the relative L2 error of a rollout, over all of its frames and channels, averaged \
-over the {} trajectories. An error of 0.01 is a miss of 1% of the size of the true field. \
-"Worst" is the error of the worst trajectory."""
+over the {split} {units}. An error of 0.01 is a miss of 1% of the size of the true field. \
+"Worst" is the error of the worst {unit}."""
 _SEEDS = " The number after ± is the standard deviation over seeds."
 _QUOTED = """\
 The last column is quoted from the paper, and was not measured here. It is for PDEBench's \
 published files and far longer training, so it is only a rough guide."""
+_BY_FRAME = """\
+Each of these is taken for one frame and channel, and then averaged. So the first is a little \
+below an RMSE over all frames at once."""
 _SKILL = """\
 A field with a large mean has a small relative error whatever the model does, so these scores \
 compare it with two forecasts that need no model: persistence and climatology. A skill of 1 is \
@@ -41,7 +44,9 @@ def ranking(results: Results) -> Iterator[Block]:
     yield Heading(3, "Who won, and by how much?", "Winner")
     yield Conclusion(winner(results))
     yield tables.results_table(results)
-    yield _ERRORS.format(results.split) + _SEEDS * (len(results.ours.seeds) > 1)
+    yield _ERRORS.format(split=results.split, unit=results.unit, units=results.units) + _SEEDS * (
+        len(results.ours.seeds) > 1
+    )
     if has_paper:
         yield _QUOTED
     notes = [f"Diverged: {cause}." for each in results.diverged.values() for cause in each]
@@ -53,7 +58,7 @@ def ranking(results: Results) -> Iterator[Block]:
     if len(results.data.channels) > 1:
         yield Detail("The error in each channel", [tables.channels_table(results)])
     others = "PDEBench's own metrics" if has_paper else "Other measures of the error"
-    yield Detail(others, [tables.pdebench_table(results)])
+    yield Detail(others, [_BY_FRAME, tables.pdebench_table(results)])
 
 
 def winner(results: Results) -> str:
@@ -73,8 +78,6 @@ def winner(results: Results) -> str:
         sentence += (
             f"; {results.title(results.own)} is in place {results.ranked.index(results.own) + 1}"
         )
-    if not in_paper(results.dataset) and (best.skill.get("skill_climatology") or 0) < 0:
-        sentence += "; but climatology, which needs no model, forecasts better"
     return f"{sentence}."
 
 

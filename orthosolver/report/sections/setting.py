@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from orthosolver.config.architectures import title
 from orthosolver.data.metadata.dataset import Metadata
+from orthosolver.evaluation.skill import REFERENCES
 from orthosolver.report.document import Block, Bullets, Conclusion, Heading, counted, listed, number
 from orthosolver.report.results import Results
 from orthosolver.report.style import axis_label, channel_label, coordinates
@@ -14,25 +15,26 @@ HEADING = Heading(3, "What was run?", "Run")
 
 def of_pipeline(results: Results) -> Iterator[Block]:
     data, plan, counts = results.data, results.training["plan"], results.data.trajectories
-    trained = [title(n) for n in (*results.models, *results.diverged) if n != "persistence"]
+    trained = [title(n) for n in (*results.models, *results.diverged) if n not in REFERENCES]
     yield HEADING
     yield Conclusion(
-        f"{listed(trained)} learnt from {trajectories(counts['train'])}, and then forecast "
+        f"{listed(trained)} learnt from {results.counted(counts['train'])}, and then forecast "
         f"{counted(data.frames_out, 'frame')} of {counts['test']:,} more that were held back."
     )
     facts = [
         f"The data is {data.origin}.",
+        *_equation(results),
         *facts_of(data),
         f"Each network trained for {counted(plan['steps'], 'step')} at a batch size of "
         f"{plan['batch_size']}, with {counted(len(results.ours.seeds), 'random seed')}. Its best "
-        f"state was chosen on {trajectories(counts['validation'])} kept for validation.",
+        f"state was chosen on {results.counted(counts['validation'])} kept for validation.",
     ]
     if data.whole_frames:
         facts.append(f"Training used every step of its runs, {data.whole_frames:,} frames in all.")
     if data.gap is not None:
         facts.append(
             f"The data was split in time, with a gap of {counted(data.gap, 'frame')}. So the "
-            "trajectories are windows of the same runs, and are not independent."
+            "windows are of the same runs, and are not independent."
         )
     yield Bullets(facts)
 
@@ -42,9 +44,9 @@ def of_file(results: Results) -> Iterator[Block]:
     yield HEADING
     yield Conclusion(
         f"{results.title(results.own)} forecast {counted(frames, 'frame')} of "
-        f"{trajectories(count)} from {results.dataset}."
+        f"{results.counted(count)} from {results.dataset}."
     )
-    facts = [f"The model's training data was {results.data.origin}."]
+    facts = [f"The model's training data was {results.data.origin}.", *_equation(results)]
     if results.overlap and results.overlap.trained is None:
         facts.append(
             "Its file does not record the frames that it trained on. If they are among these, the "
@@ -59,20 +61,23 @@ def overlap(results: Results) -> Iterator[Block]:
         return
     if results.is_on_training:
         yield (
-            "The model trained on every one of these trajectories, so all scores here are training "
-            "scores. Expect larger errors on new data."
+            f"The model trained on every one of these {results.units}, so all scores here are "
+            "training scores. Expect larger errors on new data."
         )
     else:
         error = number(math.inf if found.error is None else found.error)
         yield (
-            f"The scores here are for the {trajectories(found.count - found.trained)} whose "
+            f"The scores here are for the {results.counted(found.count - found.trained)} whose "
             f"predicted frames are unseen. The model trained on frames of the other "
             f"{found.trained:,}, where its training error is {error}."
         )
 
 
-def trajectories(count: int) -> str:
-    return counted(count, "trajectory", "trajectories")
+def _equation(results: Results) -> Iterator[str]:
+    if results.equation:
+        yield f"It follows {results.equation}."
+    if results.are_windows:
+        yield "Each run is cut into windows, and a forecast starts anew in each."
 
 
 def facts_of(data: Metadata) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Can I trust it?"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -23,6 +24,7 @@ from orthosolver.report.document import (
     log_chart,
 )
 from orthosolver.report.results import Results
+from orthosolver.report.sections.ranking import look_of
 from orthosolver.report.style import channel_label
 from orthosolver.report.tables import dataset_picture, dataset_table
 
@@ -53,7 +55,9 @@ def trust(results: Results) -> Iterator[Block]:
     yield Heading(3, "Can I trust it?", "Trust")
     yield Conclusion(f"{sentence}.")
     yield Bullets(list(_cautions(results, frames, long_run["correlated_frames"], bars)))
-    yield dataset_picture(results, "trust", "correlation and error bars", _by_frame(long_run, bars))
+    yield dataset_picture(
+        results, "trust", "correlation and error bars", _by_frame(results, long_run, bars)
+    )
     yield f"The grey line marks a correlation of {CORRELATED}" + (
         f", and the {LEVEL:.0%} that the error bars should hold." if bars else "."
     )
@@ -81,6 +85,16 @@ def _cautions(
             f"{counted(frames, 'frame')}. Longer rollouts were not tested here; "
             "orthosolver report MODEL FILE --steps N does that."
         )
+    if (usual := _of_climatology(results)) and min(usual) >= CORRELATED:
+        anomalies = results.ours.skill.get("anomaly_correlation")
+        yield (
+            f"Climatology alone stays over {CORRELATED} too, so that says little here."
+            + (
+                ""
+                if anomalies is None
+                else f" With it taken away, the correlation is {anomalies:.2f}."
+            )
+        )
     if results.ours.blow_ups:
         yield "The rollouts that blew up count in every error, which is infinite if one of them is."
     if not bars:
@@ -93,7 +107,15 @@ def _cautions(
         yield "Each model was trained once. Training again can move an error by about a tenth."
 
 
-def _by_frame(long_run: dict[str, Any], bars: dict[str, Any] | None) -> Sequence[Panel]:
+def _of_climatology(results: Results) -> list[float]:
+    """Its correlation with the truth at each frame, where it was scored."""
+    scores = results.models.get("climatology")
+    return scores.seeds[0]["correlation"] if scores else []
+
+
+def _by_frame(
+    results: Results, long_run: dict[str, Any], bars: dict[str, Any] | None
+) -> Sequence[Panel]:
     def chart(name: str, label: str, values: list[float], level: float) -> Chart:
         x = range(1, len(values) + 1)
         lines = [Line("", x, [level] * len(x), TRUTH), Line("", x, values, 0, len(x) == 1)]
@@ -101,6 +123,11 @@ def _by_frame(long_run: dict[str, Any], bars: dict[str, Any] | None) -> Sequence
 
     values = [*long_run["correlation_by_frame"].values()]
     charts = [chart("Correlation with the truth", "correlation", values, CORRELATED)]
+    if usual := _of_climatology(results):
+        (level, own), x = charts[0].lines, range(1, len(usual) + 1)
+        other = Line("Climatology", x, usual, look_of(results, "climatology"), len(x) == 1)
+        lines = [level, other, replace(own, name=results.title(results.own))]
+        charts[0] = replace(charts[0], lines=lines, y_range=(min(0, *usual, *values), 1.05))
     if bars:
         charts.append(chart("True values inside the error bars", "share", bars["by_frame"], LEVEL))
     return charts
