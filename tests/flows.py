@@ -7,7 +7,7 @@ from orthosolver.api.keywords import Keywords, prepare_for_fit
 
 
 def prepared_from(values, folder):
-    keywords = Keywords.of({"axes": "sample,time,x,channel"}, orthosolver.OrthoSolver)
+    keywords = Keywords.of({"axes": "sample,time,x,channel", "noise": 0}, orthosolver.OrthoSolver)
     prepare_for_fit(values, keywords, folder / "prepared", None)
     return folder / "prepared"
 

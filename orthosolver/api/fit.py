@@ -31,10 +31,10 @@ from orthosolver.surrogate.ensemble import EnsembleSurrogate
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.scoring import cases_of
 from orthosolver.training.auto.diagnostics import Diagnostics
-from orthosolver.training.auto.refitting import refitted
+from orthosolver.training.auto.refitting import TURNS, refitted
 from orthosolver.training.auto.resolving import ON_A_MESH, ONLY_FOR_FIELDS, RunSettings
 from orthosolver.training.auto.search import within_minutes
-from orthosolver.training.auto.selection import Candidate, Selection
+from orthosolver.training.auto.selection import Selection
 from orthosolver.training.auto.trials import Trials
 from orthosolver.training.calibrating import calibrated
 from orthosolver.training.checkpoint import Checkpoints
@@ -164,30 +164,17 @@ def fit_as_told(
             searched = within_minutes(Trials(stated, diagnostics, start), began, minutes)
             settled, stated = settled | searched, stated.changed(searched)
 
-        def chosen_for(run: RunConfig, changes: dict[str, Any]) -> dict[str, Any]:
-            chosen = _chosen(given, settled | changes, run, stated)
-            if not read_split(prepared, "train").recorded:
-                return chosen
-            # Each refit settles the others anew.
-            fixed = {*given, *settled, "model", "periodic", "steps", "seed"}
-            return {key: value for key, value in chosen.items() if key in fixed}
-
         def announce_sizes(run: RunConfig) -> None:
             # What the trained network may yet refute is left open, as it is in this run.
             of_turns = ("velocity", "vectors") if "symmetries" in run.guessed else ()
             of_reach = ("tile", "focus") if "fourier_modes" in run.guessed else ()
             guesses = {*run.guessed, *of_turns, *of_reach} - {"dilations"}
-            chosen = chosen_for(run, {})
+            chosen = _chosen(given, settled, run, stated)
             announce({k: v for k, v in chosen.items() if k in given or k not in guesses})
 
-        def again(revised: Diagnostics) -> Candidate:
-            return Selection(stated, revised, f"refit {name}", start, checkpoints).best()
-
-        best = Selection(stated, diagnostics, f"train {name}", start, checkpoints).best(
-            announce_sizes
-        )
-        chosen = chosen_for(best.run, best.changes)
-        best = refitted(best, prepared, None if minutes else again)
+        selection = Selection(stated, diagnostics, f"train {name}", start, checkpoints)
+        best = refitted(selection, selection.best(announce_sizes), 0 if minutes else TURNS)
+        chosen = _chosen(given, settled | best.changes, best.run, stated)
         if start:
             best.trained.model.maps = with_earlier(best.trained.model.maps, start.maps)
         return _forecaster(best.trained, prepared, chosen)

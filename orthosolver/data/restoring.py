@@ -21,6 +21,7 @@ WINDOW, ROUNDS = MOST_FRAMES, 3
 MOST_MODES, FRAMES_PER_MODE, MOST_STORED = 64, 4, 2**22
 HIDDEN_WINDOWS, HIDDEN_SHARE = 8, 0.02
 DOUBTS = tuple(4.0**n for n in range(-3, 8))
+LEAST_FLOOR = 0.4  # of the noise's variance; by Marchenko and Pastur, it is at least 0.65
 MOST_MISSED = 1.3  # of the noise's variance, in a hidden value, if the rest is to count as signal
 
 
@@ -39,9 +40,14 @@ def learnt(
     live, window = np.isfinite(mean), min(WINDOW, max(map(len, sample)))
     hidden = _to_hide(anomalies, live, window)
     seen = [np.where(own, np.nan, run) for run, own in zip(anomalies, hidden, strict=True)]
-    blank, shares = np.zeros(0), (noise / std) ** 2
+    filled, blank, shares = (
+        [_interpolated(run) * live for run in seen],
+        np.zeros(0),
+        (noise / std) ** 2,
+    )
+    if not is_sure:
+        shares = shares * (_floors(anomalies, live, channels) > LEAST_FLOOR * shares)
     restorer = Restorer(mean, std, ends, shares, blank, blank, blank, blank, np.ones(1), blank)
-    filled = [_interpolated(run) * live for run in seen]
     has_gaps = any((np.isnan(run) & live).any() for run in anomalies)
     for _ in range(ROUNDS if has_gaps else 1):
         restorer = _measured(restorer, filled, window)
@@ -54,6 +60,17 @@ def learnt(
     # Within a gap, what is missed says nothing of the noise.
     is_noise = is_sure or has_gaps or missed < MOST_MISSED * shares
     return replace(restorer, noise=shares * is_noise)
+
+
+def _floors(runs: Sequence[Rows], live: np.ndarray, channels: int) -> Float[np.ndarray, " channel"]:
+    """The median of each channel's POD variances. White noise adds its own variance to all of them,
+    while a random force on a few modes does not."""
+    rows, floors = np.concatenate([*map(_interpolated, runs)]), []
+    for channel in range(channels):
+        own = rows[:, channel::channels][:, live[channel::channels]]
+        gram = own @ own.T if len(own) < own.shape[1] else own.T @ own
+        floors.append(np.median(np.linalg.eigvalsh(gram)) / max(own.shape))
+    return np.array(floors)
 
 
 def _to_hide(

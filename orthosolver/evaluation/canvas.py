@@ -18,6 +18,7 @@ from orthosolver.utils.shapes import Field
 
 MOST_PIXELS, PIXELS_A_CELL = 512, 2  # along an axis
 PIXELS_OF_A_MESH = (512, 2**16, 2**16)  # in 1D, 2D and 3D
+CELLS_TRIED = 32  # for a pixel, the nearest first
 REACH = 0.6  # of a cell's diagonal: a pixel that is farther from every point is blank
 
 
@@ -65,6 +66,8 @@ class Canvas:
         axes = tuple(map(_axis, COORDINATES, data.mesh_axes, [""] * count, lines))
         plain: dict[str, Any] = {"strides": (1,) * count, "periodic": (False,) * count}
         drawn = replace(data, grid=grid, axes=axes, forms=(), labels=(), mesh_axes=(), **plain)
+        if count == 2 and len(mesh.counts) and mesh.counts.min() > 2:
+            return cls(drawn, data.grid, nearest[None], ~_is_in_a_cell(mesh, pixels))
         return cls(drawn, data.grid, nearest[None], _is_outside(mesh, pixels, nearest))
 
     @property
@@ -88,6 +91,27 @@ class Canvas:
 
 def _axis(role: str, name: str, units: str, line: np.ndarray) -> Axis:
     return Axis(role, name, units, float(line[0]), float(line[1] - line[0]))
+
+
+def _is_in_a_cell(
+    mesh: Mesh, pixels: Float[np.ndarray, "across up 2"]
+) -> Bool[np.ndarray, "across up"]:
+    """Seen from inside a convex cell, its corners leave no gap of over half a turn."""
+    from scipy.spatial import KDTree
+
+    firsts, counts = mesh.counts.cumsum() - mesh.counts, mesh.counts[:, None]
+    corners = mesh.nodes[:, mesh.axes][
+        mesh.corners[firsts[:, None] + np.arange(counts.max()) % counts]
+    ]
+    tree, flat = KDTree(corners.mean(axis=1)), pixels.reshape(-1, 2)
+    is_inside = np.zeros(len(flat), bool)
+    for cells in np.reshape(tree.query(flat, min(CELLS_TRIED, len(firsts)))[1], (len(flat), -1)).T:
+        offsets = corners[cells[left := ~is_inside]] - flat[left, None]
+        angles = np.sort(np.arctan2(offsets[..., 1], offsets[..., 0]))
+        is_inside[left] = (
+            np.diff(angles, append=angles[:, :1] + 2 * np.pi).max(axis=1) < np.pi + 1e-6
+        )
+    return is_inside.reshape(pixels.shape[:2])
 
 
 def _is_outside(

@@ -11,8 +11,8 @@ from orthosolver.config.schema import Params
 from orthosolver.pipeline.jobs import Job, identity_of, own_class, settings_for
 from orthosolver.surrogate.storage import save
 from orthosolver.training.auto.diagnostics import Diagnostics
-from orthosolver.training.auto.refitting import refitted
-from orthosolver.training.auto.selection import Candidate, Selection
+from orthosolver.training.auto.refitting import TURNS, refitted
+from orthosolver.training.auto.selection import Selection
 from orthosolver.training.calibrating import calibrated
 from orthosolver.training.checkpoint import Checkpoints, checkpoint_key
 from orthosolver.training.config import RunConfig
@@ -43,12 +43,10 @@ def run_job(params: Params, job: Job, run: Run | None = None) -> None:
         name = f"{run.dataset}-{run.folder.name}-{checkpoint_key(each, prepared, *source)}"
         return paths.locate(paths.CHECKPOINTS / name)
 
-    def select(own: Diagnostics) -> Candidate:
-        return Selection(stated, own, str(run), checkpoints=checkpoints).best()
-
     checkpoints, model = Checkpoints(folder_of), None
     try:
-        best = refitted(select(diagnostics), prepared, select)
+        selection = Selection(stated, diagnostics, str(run), checkpoints=checkpoints)
+        best = refitted(selection, selection.best(), TURNS)
         model, record = best.trained.model, best.trained.record
     except SettingError as error:  # which shows only beside the data
         raise OrthoSolverError(f"{paths.PARAMS}: for {job.dataset}, {error}") from None

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import orthosolver
 from benchmarks import study
 from benchmarks.leaderboard import cost, protocol, runs, timing, tuning
 from benchmarks.leaderboard.page import Board, page_text
@@ -140,7 +141,7 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     changed = replace(tiny, model=replace(tiny.model, K=3))
     assert runs.read(replace(table[0], params=changed), tmp_path) is None
 
-    model = study.load(next(tmp_path.glob("work/*/data/models/*/main/ortho*/*.safetensors")))
+    model = orthosolver.load(next(tmp_path.glob("work/*/data/models/*/main/ortho*/*.safetensors")))
     measured = cost.measure_alone(table[0], ours)
     assert measured.parameters == count_weights(model)
     assert 0.8 < measured.preconditioned < 1
@@ -164,7 +165,9 @@ def test_a_machine_that_slows_down_does_not_favour_the_first_model():
 def test_the_compact_form_is_an_entry_like_any_other(tiny, tmp_path):
     entry = Entry(tiny, "advection", "compact")
     settings = entry.settings()
-    assert study.load(study.train(settings, "advection", entry.architecture).path).config.is_compact
+    assert orthosolver.load(
+        study.train(settings, "advection", entry.architecture).path
+    ).config.is_compact
     assert entry.fingerprint() != Entry(tiny, "advection", "orthosolver").fingerprint()
     measured = cost.measure_alone(entry, Record("", None, {}, {}))
     assert measured.training_seconds > 0

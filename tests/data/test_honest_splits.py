@@ -48,7 +48,7 @@ def frames_of(folder):
 
 
 def prepared(folder, values, **settings):
-    keywords = Keywords.of({"periodic": False} | settings, OrthoSolver)
+    keywords = Keywords.of({"periodic": False, "noise": 0} | settings, OrthoSolver)
     prepare_for_fit(values, keywords, folder / "prepared", None)
     return frames_of(folder / "prepared")
 
@@ -176,8 +176,10 @@ def test_a_pressure_that_passes_through_a_fill_is_data(tmp_path):
     np.testing.assert_array_equal(read_back(tmp_path, values), values)
 
 
-def test_a_fill_that_comes_and_goes_is_refused(tmp_path):
+def test_a_fill_that_comes_and_goes_is_a_gap(tmp_path):
     values = noise(4, 6, 8, 1)
     values[1, 3, 5] = -999
-    with pytest.raises(OrthoSolverError, match=r"trajectory 1, frame 3 has NaN.*such as -999"):
+    with pytest.warns(OrthoSolverWarning, match="has gaps"):
         prepared(tmp_path, values)
+    recorded = read_split(tmp_path / "prepared", "train").as_recorded().end_to_end()[:]
+    assert np.argwhere(np.isnan(recorded)).tolist() == [[9, 5, 0]]

@@ -15,7 +15,8 @@ from orthosolver.cli import main
 from orthosolver.data.io import open_trajectories
 from orthosolver.data.metadata.mesh import Mesh
 from orthosolver.data.metadata.neighbours import derivatives, neighbours_at
-from tests.helpers import read_all, sample
+from orthosolver.evaluation.canvas import Canvas
+from tests.helpers import read_all, sample, surrogate
 
 pytestmark = pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
 
@@ -208,3 +209,10 @@ def test_files_that_others_made_are_read_as_they_are(tmp_path, name, field, bloc
         found = file.read(0, (slice(-1, None),))[0, :, file.channels.index(field)]
         fields = last.cell_data if file.mesh.on_cells else last.point_data
         np.testing.assert_allclose(found, fields[field], rtol=1e-6)
+
+
+def test_a_picture_is_blank_exactly_where_the_mesh_has_a_hole():
+    is_hole = (np.abs(POINTS[CELLS].mean(axis=1) - 0.5) < 0.15).all(axis=1)
+    mesh = Mesh.of(POINTS, CELLS[~is_hole], "")
+    canvas = Canvas._of_mesh(surrogate().config.data, mesh)
+    assert canvas.is_blank.mean() == pytest.approx(1 - mesh.volumes.sum(), rel=0.03)

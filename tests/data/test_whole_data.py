@@ -60,12 +60,11 @@ def test_masked_points_are_left_out_of_the_scales(project, mark, entry):
     assert_array_equal(maps().mask[:, 0], LAND)
 
 
-@pytest.mark.parametrize(("gap", "frame"), [(np.s_[13], 13), (np.s_[32:], 32)])
-def test_nan_that_comes_and_goes_is_refused_by_its_place(project, gap, frame):
+def test_nan_that_spreads_to_the_end_is_refused_by_its_place(project):
     values = travelling(count=1, frames=40)
-    values[0, gap, 5] = np.nan
+    values[0, 32:, 5], values[0, 36:, 5:] = np.nan, np.nan
     dataset = runs(values).assign_coords(x=np.arange(32) / 10)
-    with pytest.raises(OrthoSolverError, match=f"frame {frame} has NaN .* at x = 0.5 is missing"):
+    with pytest.raises(OrthoSolverError, match=r"frame 32 has NaN .* at x = 0\.5 is missing"):
         prepare(project, dataset, WHOLE | {"split": "time", "gap": 0})
 
 

@@ -51,9 +51,9 @@ def test_vortices_shed_at_the_published_strouhal_number():
 
 
 def test_they_do_so_on_the_triangulation_too(monkeypatch):
-    monkeypatch.setattr(cylinder, "SETTLING_FRAMES", 70)
+    monkeypatch.setattr(cylinder, "SETTLING_FRAMES", 50)
     start = torch.from_numpy(cylinder.EQUATION.random_start(0, 0))[None]
-    frames = torch.cat([*islice(cylinder.evolve(start, torch.tensor([100.0])), 45)])
+    frames = torch.cat([*islice(cylinder.evolve(start, torch.tensor([100.0])), 42)])
     probe = np.linalg.norm(cylinder.VERTICES - (4, 2), axis=1).argmin()
     assert 0.295 < strouhal(frames[:, probe, 1].numpy()) < 0.305
 

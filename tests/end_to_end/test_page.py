@@ -34,7 +34,9 @@ def opened():
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
         page = browser.new_page(viewport={"width": 360, "height": 740}, offline=True)
         for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda complaint: complaints.append(complaint))
+            page.on(
+                event, lambda complaint: complaints.append(getattr(complaint, "stack", complaint))
+            )
         page.on("request", lambda request: requests.append(request.url))
 
         def open_page(path):
@@ -111,7 +113,7 @@ def test_the_pipelines_page_works_offline_on_a_phone_and_a_desktop(project, open
     # A zoom outlasts a frame, a drag of the slider stops the playing, and the controls stay in
     # sight.
     corner = plots.first.locator(".nsewdrag")
-    corner.scroll_into_view_if_needed()
+    corner.evaluate("each => each.scrollIntoView({block: 'end'})")
     box = corner.bounding_box()
     page.mouse.move(box["x"] + 30, box["y"] + box["height"] - 90)
     page.mouse.down()

@@ -123,7 +123,7 @@ def test_long_run_statistics_of_a_wave_that_slips_and_shrinks():
     x, slip = torch.arange(8) * torch.pi / 4, 0.25 * torch.arange(1, 7).view(6, 1)
     truth = (2 * torch.sin(2 * x + 0.3)).expand(1, 6, 8)[..., None]
     predicted = (1 + torch.sin(2 * x + 0.3 + slip))[None, ..., None]
-    long_run = LongRun(drifting())
+    long_run = LongRun(drifting().surrogate)
     for _ in range(2):
         long_run.add(predicted, Cases(truth, truth, {}))
     found = long_run.result()

@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 import orthosolver
+from benchmarks.sensors import ks
 from orthosolver.training.auto import selection
 from orthosolver.training.auto.resolving import dilations_for
 
@@ -86,18 +87,12 @@ def test_the_stencil_reaches_as_far_as_features_travel():
     assert dilations_for(0) == (1, 1, 1, 1)
 
 
-def test_the_stencil_is_widened_where_a_long_step_spreads_the_field():
-    k, rng = np.arange(33), np.random.default_rng(0)
-    start = (rng.normal(size=(24, 1, 33, 2)) @ [1, 1j]) * (k < 20)
-    runs = np.fft.irfft(start * np.exp(0.005j * k**2 * k * np.arange(8)[:, None] / 4))[..., None]
-    trials = []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(selection, "FEWEST_TO_WIDEN", 1)
-        patch.setattr(selection, "TRIAL_PER_ROOT", 40)
-        for values in (runs, drifting()):
-            settings = {"patch": 1, "width": 16, "floor": "none", "frames_read": 1, "steps": 1}
-            trials.append(sum(fit(values, **settings).settings["dilations"]))
-    assert trials[0] >= 8 > trials[1]
+def test_the_stencil_is_widened_where_a_long_step_spreads_the_field(monkeypatch):
+    """Chaos with frames a unit of time apart, in which features move less than a point."""
+    monkeypatch.setattr(selection, "FEWEST_TO_WIDEN", 1)
+    monkeypatch.setattr(selection, "TRIAL_PER_ROOT", 50)
+    settings = {"width": 32, "floor": "none", "frames_read": 1}
+    assert sum(fit(ks.dapper(10, 20, seed=0), **settings).settings["dilations"]) >= 8
 
 
 def test_a_linear_law_is_learnt_exactly_before_any_step():

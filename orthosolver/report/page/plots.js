@@ -107,7 +107,7 @@ function draw(plot) {
   // On a touch screen, a drag has to scroll the page.
   const dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
   const font = { color, family, size: FONT_SIZE };
-  const whole = { ...clear, ...layout, width, dragmode, font, uirevision: panel.view ?? "one" };
+  const whole = { ...clear, ...layout, width, dragmode, font, uirevision: panel.view };
   Plotly.react(plot, traces, whole, { displayModeBar: false, showTips: false });
 }
 

@@ -47,7 +47,10 @@ def forecast(results: Results) -> Iterator[Block]:
         )
     if len(results.channels) < len(data.channels):
         caption += f" Only the first {len(results.channels)} channels are drawn."
-    if (kept := [*map(len, shown.points)]) != [*results.drawn.grid]:
+    kept = [*map(len, shown.points)]
+    if data.mesh_axes:
+        caption += " Each pixel shows the mesh's nearest point."
+    elif kept != [*results.drawn.grid]:
         sides = (" x ".join(map(str, each)) for each in (kept, results.drawn.grid))
         caption += (
             " The pictures are thinned to {} of the {} points, and the scores are not.".format(

@@ -96,7 +96,12 @@ def _numbered(*columns: Sequence[Cell]) -> list[list[Cell]]:
 def contributions_picture(results: Results) -> Picture:
     shown, label = results.showcase, style.channel_label(results.data, 0)
     fields = {title: each[shown.case("median"), 0, ..., 0] for title, each in shown.parts().items()}
-    panels = style.field_panels(results.drawn, fields, label, shared=False)
+    panels = [
+        style.field_panels(
+            results.drawn, {title: each}, label, signed=n > 1 or not shown.is_compact
+        )[0]
+        for n, (title, each) in enumerate(fields.items())
+    ]
     size = 2 if len(results.drawn.grid) == 1 else 3
     rows = (panels[first : first + size] for first in range(0, len(panels), size))
     return dataset_picture(results, "modes", "what each mode adds", *rows)

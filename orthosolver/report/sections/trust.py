@@ -9,6 +9,7 @@ import numpy as np
 
 from orthosolver.evaluation.long_run import CORRELATED
 from orthosolver.evaluation.scores import LEVEL
+from orthosolver.evaluation.skill import REFERENCES
 from orthosolver.report.document import (
     TRUTH,
     Block,
@@ -103,7 +104,7 @@ def _cautions(
         yield f"The error bars are extrapolated after frame {bars['calibrated']}."
     if len(results.ours.seeds) > 1:
         yield "The correlation, the error bars and the statistics are those of the first seed."
-    elif len(results.models) > 2:
+    elif len(results.models.keys() - set(REFERENCES)) > 1:
         yield "Each model was trained once. Training again can move an error by about a tenth."
 
 

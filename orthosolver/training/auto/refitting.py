@@ -2,7 +2,7 @@
 record better than its statistics alone did, and the next model trains on the result."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +14,8 @@ from orthosolver.surrogate.base import Surrogate
 from orthosolver.surrogate.history import with_dynamics
 from orthosolver.surrogate.inputs import name_inputs
 from orthosolver.surrogate.scoring import Misses, cases_of
-from orthosolver.training.auto.diagnostics import Diagnostics
-from orthosolver.training.auto.selection import FEWEST_STEPS, Candidate
-from orthosolver.utils.errors import DivergedError, unspoken
+from orthosolver.training.auto.selection import FEWEST_STEPS, Candidate, Selection
+from orthosolver.utils.errors import DivergedError
 from orthosolver.utils.scratch import temporary_folder
 
 TURNS = 2
@@ -26,22 +25,19 @@ HISTORIES, FIRST_FRAMES = 16, 3
 STRETCH, RUN_UP = 256, 24  # frames that are filtered together, and those before them
 
 
-def refitted(
-    best: Candidate, prepared: Path, select: Callable[[Diagnostics], Candidate] | None
-) -> Candidate:
-    """`select` trains on other prepared data. Without it, the model only learns to filter."""
-    if not (validation := read_split(prepared, "validation")).recorded:
+def refitted(selection: Selection, best: Candidate, turns: int) -> Candidate:
+    """With no `turns`, the model only learns to filter."""
+    if not (validation := read_split(selection.prepared, "validation")).recorded:
         return best
     error = _with_own_error(best.trained.model, validation)
-    is_long = best.trained.record["plan"]["steps"] >= FEWEST_STEPS
-    for _ in range(TURNS * is_long):
+    for _ in range(turns if best.trained.record["plan"]["steps"] >= FEWEST_STEPS else 0):
         model = best.trained.model
-        if not select or model.config.own_error is None or model.reference_name:
+        if model.config.own_error is None or model.reference_name or model.config.is_compact:
             break
-        with temporary_folder() as temporary, unspoken():
-            _revise(model, prepared, folder := Path(temporary, "prepared"))
+        with temporary_folder() as temporary:
+            _revise(model, selection.prepared, folder := Path(temporary, "prepared"))
             try:
-                other = select(Diagnostics(folder))
+                other = selection.retrained(best, folder)
             except DivergedError:
                 break
         found = _with_own_error(other.trained.model, validation)

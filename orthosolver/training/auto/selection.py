@@ -106,11 +106,26 @@ class Selection:
                 best = self._stabilized(self._far_sighted(self._audited(best)))
         return self._finished(best)
 
+    @property
+    def prepared(self) -> Path:
+        return self._diagnostics.prepared
+
+    def retrained(self, first: Candidate, prepared: Path) -> Candidate:
+        """With the same settings, on a revision of the data."""
+        label = f"{self._label}, on its own estimate"
+        again = Selection(
+            self._stated, Diagnostics(prepared), label, self._start, self._checkpoints
+        )
+        other = again._candidate(first.run, first.changes)
+        allow_one_frame(other.trained.model, prepared)
+        record = first.trained.record | other.trained.record | {"stable": other.is_stable}
+        return replace(other, trained=replace(other.trained, record=record))
+
     def _run(self, changes: dict[str, Any]) -> RunConfig:
         return resolve(self._stated.changed(changes), self._diagnostics)
 
     def _candidate(self, run: RunConfig, changes: dict[str, Any], why: str = "") -> Candidate:
-        prepared = self._diagnostics.prepared
+        prepared = self.prepared
         checkpoint = self._checkpoints.of(prepared, run) if self._checkpoints else None
         trained = train(run, prepared, self._label + why, checkpoint, self._start)
         model, is_stable = trained.model, self._stated.is_compact  # whose own trainer sees to that
@@ -120,7 +135,7 @@ class Selection:
         return Candidate(trained, run, changes, is_stable)
 
     def _error(self, candidate: Candidate) -> float:
-        model, noise = candidate.trained.model, noise_in(self._diagnostics.prepared)
+        model, noise = candidate.trained.model, noise_in(self.prepared)
         return Misses.of(model, cases_of(model, self._validation, MOST_WINDOWS), noise).on_signal()
 
     def _audited(self, first: Candidate) -> Candidate:
@@ -139,7 +154,7 @@ class Selection:
         model = first.trained.model
         assert isinstance(model, FieldSurrogate)
         is_open = "fourier_modes" in first.run.guessed and first.trained.error < math.inf
-        if not (is_open and acts_at_a_distance(model, self._diagnostics.prepared)):
+        if not (is_open and acts_at_a_distance(model, self.prepared)):
             return first
         other = self._again(first, GLOBAL_TERM, ", with a global term")
         return min(first, other, key=lambda each: (not each.is_stable, self._error(each)))
@@ -168,7 +183,7 @@ class Selection:
         """A remedy may have left the references out, and the result still has to beat them."""
         trained, prepared, frames = (
             best.trained,
-            self._diagnostics.prepared,
+            self.prepared,
             self._long_rollouts.frames,
         )
         kept = {key: value for key, value in best.changes.items() if key != "floor"}
