@@ -46,7 +46,9 @@ def init(folder: Path, entry: LocalFile | None, name: str, wrapping: list[str] |
         if (folder / file).exists():
             raise OrthoSolverError(f"{folder / file}: exists already; choose another folder")
     files = {Path(file): _text(file) for file in COPIED}
-    files[PARAMS] = params_text(_own_data(folder, entry, name, wrapping) if entry else None)
+    files[PARAMS] = (
+        params_text(*_own_data(folder, entry, name, wrapping)) if entry else params_text(None)
+    )
     files[PIPELINE] = installed_pipeline()
     if entry and (inside := _inside(folder, entry.path)):
         # Or `dvc exp run` would commit the data to git.
@@ -63,11 +65,13 @@ def init(folder: Path, entry: LocalFile | None, name: str, wrapping: list[str] |
         _start_history(folder, list(files))
 
 
-def params_text(data: Data | None) -> str:
+def params_text(data: Data | None, is_on_mesh: bool = False) -> str:
     """The repository's, without ablations. With a user's `data`, it trains as `fit` does."""
     yaml, text = YAML(), io.StringIO()
     params = yaml.load(_text(PARAMS))
     params["ablate"]["K"][:] = params["ablate"]["drop"][:] = []
+    if is_on_mesh:
+        params["baselines"][:] = ["meshgraphnets", "resnet"]
     if data:
         ((name, entry),) = data.local.items()
         params["profile"], params["datasets"][:] = DEFAULT_PROFILE, [name]
@@ -122,7 +126,10 @@ def _text(file: str | Path) -> str:
     return shipped(Path(file)).read_text(encoding="utf-8")
 
 
-def _own_data(folder: Path, entry: LocalFile, name: str, wrapping: list[str] | None) -> Data:
+def _own_data(
+    folder: Path, entry: LocalFile, name: str, wrapping: list[str] | None
+) -> tuple[Data, bool]:
+    """And whether it lies on a mesh."""
     if (folder / source_folder(name)).resolve().is_relative_to(Path(entry.path).resolve()):
         raise OrthoSolverError(
             f"{entry.path}: the pipeline writes inside this folder, so DVC cannot watch it; move "
@@ -134,7 +141,7 @@ def _own_data(folder: Path, entry: LocalFile, name: str, wrapping: list[str] | N
     own = {key: getattr(entry, key) for key in ("path", "points", "cells")}
     files = {key: path for key, path in own.items() if path and Path(path).exists()}
     moved: dict[str, Any] = {key: _inside(folder, path) or path for key, path in files.items()}
-    return replace(data, local={name: replace(entry, **moved)})
+    return replace(data, local={name: replace(entry, **moved)}), file.mesh is not None
 
 
 def _inside(folder: Path, path: str) -> str | None:

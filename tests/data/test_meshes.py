@@ -1,6 +1,7 @@
 """Meshes: as arrays and as solvers' files, in both forms, and through the commands."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ from scipy.spatial import Delaunay
 import orthosolver
 from orthosolver import OrthoSolverError
 from orthosolver.cli import main
+from orthosolver.config.params import load_params
 from orthosolver.data.io import open_trajectories
 from orthosolver.data.metadata.mesh import Mesh
 from orthosolver.data.metadata.neighbours import derivatives, neighbours_at
 from orthosolver.evaluation.canvas import Canvas
 from tests.helpers import read_all, sample, surrogate
+from tests.stages import run_stages
 
 pytestmark = pytest.mark.filterwarnings("ignore::orthosolver.OrthoSolverWarning")
 
@@ -216,3 +219,16 @@ def test_a_picture_is_blank_exactly_where_the_mesh_has_a_hole():
     mesh = Mesh.of(POINTS, CELLS[~is_hole], "")
     canvas = Canvas._of_mesh(surrogate().config.data, mesh)
     assert canvas.is_blank.mean() == pytest.approx(1 - mesh.volumes.sum(), rel=0.03)
+
+
+def test_a_new_project_on_a_mesh_runs_through_every_stage(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savez("dye.npz", dye=drifting(POINTS, frames=4)[..., 0])
+    np.save("points.npy", POINTS)
+    np.savetxt("cells.csv", CELLS, "%d", ",")
+    main(["init", ".", "--data", "dye.npz", "--points", "points.npy", "--cells", "cells.csv"])
+    params = load_params(Path("params.yaml"))
+    params = replace(params, train={"steps": 2, "floor": "none"}, encoding={"frames_read": 1})
+    metrics, text = run_stages(params)
+    assert {"orthosolver", "meshgraphnets", "resnet"} < metrics["mine"].keys()
+    assert "on a mesh of 81 points in 2D" in text

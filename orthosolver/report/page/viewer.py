@@ -15,7 +15,7 @@ from orthosolver.data.metadata.units import quantity
 from orthosolver.evaluation.scores import LEVEL
 from orthosolver.report import style
 from orthosolver.report.document import TRUTH, Image, Line, Panel, Plane, number
-from orthosolver.report.results import Results
+from orthosolver.report.results import BASE, Results
 from orthosolver.report.style import COLOURS, SIGNED, UNSIGNED, has_both_signs, scale
 
 DASHES = ("solid", "dash", "dot", "dashdot", "longdashdot")  # as `style.DASHES`, in Plotly's words
@@ -35,7 +35,8 @@ def viewer_content(results: Results) -> dict[str, Any]:
     # A line needs finer steps than a colour does. The highest number marks a masked point.
     kind = np.dtype("<u2" if is_line else "u1")
     top = np.iinfo(kind).max - 1
-    leveled = [_leveled(group, top, signed=n == 1) for n, group in enumerate(groups)]
+    frames = {"Truth", *[shown.whole, BASE] * shown.is_compact}  # all others are differences
+    leveled = [_leveled(group, top, signed=frames.isdisjoint(group)) for group in groups]
     levels = np.concatenate([each for each, _ in leveled], axis=2).astype(kind)
     content = {
         "cases": [_case(results, each) for each in shown.cases],
