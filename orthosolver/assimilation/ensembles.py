@@ -47,7 +47,10 @@ class Ensembles:
         data, states = model.config.data, self._prior.states
         blank = torch.zeros_like(masked_in(model), dtype=states.dtype)
         self._origin = blank.masked_fill(masked_in(model), torch.nan).view(1, 1, *data.grid, -1)
-        self._anomalies = (states - states.mean(dim=0)).nan_to_num()
+        is_alike = "shift" in model.config.symmetries and not (model.config.is_compact or data.mask)
+        self._rings = [axis for axis, wraps in enumerate(data.periodic, 2) if wraps and is_alike]
+        self._mean = states.mean(dim=[0, *self._rings], keepdim=True)
+        self._anomalies = (states - self._mean).nan_to_num()
         ratio = self._prior.errors.square().mean() / self._anomalies.square().mean()
         self._error_share = ratio.sqrt().nan_to_num(0, 0).clamp_max(0.1).item()
         if model.config.is_compact:
@@ -87,7 +90,7 @@ class Ensembles:
             order = torch.randperm(len(states), generator=generator)
             values = states[order[torch.arange(count) % len(states)]]
         else:
-            values = states.mean(dim=0) + self._mixed(self._anomalies, count, generator)
+            values = self._mean + self._mixed(self._anomalies, count, generator)
         return self.confined(self.of(values, generator))
 
     def of(self, values: Tensor, generator: torch.Generator) -> Members:
@@ -177,9 +180,10 @@ class Ensembles:
     def _mixed(self, rows: Tensor, count: int, generator: torch.Generator) -> Tensor:
         """Moved along any axis on which the law is the same everywhere, so that a few samples
         stand for many."""
-        mixed, config = mixtures(rows, count, generator), self._model.config
-        axes = [axis for axis, wraps in enumerate(config.data.periodic, start=2) if wraps]
-        if config.is_compact or "shift" not in config.symmetries or not axes:
+        mixed = mixtures(rows, count, generator)
+        if not self._rings:
             return mixed
-        shifts = [int(torch.randint(mixed.shape[axis], (), generator=generator)) for axis in axes]
-        return mixed.roll(shifts, axes)
+        shifts = [torch.randint(mixed.shape[a], (count,), generator=generator) for a in self._rings]
+        pairs = zip(mixed.split(1), torch.stack(shifts, dim=1).tolist(), strict=True)
+        moved = torch.cat([each.roll(own, self._rings) for each, own in pairs])
+        return moved - moved.mean(dim=0)

@@ -13,9 +13,10 @@ from torch import Tensor
 from orthosolver.assimilation.analysis import Analysis, gaspari_cohn
 from orthosolver.assimilation.ensembles import Ensembles, Members
 from orthosolver.assimilation.placement import unresolved
-from orthosolver.assimilation.probes import Probes, distances, every_place
+from orthosolver.assimilation.probes import Probes
 from orthosolver.data.metadata.statistics import limits_around
 from orthosolver.surrogate.base import Surrogate
+from orthosolver.surrogate.places import distances, every_place
 
 IMPOSSIBLE = 8  # deviations, of the noise past the data's range, or of a lone innovation
 ADRIFT = 25  # the usual squared innovation, from which it is the filter that is off

@@ -19,7 +19,7 @@ from orthosolver.data.metadata.restorer import (
 
 WINDOW, ROUNDS = MOST_FRAMES, 3
 MOST_MODES, FRAMES_PER_MODE, MOST_STORED = 64, 4, 2**22
-HIDDEN_WINDOWS, HIDDEN_SHARE = 8, 0.02
+HIDDEN_WINDOWS, HIDDEN_SHARE, SUREST = 8, 0.02, 0.5
 DOUBTS = tuple(4.0**n for n in range(-3, 8))
 LEAST_FLOOR = 0.4  # of the noise's variance; by Marchenko and Pastur, it is at least 0.65
 MOST_MISSED = 1.3  # of the noise's variance, in a hidden value, if the rest is to count as signal
@@ -57,9 +57,7 @@ def learnt(
             np.where(np.isnan(run), averaged(own, restorer.doubt)[0] * live, run)
             for run, own in zip(seen, estimates, strict=True)
         ]
-    # Within a gap, what is missed says nothing of the noise.
-    is_noise = is_sure or has_gaps or missed < MOST_MISSED * shares
-    return replace(restorer, noise=shares * is_noise)
+    return replace(restorer, noise=shares * (is_sure | (missed < MOST_MISSED * shares)))
 
 
 def _floors(runs: Sequence[Rows], live: np.ndarray, channels: int) -> Float[np.ndarray, " channel"]:
@@ -170,6 +168,9 @@ def _calibrated(
     mean, variance = averaged(found, doubt)
     ratios = np.abs(mean - true) / np.sqrt(variance + restorer.noise[channel])
     misses = np.percentile(ratios if len(ratios) else np.inf, np.arange(100))
-    counts = np.bincount(channel, minlength=channels).clip(1)
-    missed = np.bincount(channel, np.square(mean - true), channels) / counts
+    # Deep in a gap, what is missed says nothing of the noise.
+    missed = np.full(channels, np.inf)
+    for own in np.unique(channel):
+        surest = variance[channel == own] <= np.quantile(variance[channel == own], SUREST)
+        missed[own] = np.square(mean - true)[channel == own][surest].mean()
     return replace(restorer, doubt=np.array([doubt]), misses=misses), missed

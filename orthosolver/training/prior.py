@@ -11,6 +11,7 @@ from torch import Tensor
 
 from orthosolver.surrogate.base import State, Surrogate
 from orthosolver.surrogate.inputs import checked_inputs, inputs_from
+from orthosolver.surrogate.places import distances, every_place
 from orthosolver.surrogate.prior import Prior, mixtures
 from orthosolver.surrogate.scoring import Cases
 from orthosolver.utils.shapes import Frames
@@ -95,10 +96,18 @@ def _correlation_length(
     live = unit.any(dim=0).any(dim=-1).nonzero()[:, 0]
     drawn = live[torch.randperm(len(live), generator=generator)]
     own, others = (unit[:, drawn[:count]] for count in (PLACES_COMPARED, OTHERS_COMPARED))
-    squares = torch.einsum("spc,sqc->pqc", own, others).square()
-    # Chance is judged by the many points that are far away.
-    share = (squares.mean(dim=1) - squares.median(dim=1).values / 0.455).amax(dim=-1).mean()
-    points, mesh = max(1, share.item() * len(live)), model.maps.mesh
+    correlations, mesh = torch.einsum("spc,sqc->pqc", own, others), model.maps.mesh
+    squares = correlations.square()
+    # Chance is judged by the many points that are far away. With few runs it is large, and only a
+    # mean over all pairs at about one distance gets below it.
+    by_place = (squares.mean(dim=1) - squares.median(dim=1).values / 0.455).mean(dim=0)
+    places = every_place(model).cpu()
+    apart = distances(model, places[drawn[:PLACES_COMPARED]], places[drawn[:OTHERS_COMPARED]])
+    rings = (3 * (apart / (1 if mesh is None else mesh.spacing)).log1p()).long().flatten()
+    sums = correlations.new_zeros(int(rings.max()) + 1, unit.shape[-1])
+    sums.index_add_(0, rings, correlations.flatten(0, 1))
+    by_ring = (sums.square() / rings.bincount()[:, None].clamp_min(1)).sum(dim=0) / len(rings)
+    points = max(1, by_place.maximum(by_ring).max().item() * len(live))
     if mesh is None:
         return float(points ** (1 / len(model.grid.shape)))
     return float(points ** (1 / len(mesh.axes)) * mesh.spacing)

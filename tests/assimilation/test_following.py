@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 import xarray as xr
+from scipy.ndimage import gaussian_filter1d
 
 import orthosolver
 from orthosolver import OrthoSolverError, OrthoSolverWarning
@@ -223,3 +224,12 @@ def test_a_model_from_an_earlier_release_needs_only_to_be_calibrated():
     orthosolver.calibrate(model, runs[1:])
     frames = model.assimilate(runs[0, :1], X, noise=0.01).frames
     assert miss(frames[0], runs[0, 0, :, 0], last=32) < 0.1
+
+
+def test_a_few_runs_are_enough_to_tell_how_far_a_reading_reaches():
+    """Three runs of a field that stands still correlate far places by chance."""
+    rough = np.random.default_rng(0).normal(size=(3, 1, 256))
+    runs = gaussian_filter1d(rough, 6, mode="wrap") + 0.05 * waves(3, x=np.arange(256))
+    runs += np.random.default_rng(1).normal(0, 0.02, runs.shape)
+    model = orthosolver.fit(runs[..., None], width=8, noise=0, **QUICK)
+    assert 8 < model.surrogate.prior.length < 64
