@@ -17,12 +17,11 @@ from orthosolver.api.assimilate import (
     INTERVAL,
     MEMBERS,
     Assimilated,
-    Stream,
     assimilate,
-    forecast_from,
 )
 from orthosolver.api.coefficients import as_batch, decode, eigenmodes_of, evolve
 from orthosolver.api.notebook import summary_html
+from orthosolver.api.streams import Stream, forecast_from
 from orthosolver.data.io.memory import Source
 from orthosolver.models.registry import NetworkClass
 from orthosolver.surrogate import storage

@@ -120,7 +120,7 @@ class Ensembles:
             guesses = dict(zip(self.unknown, self.parameters(unknowns).T, strict=True))
             given = zip(data.inputs, inputs_from(inputs, data, step), strict=True)
             own = [guesses.get(kind, each) for kind, each in given]
-            parts.append(model.advanced(values, self._origins(len(values)), own))
+            parts.append(model.advanced(values, self.origins(len(values)), own))
         values = torch.cat(parts)
         is_sane = (values.isfinite() | members.values.isnan()).flatten(1).all(dim=1)
         if not is_sane.all():
@@ -159,7 +159,7 @@ class Ensembles:
         if not self._model.config.is_compact:
             return values[:, -1]
         return self._model.normalize(
-            self._model.frame(State(values, self._origins(len(values)), ()))
+            self._model.frame(State(values, self.origins(len(values)), ()))
         )
 
     def parameters(
@@ -174,7 +174,8 @@ class Ensembles:
         ]
         return torch.stack(columns, dim=-1) if columns else unknowns
 
-    def _origins(self, count: int) -> Tensor:
+    def origins(self, count: int) -> Tensor:
+        """Blank frames, with the model's mask."""
         return self._origin.expand(count, *self._origin.shape[1:])
 
     def _mixed(self, rows: Tensor, count: int, generator: torch.Generator) -> Tensor:

@@ -116,6 +116,8 @@ def test_an_unknown_parameter_is_estimated():
         assert found["decay"][0, -1] == pytest.approx(true, abs=0.015)
     with pytest.raises(OrthoSolverError, match="inputs has nothing; this model takes decay"):
         model.assimilate(readings, X[::4], noise=0.01)
+    with pytest.raises(OrthoSolverError, match="has NaN or infinite values in decay"):
+        model.assimilate(readings, X[::4], noise=0.01, inputs={"decay": np.nan})
 
 
 def test_sensors_avoid_what_they_are_told_to_and_rebuild_without_a_reading(model):

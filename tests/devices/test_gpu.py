@@ -158,6 +158,27 @@ def test_what_the_compact_form_offers_works_on_the_device():
     model.plot_modes(), model.plot_energy()
 
 
+@pytest.mark.parametrize("form", ["lean", "compact"])
+@pytest.mark.parametrize("on_mesh", [False, True])
+def test_sensors_and_gaps_work_on_the_device(form, on_mesh):
+    runs = np.array(runs_on((50,)))
+    runs[:, 2, 7] = np.nan
+    mesh = (
+        {"points": np.random.default_rng(0).random((50, 2)), "periodic": False} if on_mesh else {}
+    )
+    model = fit(runs, model=form, K=2, **mesh).requires_grad_(False)
+
+    def results(model):
+        readings = runs[0][:3, (at := np.array([3, 20, 41]))]
+        followed = model.assimilate(readings, at, noise=0.1, members=8, smooth=True)
+        rebuilt, later = model.reconstruct(readings, at, noise=0.1), model.rollout(runs[:1], 1)
+        return [len(model.sensors(3)), followed.frames.shape, rebuilt.cpu(), later.cpu()]
+
+    expected, found = results(model), results(model.to(DEVICE))
+    assert found[:2] == expected[:2]
+    torch.testing.assert_close(found[2:], expected[2:], atol=1e-2, rtol=1e-2)
+
+
 @needs_a_real_one
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_each_simulator_agrees_with_the_cpu(name, tmp_path):
