@@ -77,7 +77,9 @@ def test_simulated_data_is_named_so_and_the_papers_figures_are_quoted(project):
     assert untested["Command"] == "dvc exp run -S 'ablate.K=[1,2,3,4,5,6]'"
     assert "It follows Burgers' equation, u" in text
     bare = metrics["burgers"]["without_all_three"]["rel_l2"]
-    assert f"Training without all three is as good, with an error of {bare:#.3g} against" in text
+    assert (
+        f"Training without all three is about as good, with an error of {bare:#.3g} against" in text
+    )
     assert text.index("rebuild a frame") < text.index("Without each mode")
     quoted = pd.concat(table(f"burgers/{name}") for name in ("results", "mode_count", "losses"))
     expected = {"Transolver": 0.0973, "K = 1": 0.0638, "K = 2": 0.0321, "without MI": 0.0216}

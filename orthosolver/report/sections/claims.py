@@ -122,7 +122,7 @@ def _without_the_losses(results: Results) -> str:
         if clearly_better(ours, bare)
         else "clearly better"
         if clearly_better(bare, ours)
-        else "as good"
+        else "about as good"
     )
     errors = f"{number(bare.rel_l2)} against {number(ours.rel_l2)}"
     return f" Training without all three is {how}, with an error of {errors}."

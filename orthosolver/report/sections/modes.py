@@ -31,7 +31,8 @@ HEADING = Heading(3, "What do the modes show?", "Modes")
 _ADDED = """\
 The first panel is {whole} in the first frame of the median {unit}, and the others add up to it. \
 The base is what the model gives with no mode{others}. Each panel has its own scale, so read the \
-numbers: parts that are larger than the whole cancel each other."""
+numbers: parts that are larger than the whole cancel each other. A regular ripple comes from the \
+patches in which a network reads a grid."""
 _FACTORS = """\
 A mode is a basis times a coefficient, and both vary over space. A basis has many hidden channels, \
 so it is drawn along the one direction in which it varies most, on a scale of its own."""
