@@ -60,16 +60,20 @@ def _spread_out(rows: Tensor, most: int) -> Tensor:
 def _steps(model: Surrogate, runs: Runs, wanted: int) -> Iterator[tuple[State, Frames]]:
     """About `wanted` states from all along the runs, each with the true frame after it."""
     data, (cases, count) = model.config.data, runs
+    every, seen = math.ceil(count / wanted), 0
     for number, (history, truth, named) in enumerate(cases):
-        frames, steps = torch.cat([history, truth], dim=1), truth.shape[1]
-        inputs, stride = (
-            checked_inputs(named, data, history, steps),
-            math.ceil(steps * count / wanted),
+        some, seen = slice(-seen % every, None, every), seen + len(truth)
+        frames, steps = torch.cat([history, truth], dim=1)[some], truth.shape[1]
+        if not len(frames):
+            continue
+        inputs = checked_inputs(
+            {name: each[some] for name, each in named.items()}, data, frames, steps
         )
+        stride = math.ceil(steps * count / wanted)
         for step in range(number % min(stride, steps), steps, stride):
             known = frames[:, : history.shape[1] + step]
             state = model.start(model.recent(known), inputs_from(inputs, data, step))
-            yield state, model.normalize(truth[:, step : step + 1])
+            yield state, model.normalize(frames[:, known.shape[1], None])
 
 
 def _misses(

@@ -10,6 +10,8 @@ from scipy.ndimage import gaussian_filter1d
 import orthosolver
 from orthosolver import OrthoSolverError, OrthoSolverWarning
 from orthosolver.cli import main
+from orthosolver.surrogate.scoring import Cases
+from orthosolver.training.prior import _steps
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*training did not clearly beat")
@@ -235,3 +237,12 @@ def test_a_few_runs_are_enough_to_tell_how_far_a_reading_reaches():
     runs += np.random.default_rng(1).normal(0, 0.02, runs.shape)
     model = orthosolver.fit(runs[..., None], width=8, noise=0, **QUICK)
     assert 8 < model.surrogate.prior.length < 64
+
+
+def test_the_prior_reads_no_more_states_than_it_wants(field):
+    history, truth = torch.tensor(waves(40)[..., None]).float().chunk(2, dim=1)
+    batches = (Cases(*each, {}) for each in zip(history.split(3), truth.split(3), strict=True))
+    found = [*_steps(field.surrogate, (batches, 40), wanted=8)]
+    assert sum(len(state.values) for state, _ in found) == 8
+    state, true = found[0]
+    torch.testing.assert_close(true, state.values.roll(1, dims=2), atol=1e-5, rtol=0)
