@@ -1,4 +1,4 @@
-"""Measurements for the manual. Run them from the project's root as `python -m benchmarks.NAME`."""
+"""The studies behind the manual's results. Run one as `python -m benchmarks.NAME`."""
 
 import sys
 from types import TracebackType

@@ -1,80 +1,75 @@
-"""Test the paper's claims with three seeds, and write whole reports to reports/studies/."""
+"""Test the paper's claims at three seeds, on its own architecture and on the lean form. Each part
+also writes the pipeline's whole report."""
 
-import argparse
-import contextlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import get_args
 
-from benchmarks import study
-from benchmarks.leaderboard.protocol import SEEDS, SMALL_PROFILE, SMALL_STEPS
+from benchmarks import records, runner, study
 from benchmarks.measure import ROOT
+from benchmarks.records import Record
+from orthosolver.config.architectures import LEAN, PAPER
 from orthosolver.config.params import load_params
-from orthosolver.config.schema import Ablate, Ablation, Params
-from orthosolver.pipeline.parallel import run_jobs, stale_jobs
-from orthosolver.report.verdicts import SWEEP
+from orthosolver.config.schema import EXTRA_TERMS, Ablate, Params
+from orthosolver.pipeline.parallel import stale_jobs
+from orthosolver.pipeline.training import run_job
+from orthosolver.report.results import read_results
+from orthosolver.report.sections.claims import judgements
+from orthosolver.report.verdicts import CLAIMS, SWEEP
 from orthosolver.report.write import write_report
 from orthosolver.utils import paths
-from orthosolver.utils.files import write_text
-from stages import (
-    ablate,
-    download,
-    evaluate,
-    preprocess,
-)
+from stages import ablate, evaluate
 
 COMMAND = "python -m benchmarks.claims"
+DATASETS, SEEDS = ("burgers", "ns1d"), (0, 1, 2)
+# The paper's networks, frames and losses, on a coarser grid and in a run that a CPU can make. SOAP
+# takes that run much nearer to convergence than the paper's AdamW does.
+SHORTENED = {
+    "profile": "paper",
+    "size": {"trajectories": 500, "points": 128},
+    "train": {"steps": 600, "batch_size": 8, "validations": 1}
+    | {"optimizer": "soap", "lr": 0.003, "warmup": 0.03},
+    "objective": {"dwa": {"period": 40}},
+}
 
 
-def studies(params: Params) -> dict[str, Params]:
-    """Advection is there to set beside POD, and so has no ablations."""
-    params = replace(params, profile=SMALL_PROFILE, seeds=SEEDS, train={"steps": SMALL_STEPS})
-    params = study.in_form(params, "paper")
-    dropped = tuple(each for each in get_args(Ablation) if each != "prediction")
+def settings(form: str, dataset: str) -> Params:
+    params = replace(
+        load_params(ROOT / paths.PARAMS),
+        datasets=(dataset,),
+        seeds=SEEDS,
+        baselines=("fno", "ffno", "transolver"),
+        ablate=Ablate(tuple(SWEEP), (*EXTRA_TERMS, "all_three"), equal_weights=form == LEAN),
+    )
+    if form == PAPER:
+        return study.in_form(replace(params, **SHORTENED), PAPER)  # type: ignore[arg-type]
+    return replace(params, baselines=("resnet", *params.baselines))
+
+
+def judged(params: Params, reports: Path) -> Record:
+    """By the pipeline's stages. A training that is up to date is not made again."""
+    (dataset,), commit = params.datasets, runner.provenance()["commit"]
+    with study.workspace(params, dataset):
+        for job in stale_jobs(params):
+            run_job(params, job)
+        evaluate.main(params, dataset)
+        ablate.main(params, dataset)
+        write_report(params, reports, COMMAND, commit)
+        results = read_results(params, dataset, commit)
+    found = zip(CLAIMS, judgements(params, results), strict=True)
     return {
-        "claims": replace(
-            params,
-            datasets=("burgers", "ns1d"),
-            baselines=("fno", "ffno", "transolver"),
-            ablate=Ablate(tuple(SWEEP), dropped, equal_weights=True),
-        ),
-        "advection": replace(
-            params, datasets=("advection",), baselines=("linear_filter",), ablate=Ablate((), ())
-        ),
+        "errors": {name: scores.errors for name, scores in results.runs.items()},
+        "claims": {claim.text: {"verdict": v, "why": why} for claim, (v, why) in found},
     }
 
 
-def run_study(params: Params, work: Path, reports: Path, jobs: int) -> None:
-    """The pipeline's stages, in `work`. What is there already is not made again."""
-    commit = study.provenance()["commit"]
-    work.mkdir(parents=True, exist_ok=True)
-    with contextlib.chdir(work):
-        for dataset in params.datasets:
-            made = Path(f"{dataset}.{study.data_key(params, dataset)}")
-            if not made.exists():
-                for earlier in Path().glob(f"{dataset}.*"):
-                    earlier.unlink()
-                download.main(params, dataset)
-                preprocess.main(params, dataset)
-                made.touch()
-        run_jobs(params, stale_jobs(params), jobs, [])
-        for dataset in params.datasets:
-            evaluate.main(params, dataset)
-            ablate.main(params, dataset)
-        write_report(params, reports, COMMAND, commit)
+def part(form: str, dataset: str) -> Record:
+    return judged(settings(form, dataset), records.FOLDER / "claims" / f"{form}_{dataset}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
-    jobs = parser.parse_args().jobs
-    for name, params in studies(load_params(ROOT / paths.PARAMS)).items():
-        work, reports = name, paths.REPORTS / "studies" / name
-        run_study(params, study.WORK / work, ROOT / reports, jobs)
-        print(f"Wrote {reports}")
-    # Every report cites these beside a claim that its own run does not settle.
-    verdicts = ROOT / paths.REPORTS / "studies" / "claims" / "tables" / "verdicts.csv"
-    write_text(paths.STUDY_VERDICTS, verdicts.read_text(encoding="utf-8"))
+    parts = {f"{f}_{name}": partial(part, f, name) for name in DATASETS for f in (PAPER, LEAN)}
+    runner.run("claims", parts, runner.parser(__doc__).parse_args())
 
 
 if __name__ == "__main__":

@@ -1,22 +1,17 @@
 """Frequencies and growth rates under noise, beside PyDMD's BOPDMD and plain DMD. And forecasts from
 one short, smooth run, beside DMD and operator inference."""
 
-import argparse
 import math
-import warnings
 from typing import Any
 
 import h5py
 import numpy as np
 import pydmd
-import torch
 
 import orthosolver
-from benchmarks import study
-from benchmarks.compact.problems import Problem
+from benchmarks import runner
 from benchmarks.meshes.runs import classical, cylinder_file, trained
 from orthosolver.datasets.simulators import cylinder
-from orthosolver.utils.devices import describe
 
 FREQUENCIES, GROWTH_RATES = np.array([0.3, 0.77, 1.31]), np.array([-0.05, -0.12, -0.2])
 TIME_STEP, NOISE, SEEDS = 0.05, 0.1, range(5)
@@ -78,23 +73,16 @@ def short_runs() -> dict[str, Any]:
     found = {}
     for name, (values, reading) in (runs | {"cylinder": (wake, mesh)}).items():
         reading = reading | {"validation": 0.15, "test": 0.15, "frames_in": 3, "frames_out": 12}
-        source = values.astype(np.float32).copy
-        tried = (
-            trained(source(), model="compact", **reading, **each)[1] | each for each in SETTINGS
-        )
+        source = values.astype(np.float32)
+        tried = (trained(source, model="compact", **reading, **each)[1] | each for each in SETTINGS)
         found[name] = {"compact": min(tried, key=lambda each: each["validation"] or math.inf)}
-        found[name] |= dict(classical(Problem(source, reading, {})))
+        found[name] |= dict(classical(source, reading))
     return found
 
 
 def main() -> None:
     parts = {"noise": under_noise, "short": short_runs}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="*", choices=parts, default=[*parts])
-    for name in parser.parse_args().only:
-        record = study.provenance() | {"hardware": describe(torch.device("cpu"))}
-        with warnings.catch_warnings(action="ignore"):
-            study.keep("frequencies", name, record | parts[name]())
+    runner.run("frequencies", parts, runner.parser(__doc__).parse_args())
 
 
 if __name__ == "__main__":

@@ -11,9 +11,23 @@ from orthosolver.datasets.simulators.run import simulate
 from orthosolver.evaluation.cases import cases_from, windows_to_score
 from orthosolver.utils.shapes import Frames
 
+SEED = 29  # that of the training data is 0
+# Those that are slow to simulate or to forecast get fewer runs.
+TEST_RUNS = {"diffusion_sorption": 100, "ns2d": 100, "reaction2d": 100}
+LONG_RUNS = {"diffusion_sorption": 64, "ns2d": 12, "reaction2d": 16}
+GIVEN = 10  # frames, and as many are predicted
 
-def simulated(name: str, count: int, frames: int, seed: int) -> Path:
-    """Seed 0 is the training data's. The file is kept for the next call."""
+
+def test_runs(name: str) -> Path:
+    return _simulated(name, TEST_RUNS.get(name, 1000), 2 * GIVEN, SEED)
+
+
+def long_runs(name: str, steps: int, seed: int) -> Path:
+    return _simulated(name, LONG_RUNS.get(name, 128), GIVEN + steps, seed)
+
+
+def _simulated(name: str, count: int, frames: int, seed: int) -> Path:
+    """The file is kept for the next call."""
     path = study.WORK / "fresh" / f"{name}-{count}x{frames}-seed{seed}.h5"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
-from benchmarks import study
+from benchmarks import runner, study
 from orthosolver.api.forecaster import load_forecaster
 from orthosolver.data.prepared import read_split
 from orthosolver.surrogate.scoring import stored_cases
@@ -30,7 +30,7 @@ TOLERANCE = 1e-3  # of any relative gap
 
 def main() -> None:
     device = use_device("cuda", "the device")
-    record: dict[str, Any] = study.provenance() | {"cuda": torch.version.cuda}
+    record: dict[str, Any] = runner.provenance() | {"cuda": torch.version.cuda}
     record |= {"hardware": describe(device), "profiles": {}}
     for profile in PROFILES:
         params = replace(study.full_profile(), profile=profile, size={"trajectories": TRAJECTORIES})
@@ -39,7 +39,7 @@ def main() -> None:
         record["profiles"][profile] = found = measured(run, prepared, device)
         print(profile, found, flush=True)
     record["rollout_gap"] = rollout_gap(prepared, device)
-    study.keep("speed", "gpu", record)
+    runner.keep("speed", "gpu", record)
     gaps = [v for own in record["profiles"].values() for k, v in own.items() if k.endswith("gap")]
     if not all(each < TOLERANCE for each in (*gaps, record["rollout_gap"])):
         raise OrthoSolverError(f"a gap in that record is past {TOLERANCE}")

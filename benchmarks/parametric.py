@@ -3,10 +3,10 @@
 Both train and validate on the same runs, and then interpolate between all of those.
 """
 
-import argparse
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -17,12 +17,11 @@ import numpy as np
 import torch
 
 import orthosolver
-from benchmarks import study
+from benchmarks import runner, study
 from orthosolver.datasets.simulators.run import simulate
 from orthosolver.training.parametric import held_out
-from orthosolver.utils.devices import describe
 
-TEST, VALIDATION, INFLOW_RUNS = 0.2, 0.1, 100
+TEST, VALIDATION, INFLOW_RUNS, SEEDS = 0.2, 0.1, 100, (0, 1, 2)
 KERNELS = ("thin_plate_spline", "cubic", "quintic")
 SHAPED, EPSILONS = ("gaussian", "inverse_multiquadric", "multiquadric"), (0.3, 1, 3, 10, 30)
 
@@ -139,16 +138,14 @@ def measure(problem: Problem, seed: int) -> dict[str, Any]:
     }
 
 
+def over_splits(name: str) -> dict[str, Any]:
+    problem = PROBLEMS[name]()
+    return {"data": problem.source, "seeds": {seed: measure(problem, seed) for seed in SEEDS}}
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="*", choices=PROBLEMS, default=[*PROBLEMS])
-    parser.add_argument("--seeds", nargs="*", type=int, default=[0, 1, 2])
-    flags = parser.parse_args()
-    for name in flags.only:
-        problem, record = PROBLEMS[name](), study.provenance()
-        record |= {"hardware": describe(torch.device("cpu")), "data": problem.source}
-        record["seeds"] = {seed: measure(problem, seed) for seed in flags.seeds}
-        study.keep("parametric", name, record)
+    parts = {name: partial(over_splits, name) for name in PROBLEMS}
+    runner.run("parametric", parts, runner.parser(__doc__).parse_args())
 
 
 if __name__ == "__main__":

@@ -4,42 +4,48 @@ FOLDER has burgers_sine.mat and KS_chaotic.mat from maziarraissi/DeepHPMs, kdv.m
 dynamicslab/pysindy, and PyDMD's mrcosts-real-data-example.nc as temperature_profile.nc.
 """
 
-import argparse
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pydmd
 import scipy.io
-import torch
 import xarray as xr
 from jaxtyping import Float
 
 import orthosolver
-from benchmarks import study
-from orthosolver.utils.devices import describe
+from benchmarks import runner
 
 Series: TypeAlias = Float[np.ndarray, "time point"]
 
-NOISES, NEAR = (0.01, 0.05), 10
+NEAR = 10
 RANKS, DELAYS = (1, 2, 4, 6, 8, 12, 16, 24, 32, 48), (1, 2, 4)
 
 
-def series_in(folder: Path) -> Iterator[tuple[str, Series, Series]]:
-    """Each name, what is measured, and the truth."""
-    for name in ("burgers_sine", "kdv"):
-        u = scipy.io.loadmat(folder / f"{name}.mat")["usol"].real.T
-        yield name, u, u
-    u = scipy.io.loadmat(folder / "KS_chaotic.mat")["usol"].real.T[:, :-1]  # its ends are one point
-    for share in NOISES:
-        noise = share * u.std() * np.random.default_rng(0).normal(size=u.shape)
-        yield f"KS_chaotic, {share:.0%} noise", u + noise, u
-    with xr.open_dataset(folder / "temperature_profile.nc") as file:
+def from_matlab(path: Path, noise: float = 0, points: int | None = None) -> tuple[Series, Series]:
+    """What is measured, and the truth. `noise` is a share of the field's deviation."""
+    u = scipy.io.loadmat(path)["usol"].real.T[:, :points]
+    return u + noise * u.std() * np.random.default_rng(0).normal(size=u.shape), u
+
+
+def temperatures(path: Path) -> tuple[Series, Series]:
+    with xr.open_dataset(path) as file:
         u = file.Tperturb.transpose("time", "z").values.astype(float)
-    yield "temperature_profile", u, u
+    return u, u
+
+
+# Each file, and how to read it. The two ends of the chaotic run are one point.
+SERIES: dict[str, tuple[str, Callable[[Path], tuple[Series, Series]]]] = {
+    "burgers_sine": ("burgers_sine.mat", from_matlab),
+    "kdv": ("kdv.mat", from_matlab),
+    "ks_noise_1": ("KS_chaotic.mat", partial(from_matlab, noise=0.01, points=-1)),
+    "ks_noise_5": ("KS_chaotic.mat", partial(from_matlab, noise=0.05, points=-1)),
+    "temperature_profile": ("temperature_profile.nc", temperatures),
+}
 
 
 def errors(forecast: Series, truth: Series) -> dict[str, float | None]:
@@ -80,21 +86,24 @@ def by_fit(given: Series, truth: Series) -> dict[str, Any]:
     return errors(forecast, truth) | spent | {"settings": model.settings}
 
 
+def compared(name: str, folder: Path) -> dict[str, Any]:
+    file, read = SERIES[name]
+    measured, true = read(folder / file)
+    known = len(true) - len(true) // 5
+    given, truth = measured[:known], true[known:]
+    return {
+        "frames": len(truth),
+        "fit": by_fit(given, truth),
+        "dmd": by_dmd(given, truth),
+        "persistence": errors(np.broadcast_to(given[-1], truth.shape), truth),
+    }
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    record = study.provenance() | {"hardware": describe(torch.device("cpu"))}
-    for name, measured, true in series_in(parser.parse_args().folder):
-        known = len(true) - len(true) // 5
-        given, truth = measured[:known], true[known:]
-        record[name] = {
-            "frames": len(truth),
-            "fit": by_fit(given, truth),
-            "dmd": by_dmd(given, truth),
-            "persistence": errors(np.broadcast_to(given[-1], truth.shape), truth),
-        }
-        print(name, record[name], flush=True)
-    study.keep("defaults", "public_series", record)
+    parser = runner.parser(__doc__)
+    parser.add_argument("--files", type=Path, required=True, metavar="FOLDER")
+    flags = parser.parse_args()
+    runner.run("public_series", {n: partial(compared, n, flags.files) for n in SERIES}, flags)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,9 @@
 """Whether rollouts of 1,000 frames stay within the range that the true solution keeps."""
 
-import argparse
-import math
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -14,37 +11,29 @@ from jaxtyping import Float
 from torch import Tensor
 
 import orthosolver
-from benchmarks import study
+from benchmarks import fresh, runner
 from benchmarks.apebench.scenarios import PROBLEMS, channels_last, scenario_of
-from benchmarks.fresh import history_and_truth, simulated
+from benchmarks.records import Record
 from orthosolver.api.forecaster import Forecaster
 from orthosolver.datasets.benchmarks import PUBLISHED
 from orthosolver.datasets.simulators import EQUATIONS
 from orthosolver.surrogate.guards import Limits
 from orthosolver.surrogate.scoring import rollout_batch_size
-from orthosolver.utils.memory import keep_freed_memory
 from orthosolver.utils.shapes import Field, PerSample
 
 Ranges: TypeAlias = Float[Tensor, "batch low_and_high channel"]
 
-SEED, FRAMES = 1, 1000
+STATES, FRAMES, KS_RUNS = 100, 1000, 200
 TOLERANCE = 0.1  # of the true range's width
-MODE_COUNTS, STEPS_FOR_EACH = range(1, 7), 8000
-LAYERS = 8  # at least, so that even one mode sees as far as sound travels in a frame
-MANY_STARTS, KS_RUNS = 3000, 200
-
-# The true ranges so far, by benchmark and state, since several models share them.
-_WHOLE_RUNS = defaultdict[str, dict[int, Tensor]](dict)
 
 
-def long_rollouts(
-    model: Forecaster, name: str, states: int, to_the_end: bool = True
-) -> dict[str, Any]:
+def long_rollouts(name: str) -> Record:
     """The first true frames give a range within the whole run's. So only the runs whose rollouts
     leave that one are simulated to the end."""
+    model = orthosolver.load(name)
     data = model.config.data
-    path = simulated(name, states, data.frames_in + data.frames_out, SEED)
-    history, truth = history_and_truth(model, path, data.frames_out)
+    every = fresh.history_and_truth(model, fresh.test_runs(name), data.frames_out)
+    history, truth = (each[:STATES] for each in every)
     size = rollout_batch_size(model.surrogate)
     ranges, runaways = [], 0
     with torch.no_grad():
@@ -58,16 +47,12 @@ def long_rollouts(
             runaways += int(Limits(model.surrogate, given).first_outside(ends).count_nonzero())
     predicted, true = torch.cat(ranges), _range(torch.cat([history, truth], dim=1).unbind(1))
     excess = _excess(model, predicted, true)
-    is_open = (excess > TOLERANCE) & excess.isfinite() & to_the_end
-    wanted, known = is_open.nonzero()[:, 0].tolist(), _WHOLE_RUNS[name]
-    new, size = [index for index in wanted if index not in known], EQUATIONS[name].batch
-    for indices in (new[first : first + size] for first in range(0, len(new), size)):
-        known |= zip(indices, _true_range(name, indices, data.frames_in + FRAMES), strict=True)
-    for index in wanted:
-        true[index] = known[index]
+    is_open = (excess > TOLERANCE) & excess.isfinite()
+    for indices in is_open.nonzero()[:, 0].split(EQUATIONS[name].batch) if is_open.any() else ():
+        true[indices] = _true_range(name, indices.tolist(), data.frames_in + FRAMES).to(true)
     excess = _excess(model, predicted, true)
     return {
-        "states": states,
+        "states": STATES,
         "frames": FRAMES,
         "runaways": runaways,
         "not_finite": int(excess.isinf().sum()),
@@ -85,7 +70,7 @@ def _range(frames: Iterable[Field]) -> Ranges:
 
 def _true_range(name: str, indices: list[int], frames: int) -> Ranges:
     equation = EQUATIONS[name]
-    starts = np.stack([equation.random_start(SEED, index) for index in indices])
+    starts = np.stack([equation.random_start(fresh.SEED, index) for index in indices])
     first = torch.tensor(starts, dtype=equation.dtype)
     return _range(islice(chain([first] * equation.keeps_start, equation.evolve(first)), frames))
 
@@ -99,58 +84,17 @@ def _excess(model: Forecaster, predicted: Ranges, true: Ranges) -> PerSample:
     return excess.nan_to_num(torch.inf, torch.inf).amax(dim=1)
 
 
-def each_mode_count(states: int) -> dict[str, Any]:
-    short, records = {"steps": STEPS_FOR_EACH, "batch_size": 8, "validations": 1}, {}
-    for K in MODE_COUNTS:
-        sizes = {"depth": math.ceil(LAYERS / K)}
-        params = study.changed(study.full_profile(), "orthosolver", short | sizes)
-        trained = study.train(replace(params, model=replace(params.model, K=K)), "ns1d")
-        rollouts = long_rollouts(orthosolver.load(trained.path), "ns1d", states)
-        records[f"K = {K}"] = sizes | rollouts
-        print(K, rollouts, flush=True)
-    return {"steps": STEPS_FOR_EACH} | records
-
-
-@torch.no_grad()
-def many_starts() -> dict[str, Any]:
-    """From initial states, whose fronts are the sharpest. They need no simulation."""
-    model, draw = orthosolver.load("ns1d"), EQUATIONS["ns1d"].random_start
-    starts = torch.from_numpy(np.stack([draw(SEED, i) for i in range(MANY_STARTS)])).float()[
-        :, None
-    ]
-    firsts = torch.cat(
-        [
-            Limits(model.surrogate, each).first_outside(model.surrogate.rollout(each, 20))
-            for each in starts.split(rollout_batch_size(model.surrogate))
-        ]
-    )
-    return {"states": MANY_STARTS, "frames": 20, "runaways": int(firsts.count_nonzero())}
-
-
-def ks_statistics() -> dict[str, Any]:
+def ks_statistics() -> Record:
     scenario = scenario_of(PROBLEMS["ks"], num_test_samples=KS_RUNS, test_temporal_horizon=FRAMES)
     runs = channels_last(scenario.get_test_data())
     scores = orthosolver.evaluate("apebench_ks", runs, steps=FRAMES)
     kept = ("trajectories", "runaways", "correlated_frames", "spectrum_error", "distribution_error")
-    return {key: scores[key] for key in (*kept, "mean_drift", "spectrum")}
+    return {key: scores[key] for key in (*kept, "mean_drift")}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=[*PUBLISHED, "ns1d_modes", "ns1d_starts", "ks"])
-    parser.add_argument("--states", type=int, default=100)
-    parser.add_argument("--short-truth", action="store_true", help="simulate no run to the end")
-    flags = parser.parse_args()
-    keep_freed_memory()
-    others = {"ns1d_modes": lambda: each_mode_count(flags.states)}
-    others |= {"ns1d_starts": many_starts, "ks": ks_statistics}
-    for name in flags.parts:
-        record = (
-            others[name]()
-            if name in others
-            else long_rollouts(orthosolver.load(name), name, flags.states, not flags.short_truth)
-        )
-        study.keep("stability", name, study.provenance() | record)
+    parts = {name: partial(long_rollouts, name) for name in PUBLISHED}
+    runner.run("stability", {**parts, "ks": ks_statistics}, runner.parser(__doc__).parse_args())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Long runs outside DVC, and their records in reports/studies/.
+"""Trainings outside DVC.
 
 The pipeline's own stages do the work, in data/studies/. Data and finished models are kept there
 under a digest of their settings and code, and a killed run resumes.
@@ -6,15 +6,11 @@ under a digest of their settings and code, and a killed run resumes.
 
 import contextlib
 import json
-import shutil
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from benchmarks.measure import ROOT
 from orthosolver.api.forecaster import load_forecaster
@@ -48,7 +44,7 @@ PRETRAINED = ROOT / "data" / "pretrained"
 class Trained:
     path: Path
     prepared: Path
-    record: dict[str, Any]  # commit, hardware, time, settings and learning curve
+    record: dict[str, Any]  # hardware, time, settings and learning curve
 
     def score(self, split: str) -> dict[str, Any]:
         model = read_model(self.path)
@@ -106,11 +102,6 @@ def workspace(params: Params, dataset: str) -> Iterator[Path]:
         yield paths.prepared_folder(dataset).absolute()
 
 
-def forget_models(params: Params, dataset: str) -> None:
-    for kept in (paths.Run(dataset, "main", "", 0).folder.parent, paths.CHECKPOINTS):
-        shutil.rmtree(_folder(params, dataset) / kept, ignore_errors=True)
-
-
 def data_key(params: Params, dataset: str) -> str:
     return digest([_data_settings(params, dataset), code_digest("data", "datasets")], 8)
 
@@ -134,27 +125,9 @@ def train(params: Params, dataset: str, architecture: str = "orthosolver") -> Tr
         return Trained((run.folder / paths.MODEL_FILE).absolute(), prepared, record)
 
 
-def provenance() -> dict[str, Any]:
-    def git(*arguments: str) -> str:
-        return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True).strip()
-
-    edits = git("status", "--porcelain", "orthosolver", "stages", "benchmarks", "params.yaml")
-    commit = git("rev-parse", "--short", "HEAD") + (", edited" if edits else "")
-    return {"commit": commit, "torch": torch.__version__}
-
-
-def record_path(study: str, name: str) -> Path:
-    return ROOT / paths.REPORTS / "studies" / study / f"{name}.json"
-
-
-def keep(study: str, name: str, record: dict[str, Any]) -> None:
-    write_json(path := record_path(study, name), record)
-    print(f"Wrote {path.relative_to(ROOT)}")
-
-
 def _train(params: Params, job: Job, run: paths.Run, prepared: Path) -> dict[str, Any]:
     resumed = any(paths.CHECKPOINTS.glob(f"{run.dataset}-{run.folder.name}-*"))
-    record, began, spent = provenance(), time.perf_counter(), time.process_time()
+    record, began, spent = dict[str, Any](), time.perf_counter(), time.process_time()
     run_job(params, job, run)
     if not resumed:
         record["seconds"] = round(time.perf_counter() - began)

@@ -5,14 +5,19 @@ from importlib.metadata import version
 from typing import Any, Literal
 
 import numpy as np
+import torch
 from jaxtyping import Float
 
+import orthosolver
 from benchmarks import study
+from benchmarks.records import Record
+from orthosolver.surrogate.guards import Limits
+from orthosolver.surrogate.scoring import rollout_batch_size
 from orthosolver.utils.files import atomic
 
 Runs = Float[np.ndarray, "sample time *space channel"]
 
-SCORED_FRAMES = 100
+SCORED_FRAMES, CHECKED_FRAMES = 100, (1, 10, 50, 100)
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,6 @@ class Problem:
     published: float  # the best of its five architectures, read off the paper's plot
     options: dict[str, int] = field(default_factory=dict)
     steps: int = 10_000
-    frames: int = 200  # in the test; the unscored ones take too long on the costliest
     is_large: bool = False  # 160 x 160 points, where the full budget takes hours on a CPU
 
     @property
@@ -38,13 +42,11 @@ PROBLEMS = {
     "ks": Problem("diff_ks", 0.157),
     "ks2d": Problem("diff_ks", 0.293, _PLANE | {"num_points": 32}),
     "burgers2d": Problem("diff_burgers", 0.054, _PLANE, is_large=True),
-    "gray_scott": Problem(
-        "phy_gs_type", 0.056, _PLANE, steps=55_000, frames=SCORED_FRAMES, is_large=True
-    ),
+    "gray_scott": Problem("phy_gs_type", 0.056, _PLANE, steps=55_000, is_large=True),
     "kolmogorov": Problem("phy_kolm_flow", 0.691, _PLANE, is_large=True),
-    "burgers3d": Problem("diff_burgers", 0.15, _CUBE, steps=1500, frames=SCORED_FRAMES),
-    "swift_hohenberg3d": Problem("phy_sh", 0.05, _CUBE, steps=1500, frames=SCORED_FRAMES),
-    "ks3d": Problem("diff_ks", 0.37, _CUBE, steps=1500, frames=SCORED_FRAMES),
+    "burgers3d": Problem("diff_burgers", 0.15, _CUBE, steps=1500),
+    "swift_hohenberg3d": Problem("phy_sh", 0.05, _CUBE, steps=1500),
+    "ks3d": Problem("diff_ks", 0.37, _CUBE, steps=1500),
 }
 
 
@@ -61,7 +63,8 @@ def runs_of(name: str, split: Literal["train", "test"]) -> Runs:
     """Kept on disk, since Kolmogorov flow takes a quarter of an hour to make."""
     path = study.WORK / "apebench" / f"{name}-{split}-{version('apebench')}.npy"
     if not path.exists():
-        runs = getattr(scenario_of(PROBLEMS[name]), f"get_{split}_data")()
+        scenario = scenario_of(PROBLEMS[name], test_temporal_horizon=SCORED_FRAMES)
+        runs = getattr(scenario, f"get_{split}_data")()
         with atomic(path) as draft:
             np.save(draft, channels_last(runs))
     kept: Runs = np.load(path)
@@ -72,10 +75,21 @@ def channels_last(runs: Any) -> Runs:
     return np.moveaxis(np.array(runs), 2, -1)
 
 
-def errors_by_frame(scenario: Any, predicted: Runs, truth: Runs) -> Float[np.ndarray, " time"]:
-    both = (np.moveaxis(each, -1, 2) for each in (predicted, truth))
-    return np.array(scenario.perform_tests_on_rollout(*both)["mean_nRMSE"][0], float)
-
-
-def score(errors: Float[np.ndarray, " time"]) -> float:
-    return float(np.exp(np.log(errors[:SCORED_FRAMES]).mean()))
+@torch.no_grad()
+def scored(name: str) -> Record:
+    """The geometric mean of the error over the frames, for the pretrained model."""
+    problem, model = PROBLEMS[name], orthosolver.load(f"apebench_{name}").surrogate
+    test = torch.from_numpy(runs_of(name, "test")[:, : 1 + SCORED_FRAMES])
+    start, truth = test.tensor_split([1], dim=1)
+    batches = start.split(rollout_batch_size(model, SCORED_FRAMES))
+    predicted = torch.cat([model.rollout(each, SCORED_FRAMES) for each in batches])
+    runaways = int(Limits(model, start, truth).first_outside(predicted).count_nonzero())
+    record = {"published": problem.published, "runaways": runaways}
+    if not predicted.isfinite().all():
+        return record
+    both = (each.movedim(-1, 2).numpy() for each in (predicted, truth))
+    errors = np.array(scenario_of(problem).perform_tests_on_rollout(*both)["mean_nRMSE"][0], float)
+    return record | {
+        "score": float(np.exp(np.log(errors).mean())),
+        "by_frame": {frame: errors[frame - 1] for frame in CHECKED_FRAMES},
+    }

@@ -1,6 +1,5 @@
 """Train on one problem with no settings, and with its facts stated at a few sizes."""
 
-import json
 import time
 import warnings
 from dataclasses import asdict
@@ -9,12 +8,8 @@ from typing import Any
 import numpy as np
 
 import orthosolver
-from benchmarks import study
 from benchmarks.defaults.problems import Problem, Runs
 from orthosolver.data.metadata.statistics import limits_around
-from orthosolver.training.checkpoint import TRAINING_CODE
-from orthosolver.utils.digests import code_digest
-from orthosolver.utils.files import write_json
 
 STEPS = 200
 # By the order in time: the frames read, and the patch.
@@ -40,16 +35,8 @@ def outcome(data: tuple[Runs, Runs, Runs], settings: dict[str, Any]) -> dict[str
     } | {key: model.settings[key] for key in chosen}
 
 
-def kept_record(seed: int) -> dict[str, Any]:
-    """So that a stopped run resumes."""
-    code = code_digest("api", *TRAINING_CODE)
-    path = study.WORK / "defaults" / code / f"{seed}.json"
-    if not path.exists():
-        write_json(path, study.provenance() | _record_of(Problem.drawn(seed)))
-    return dict(json.loads(path.read_text(encoding="utf-8")))
-
-
-def _record_of(problem: Problem) -> dict[str, Any]:
+def record_of(seed: int) -> dict[str, Any]:
+    problem = Problem.drawn(seed)
     sizes = ({"frames_read": frames, "patch": side} for frames, side in SIZES[problem.order])
     data = problem.data()
     stated = [outcome(data, problem.facts() | each) for each in sizes]

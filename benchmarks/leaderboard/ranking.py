@@ -1,15 +1,15 @@
-"""From the records of one dataset to places, intervals and ties."""
+"""From the results of one dataset to places, intervals and ties."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.leaderboard.protocol import CLOSED_FORMS, SEEDS
-from benchmarks.leaderboard.runs import Record
+from benchmarks.leaderboard.protocol import CLOSED_FORMS
+from benchmarks.leaderboard.runs import Result
 from orthosolver.evaluation.intervals import Errors, as_errors, interval_95, ratio_interval_95
 
-IMPROVING = 0.9  # of the trial's validation error, at a quarter of the steps
+IMPROVING = 0.9  # of the trial's validation error, after a quarter of the training
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Standing:
     runaways: int = 0  # at all seeds together
 
 
-def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
+def rank(results: Mapping[str, Result]) -> dict[str, Standing]:
     """Best first, without those that diverged at every seed.
 
     A model ties with the best of the group above it when the interval of their ratio holds 1. Those
     with blow-ups come after all that have none.
     """
-    seeds = {name: [*filter(None, record.seeds.values())] for name, record in records.items()}
+    seeds = {name: [*filter(None, result.seeds.values())] for name, result in results.items()}
     runs = {name: outcomes for name, outcomes in seeds.items() if outcomes}
     errors: dict[str, Errors] = {n: as_errors([r.test for r in own]) for n, own in runs.items()}
     means = {name: float(each.mean()) for name, each in errors.items()}
@@ -55,22 +55,12 @@ def rank(records: Mapping[str, Record]) -> dict[str, Standing]:
             interval_95(own.mean(axis=0).tolist()) if name in finite else None,
             tuple(own.mean(axis=1)),
             beside_ours,
-            name not in CLOSED_FORMS and _is_improving(records[name]),
+            name not in CLOSED_FORMS and _is_improving(results[name]),
             lost[name],
         )
     return standings
 
 
-def at_equal_time(records: Mapping[str, Record]) -> dict[str, Standing]:
-    """At the first seed. A model that takes no steps stands as it is. Empty until all that take
-    steps have been run so."""
-    trained = [record for record in records.values() if record.has_rate]
-    if not trained or not all(record.equal_time for record in trained):
-        return {}
-    firsts = {n: r.equal_time.outcome if r.equal_time else r.first for n, r in records.items()}
-    return rank({n: replace(records[n], seeds={str(SEEDS[0]): run}) for n, run in firsts.items()})
-
-
-def _is_improving(record: Record) -> bool:
-    trial, run = record.trials.get(record.chosen or ""), record.first
+def _is_improving(result: Result) -> bool:
+    trial, run = result.trials.get(result.chosen or ""), result.first
     return bool(trial and run and run.validation < IMPROVING * trial.validation)

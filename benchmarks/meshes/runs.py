@@ -8,7 +8,6 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,9 @@ import numpy as np
 
 import orthosolver
 from benchmarks import study
-from benchmarks.compact.peers import Peers
-from benchmarks.compact.problems import Problem, Windows, splits_of
 from benchmarks.meshes import dye
+from benchmarks.meshes.peers import Peers
+from benchmarks.meshes.splits import splits_of
 from orthosolver.datasets.simulators import cylinder
 from orthosolver.datasets.simulators.run import simulate_at
 from orthosolver.utils.errors import DivergedError
@@ -84,7 +83,7 @@ def on_cylinder() -> dict[str, Any]:
     }
     for Re, run in zip(REYNOLDS[-2:], forecasts, strict=True):
         numbers[Re]["compact"] = strouhal(run[..., across])
-    models = {"compact": compact, **dict(classical(Problem(cylinder_file, reading, {})))}
+    models = {"compact": compact, **dict(classical(path, reading))}
     tries = [{"input_noise": 0.1, "noisy_share": 0.25}, {"input_noise": 1, "noisy_share": 0.5}]
     for name in ("lean", "meshgraphnets"):
         lr = 0.015 if name == "lean" else 0.004
@@ -97,19 +96,12 @@ def on_kratos(folder: Path) -> dict[str, Any]:
     reading = {"points": str(folder / "pts.npy"), "cells": str(folder / "cells.npy"), "test": 0.2}
     reading |= {"join": "variables"}
     models = {form: trained(folder, model=form, **reading)[1] for form in ("compact", "lean")}
-    models |= dict(classical(Problem(lambda: folder, reading, {})))
+    models |= dict(classical(folder, reading))
     return {"data": "a Kratos run, from mathLab/EZyRB", "models": models}
 
 
-def classical(problem: Problem) -> Iterator[tuple[str, dict[str, Any]]]:
-    """In the same weighted norm as ours."""
-    splits = splits_of(problem)
-    weighted: dict[str, Any] = {
-        name: Windows(own.frames * splits.roots, own.parameters)
-        for name in ("train", "validation", "test")
-        for own in [getattr(splits, name)]
-    }
-    peers = Peers(replace(splits, **weighted))
+def classical(source: Any, reading: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    peers = Peers(splits_of(source, reading))
     yield "DMD", peers.tuned(peers.dmd())
     yield "operator inference", peers.tuned(peers.operator_inference())
 

@@ -22,7 +22,6 @@ from orthosolver.training.auto.resolving import resolve
 from orthosolver.training.config import RunConfig, make_plan
 from orthosolver.training.field import new_model, stepper
 from orthosolver.utils.devices import use_device
-from orthosolver.utils.memory import keep_freed_memory
 
 DATASETS, SEEDS = ("burgers", "ns1d", "ks", "reaction2d"), (0, 1, 2)
 SHORTER, LONGER = 0.5, 1.2  # the lean form's two runs, in the steps of a rival's
@@ -44,7 +43,6 @@ class Runner:
 
 def race(dataset: str) -> dict[str, Any]:
     """Under `quick`, with as many frames read as `full` has, and no reference forecast."""
-    keep_freed_memory()
     quick = replace(study.full_profile(), profile="quick")
     in_paper = study.in_form(quick, PAPER)
     entries = {

@@ -16,7 +16,6 @@ from orthosolver.data.prepared import read_split
 from orthosolver.datasets.simulators import EQUATIONS
 from orthosolver.surrogate.field import FieldSurrogate
 from orthosolver.surrogate.scoring import cases_of
-from orthosolver.utils.memory import keep_freed_memory
 
 MATRIX_SIDE = 1024
 # The network of `quick`, trained for longer and on all that the symmetries give.
@@ -56,7 +55,6 @@ def pretrained(dataset: str) -> dict[str, float]:
 @torch.no_grad()
 def beside_simulator(model: Forecaster, dataset: str) -> dict[str, float]:
     """For a trajectory's predicted frames, at the simulator's own batch size."""
-    keep_freed_memory()
     equation, data = EQUATIONS[dataset], model.config.data
     starts = np.stack([equation.random_start(1, index) for index in range(equation.batch)])
     evolving = equation.evolve(torch.tensor(starts, dtype=equation.dtype))

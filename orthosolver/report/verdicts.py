@@ -1,13 +1,14 @@
 """Each claim of the paper, judged by whether one figure is clearly below another."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, starmap
 from statistics import fmean
 from typing import TypeAlias
 
 import numpy as np
+from jaxtyping import Float
 from scipy.special import stdtrit
 
 from orthosolver.config.architectures import title
@@ -24,10 +25,14 @@ RULE = (
     "One figure is clearly below another if the 95% t interval of their difference, paired over "
     f"seeds, excludes 0. With one seed it must be lower by a factor of {ONE_SEED_FACTOR}. For two "
     "errors, the 95% bootstrap interval of their ratio, paired over trajectories, must also "
-    "exclude 1. A model with rollouts that blew up is clearly worse than one with none."
+    "exclude 1. A model with rollouts that blew up is clearly worse than one with none. Where "
+    "several seeds show no clear difference, the verdict gives the largest one that those "
+    "intervals allow."
 )
 
 HOLDS, FAILS, OPEN, UNTESTED = "holds", "does not hold", "no clear answer", "not tested"
+BOUNDED = "tied"  # stands for every other verdict, each of which gives its bound
+WIDEST_TIE = 0.5  # as a share; a looser bound says nothing
 BEST_K, SWEEP = 4, range(1, 7)
 COLLAPSED = 0.5  # the paper calls correlations from 0.65 a collapse, and those to 0.47 not one
 LEAST_INFORMATION = 0.05  # nats; below it, an estimate is mostly its own scatter
@@ -40,8 +45,38 @@ def clearly_below(low: Sequence[float], high: Sequence[float]) -> bool:
     gaps = np.subtract(high, low)
     if len(gaps) == 1:
         return low[0] * ONE_SEED_FACTOR < high[0]
-    margin = stdtrit(len(gaps) - 1, 0.975) * gaps.std(ddof=1) / np.sqrt(len(gaps))
-    return bool(gaps.mean() > margin)
+    return bool(gaps.mean() > _margin(gaps))
+
+
+def _margin(values: Float[np.ndarray, " seed"]) -> float:
+    """Half the 95% t interval of their mean."""
+    return float(stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def largest_gap(first: Sequence[float], second: Sequence[float]) -> float:
+    """The most by which their means may differ, as a share of the smaller. One seed sets no
+    bound."""
+    both = np.array(np.broadcast_arrays(first, second), float)
+    if both.shape[1] == 1 or not ((both > 0) & np.isfinite(both)).all():
+        return math.inf
+    ratios = np.log(both[0] / both[1])
+    return math.expm1(min(abs(ratios.mean()) + _margin(ratios), 1))
+
+
+def _tie(gaps: Iterable[float]) -> str:
+    gap = max(gaps)
+    return f"{BOUNDED} within {max(1, math.ceil(100 * gap))}%" if gap <= WIDEST_TIE else OPEN
+
+
+def kind_of(verdict: str) -> str:
+    return verdict if verdict in (HOLDS, FAILS, OPEN, UNTESTED) else BOUNDED
+
+
+def _largest_error_gap(first: Scores, second: Scores) -> float:
+    if (gap := largest_gap(first.errors, second.errors)) == math.inf:
+        return gap
+    low, high = ratio_interval_95(first.by_trajectory, second.by_trajectory)
+    return max(gap, high - 1, 1 / low - 1)
 
 
 def clearly_better(first: Scores, second: Scores) -> bool:
@@ -105,11 +140,17 @@ def prevents_collapse(params: Params, results: Results) -> Judgement:
     )
     if fmean(kept) > COLLAPSED or clearly_below(free, kept):
         return FAILS, figures
-    if not clearly_below(kept, free):
-        return OPEN, f"{figures} The difference is not clear."
-    if fmean(free) <= COLLAPSED:
-        return OPEN, f"{figures} The loss clearly lowers it, but there was no collapse to prevent."
-    return HOLDS, figures
+    is_lowered = clearly_below(kept, free)
+    if is_lowered and fmean(free) > COLLAPSED:
+        return HOLDS, figures
+    figures += (
+        " The loss clearly lowers it, but there was no collapse to prevent."
+        if is_lowered
+        else " The difference is not clear."
+    )
+    if len(free) > 1 and (most := fmean(free) + _margin(np.array(free))) <= COLLAPSED:
+        return f"no collapse: under {math.ceil(100 * most) / 100:.2f} without it", figures
+    return OPEN, figures
 
 
 def information_falls(params: Params, results: Results) -> Judgement:
@@ -122,16 +163,19 @@ def information_falls(params: Params, results: Results) -> Judgement:
     for (j, earlier), (k, later) in combinations(enumerate(floored, start=1), 2):
         if clearly_below(earlier, later):
             return FAILS, f"{figures} Mode {k} has clearly more than mode {j}."
-    if all(clearly_below(later, earlier) for earlier, later in pairwise(floored)):
+    level = [pair for pair in pairwise(floored) if not clearly_below(*pair[::-1])]
+    if not level:
         return HOLDS, figures
-    return OPEN, f"{figures} Not every step is clearly down."
+    return _tie(starmap(largest_gap, level)), f"{figures} Not every step is clearly down."
 
 
 def _against(own: Scores, whose: str, rivals: Mapping[str, Scores], missing: str) -> Judgement:
     better, unclear, worse = list[str](), list[str](), list[str]()
+    gaps = []
     for name, rival in rivals.items():
         group = worse if clearly_better(own, rival) else unclear
         group = better if clearly_better(rival, own) else group
+        gaps += [_largest_error_gap(own, rival)] if group is unclear else []
         has_ratio = 0 < own.rel_l2 < math.inf and rival.rel_l2 < math.inf
         facts = [f"{times(rival.rel_l2 / own.rel_l2)} times the error"] if has_ratio else []
         facts += [f"{counted(rival.blow_ups, 'rollout')} blew up"] * bool(rival.blow_ups)
@@ -139,7 +183,7 @@ def _against(own: Scores, whose: str, rivals: Mapping[str, Scores], missing: str
     groups = {"Clearly better than": better, "Too close to": unclear, "Clearly worse than": worse}
     sentences = [f"{label} {whose}: {listed(names)}." for label, names in groups.items() if names]
     sentences += [f"{own.blow_ups:,} of its own rollouts blew up."] * bool(own.blow_ups)
-    verdict = FAILS if better else UNTESTED if missing else OPEN if unclear else HOLDS
+    verdict = FAILS if better else UNTESTED if missing else _tie(gaps) if gaps else HOLDS
     return verdict, " ".join([missing, *sentences]).strip()
 
 

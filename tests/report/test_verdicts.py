@@ -9,7 +9,16 @@ from orthosolver.config.schema import Ablate, Loss, Model
 from orthosolver.report import verdicts
 from orthosolver.report.results import Results, Scores
 from orthosolver.report.sections.ranking import winner
-from orthosolver.report.verdicts import FAILS, HOLDS, OPEN, UNTESTED, clearly_below, clearly_better
+from orthosolver.report.verdicts import (
+    BOUNDED,
+    FAILS,
+    HOLDS,
+    OPEN,
+    UNTESTED,
+    clearly_below,
+    clearly_better,
+    kind_of,
+)
 
 
 @pytest.fixture
@@ -48,19 +57,32 @@ def test_one_seed_needs_a_large_gap_that_is_not_one_trajectorys():
     assert not clearly_better(ours, one(*[0.9] * 19, 100))
 
 
-@pytest.mark.parametrize(("rival", "verdict"), [(0.2, HOLDS), (0.1001, OPEN), (0.05, FAILS)])
+@pytest.mark.parametrize(("rival", "verdict"), [(0.2, HOLDS), (0.1001, BOUNDED), (0.05, FAILS)])
 def test_claims_about_errors(params, rival, verdict):
     ours, worse, rival = scores(), scores(0.3), scores(rival)
     found, why = verdicts.best_model(params, results(ours, fno=worse, ffno=rival))
-    assert found == verdict
+    assert kind_of(found) == verdict
     assert ("Clearly better than OrthoSolver: F-FNO (0." in why) == (verdict == FAILS)
 
     runs = {"without_mi": rival, "without_reconstruction": worse, "without_orthogonality": worse}
-    assert verdicts.each_loss_helps(params, results(ours, runs))[0] == verdict
+    assert kind_of(verdicts.each_loss_helps(params, results(ours, runs))[0]) == verdict
 
     sweep = {"K1": worse, "K2": worse, "K3": worse, "K5": worse, "K6": rival}
     params = replace(params, ablate=Ablate((1, 2, 3, 5, 6), ()))
-    assert verdicts.best_mode_count(params, results(ours, sweep))[0] == verdict
+    assert kind_of(verdicts.best_mode_count(params, results(ours, sweep))[0]) == verdict
+
+
+def test_a_tie_gives_the_far_end_of_the_paired_interval(params):
+    def seeds(*errors):
+        return Scores([{"by_trajectory": [each] * 5} for each in errors])
+
+    def verdict(ours, theirs):
+        return verdicts.best_model(params, results(seeds(*ours), fno=seeds(*theirs)))[0]
+
+    ours, theirs = (0.1, 0.1, 0.1), (0.097, 0.102, 0.104)
+    end = ttest_rel(np.log(theirs), np.log(ours)).confidence_interval().high
+    assert verdict(ours, theirs) == f"tied within {np.ceil(100 * np.expm1(end)):.0f}%"
+    assert verdict(ours, (0.05, 0.1, 0.2)) == verdict(ours[:1], theirs[:1]) == OPEN
 
 
 def test_a_claim_cannot_hold_on_runs_that_are_missing(params):
@@ -70,7 +92,13 @@ def test_a_claim_cannot_hold_on_runs_that_are_missing(params):
 
 @pytest.mark.parametrize(
     ("kept", "free", "verdict"),
-    [(0.06, 0.8, HOLDS), (0.03, 0.2, OPEN), (0.6, 0.9, FAILS), (0.3, 0.1, FAILS), (0.1, 0.1, OPEN)],
+    [
+        (0.06, 0.8, HOLDS),
+        (0.03, 0.25, "no collapse: under 0.25 without it"),
+        (0.6, 0.9, FAILS),
+        (0.3, 0.1, FAILS),
+        (0.25, 0.25, "no collapse: under 0.25 without it"),
+    ],
 )
 def test_collapse(params, kept, free, verdict):
     dropped = {"without_orthogonality": scores(mode_correlation=free)}
@@ -82,7 +110,12 @@ def test_collapse(params, kept, free, verdict):
 
 @pytest.mark.parametrize(
     ("nats", "verdict"),
-    [([2, 1, 0.5], HOLDS), ([2, 0.5, 1], FAILS), ([2, 1, 1], OPEN), ([2, -0.01, 0.02], OPEN)],
+    [
+        ([2, 1, 0.5], HOLDS),
+        ([2, 0.5, 1], FAILS),
+        ([2, 1, 1], "tied within 1%"),
+        ([2, -0.01, 0.02], "tied within 1%"),
+    ],
 )
 def test_information(params, nats, verdict):
     found = results(scores(information={"neighbours": nats}))

@@ -28,6 +28,7 @@ from orthosolver.report.document import (
 from orthosolver.report.quoted import in_paper
 from orthosolver.report.results import Results
 from orthosolver.report.verdicts import (
+    BOUNDED,
     CLAIMS,
     FAILS,
     HOLDS,
@@ -37,12 +38,14 @@ from orthosolver.report.verdicts import (
     Claim,
     Judgement,
     clearly_better,
+    kind_of,
 )
 from orthosolver.utils.paths import STUDY_VERDICTS, with_modes, without
 
 _COUNTED = {
     HOLDS: ("holds", "hold"),
     FAILS: ("does not hold", "do not hold"),
+    BOUNDED: ("has no effect past a bound", "have no effect past a bound"),
     OPEN: ("has no clear answer", "have no clear answer"),
     UNTESTED: ("was not tested", "were not tested"),
 }
@@ -84,7 +87,7 @@ def claims(params: Params, results: Results, judged: Sequence[Judgement]) -> Ite
             yield _best_ablation(params, results)
             yield from ablations
         return
-    verdicts = [verdict for verdict, _ in judged]
+    verdicts = [kind_of(verdict) for verdict, _ in judged]
     parts = [
         f"{'all' if count == len(CLAIMS) else count} {words[count > 1]}"
         for verdict, words in _COUNTED.items()
@@ -131,12 +134,11 @@ def _without_the_losses(results: Results) -> str:
 def _more_seeds(params: Params, claims: Sequence[Claim]) -> str:
     """They are advised only where they have settled a claim before."""
     study = pd.read_csv(STUDY_VERDICTS, index_col=0, dtype=str)
-    verdicts = study.loc[[claim.text for claim in claims], :"data"].iloc[:, :-1]
-    sentence = f"A longer study at three seeds, on {listed([*verdicts.columns])}, "
+    verdicts, sentence = study.loc[[claim.text for claim in claims]], "A study at three seeds "
     if not (settled := int((verdicts != OPEN).any(axis=1).sum())):
         return f"{sentence}settled none of the open claims either."
     advice = f" To try more seeds here, run {_command('seeds=[0,1,2]')}" * (len(params.seeds) == 1)
-    return f"{sentence}settled {settled} of the open claims.{advice}"
+    return f"{sentence}settled or bounded {settled} of the open claims.{advice}"
 
 
 def _best_ablation(params: Params, results: Results) -> Conclusion:

@@ -1,0 +1,3 @@
+from benchmarks.manual import renew
+
+renew()

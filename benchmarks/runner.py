@@ -1,0 +1,87 @@
+"""Run a study's parts, keep a record of each, and renew the manual's tables.
+
+A part is skipped if its record is of today's code, so a study that was stopped goes on.
+"""
+
+import argparse
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import as_completed
+from typing import TypeAlias
+
+import torch
+
+from benchmarks import manual, records
+from benchmarks.measure import ROOT
+from benchmarks.records import Record
+from orthosolver.training.checkpoint import TRAINING_CODE
+from orthosolver.utils.devices import describe
+from orthosolver.utils.digests import code_digest
+from orthosolver.utils.errors import OrthoSolverError, suggest
+from orthosolver.utils.files import write_json
+from orthosolver.utils.memory import keep_freed_memory
+from orthosolver.utils.processes import workers
+from orthosolver.utils.progress import without_progress
+
+Parts: TypeAlias = Mapping[str, Callable[[], Record]]
+
+NUMERICAL_CODE = (*TRAINING_CODE, "datasets", "assimilation", "evaluation", "api")
+
+
+def parser(about: str | None) -> argparse.ArgumentParser:
+    """With the flags that every study has."""
+    made = argparse.ArgumentParser(description=about)
+    made.add_argument("parts", nargs="*", metavar="PART", help="by default, all of them")
+    made.add_argument("--jobs", type=int, default=1, help="parts at a time")
+    made.add_argument("--again", action="store_true", help="also those that are up to date")
+    return made
+
+
+def run(study: str, parts: Parts, flags: argparse.Namespace, alone: bool = False) -> None:
+    """With `alone`, each part has a new process, and so its own memory and compiled functions."""
+    for name in flags.parts:
+        if name not in parts:
+            raise OrthoSolverError(f"{study} has no part {name}; {suggest(name, parts)}")
+    wanted = [name for name in flags.parts or parts if flags.again or not is_current(study, name)]
+    origin, failures = provenance(), []
+    with workers(flags.jobs, tasks_each=1 if alone else None) as pool:
+        started = {pool.submit(_measured, parts[name]): name for name in wanted}
+        for future in as_completed(started):
+            if error := future.exception():  # the other parts may have hours of work to keep
+                print(f"{study}, {started[future]}: failed: {error!r}", flush=True)
+                failures.append(error)
+            else:
+                keep(study, started[future], origin | future.result())
+    manual.renew()
+    if failures:
+        raise failures[0]
+
+
+def is_current(study: str, part: str) -> bool:
+    return records.read(study, part).get("code") == code_digest(*NUMERICAL_CODE)
+
+
+def provenance() -> Record:
+    def git(*arguments: str) -> str:
+        return subprocess.check_output(["git", *arguments], cwd=ROOT, text=True).strip()
+
+    code = ("orthosolver", "stages", "benchmarks", "params.yaml", ":!*.csv")  # a study writes that
+    edits = git("status", "--porcelain", *code)
+    commit = git("rev-parse", "--short", "HEAD") + (", edited" if edits else "")
+    return {"commit": commit, "code": code_digest(*NUMERICAL_CODE), "torch": torch.__version__}
+
+
+def keep(study: str, part: str, record: Record) -> None:
+    write_json(path := records.path_of(study, part), record)
+    print(f"Wrote {path}", flush=True)
+
+
+def _measured(part: Callable[[], Record]) -> Record:
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    began = time.process_time()
+    with without_progress():
+        record = part()
+    minutes = round((time.process_time() - began) / 60, 1)
+    return {"hardware": describe(torch.device("cpu")), "processor_minutes": minutes} | record
