@@ -27,7 +27,7 @@ DATASETS, SEEDS = ("burgers", "ns1d"), (0, 1, 2)
 SHORTENED = {
     "profile": "paper",
     "size": {"trajectories": 500, "points": 128},
-    "train": {"steps": 600, "batch_size": 8, "validations": 1}
+    "train": {"steps": 500, "batch_size": 4, "validations": 1}
     | {"optimizer": "soap", "lr": 0.003, "warmup": 0.03},
     "objective": {"dwa": {"period": 40}},
 }
@@ -38,12 +38,12 @@ def settings(form: str, dataset: str) -> Params:
         load_params(ROOT / paths.PARAMS),
         datasets=(dataset,),
         seeds=SEEDS,
-        baselines=("fno", "ffno", "transolver"),
+        baselines=("fno", "ffno"),
         ablate=Ablate(tuple(SWEEP), (*EXTRA_TERMS, "all_three"), equal_weights=form == LEAN),
     )
     if form == PAPER:
         return study.in_form(replace(params, **SHORTENED), PAPER)  # type: ignore[arg-type]
-    return replace(params, baselines=("resnet", *params.baselines))
+    return replace(params, baselines=("fno", "ffno", "resnet"))
 
 
 def judged(params: Params, reports: Path) -> Record:
