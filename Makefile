@@ -17,7 +17,7 @@ READY := .venv/.installed
 # DVC runs each stage with the first `python` on PATH.
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 
-.PHONY: docs lint pytest repro renew setup test
+.PHONY: docs lint pytest repro renew setup studies test
 
 repro: $(READY)
 	$(IN_VENV) dvc repro preprocess
@@ -26,6 +26,15 @@ repro: $(READY)
 
 renew: $(READY)
 	$(IN_VENV) python -m benchmarks.renew
+
+# FILES is a folder with the public files that reports/studies/README.md names.
+STUDY = $(IN_VENV) python -m benchmarks.$(1) --jobs 2
+studies: $(READY)
+	$(PIP) --constraint constraints.txt --editable '.[benchmarks]'
+	for name in accuracy public_series; do $(call STUDY,$$name) --files '$(FILES)' || exit; done
+	$(call STUDY,meshes) --kratos '$(FILES)/meshes/cylinder'
+	for name in defaults apebench stability error_bars speed leaderboard claims parametric \
+		frequencies sensors; do $(call STUDY,$$name) || exit; done
 
 setup: $(READY)
 

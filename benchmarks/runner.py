@@ -4,10 +4,13 @@ A part is skipped if its record is of today's code, so a study that was stopped 
 """
 
 import argparse
+import ast
+import functools
 import subprocess
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import as_completed
+from pathlib import Path
 from typing import TypeAlias
 
 import torch
@@ -17,7 +20,7 @@ from benchmarks.measure import ROOT
 from benchmarks.records import Record
 from orthosolver.training.checkpoint import TRAINING_CODE
 from orthosolver.utils.devices import describe
-from orthosolver.utils.digests import code_digest
+from orthosolver.utils.digests import PACKAGE, digest
 from orthosolver.utils.errors import OrthoSolverError, suggest
 from orthosolver.utils.files import write_json
 from orthosolver.utils.memory import keep_freed_memory
@@ -59,7 +62,24 @@ def run(study: str, parts: Parts, flags: argparse.Namespace, alone: bool = False
 
 
 def is_current(study: str, part: str) -> bool:
-    return records.read(study, part).get("code") == code_digest(*NUMERICAL_CODE)
+    return records.read(study, part).get("code") == numerical_code()
+
+
+@functools.cache
+def numerical_code(package: Path = PACKAGE) -> str:
+    """A digest of the code that decides the figures. A new comment must not cost ten hours."""
+
+    def meaning(path: Path) -> str:
+        text = path.read_text(encoding="utf-8")
+        if path.suffix != ".py":
+            return text
+        for node in ast.walk(tree := ast.parse(text)):
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                node.value.value = ""
+        return ast.unparse(tree)
+
+    files = (path for name in NUMERICAL_CODE for path in sorted((package / name).rglob("*")))
+    return digest([meaning(path) for path in files if path.suffix in (".py", ".yaml")])
 
 
 def provenance() -> Record:
@@ -69,7 +89,7 @@ def provenance() -> Record:
     code = ("orthosolver", "stages", "benchmarks", "params.yaml", ":!*.csv")  # a study writes that
     edits = git("status", "--porcelain", *code)
     commit = git("rev-parse", "--short", "HEAD") + (", edited" if edits else "")
-    return {"commit": commit, "code": code_digest(*NUMERICAL_CODE), "torch": torch.__version__}
+    return {"commit": commit, "code": numerical_code(), "torch": torch.__version__}
 
 
 def keep(study: str, part: str, record: Record) -> None:

@@ -1,4 +1,11 @@
-"""An ensemble Kalman filter around a trained model. docs/method.md describes it."""
+"""An ensemble Kalman filter around a trained model.
+
+The members start as any of the usual states. After each step, they get errors like the model's own
+on validation data, and their spread is inflated by the factor under which the last readings were
+likeliest. A reading acts only nearby while the members are unlike, and farther as they come to
+agree. Both distances go by the length over which training frames are correlated. An unknown
+parameter is one more value of each member.
+"""
 
 import math
 from collections import deque

@@ -1,21 +1,24 @@
 import json
 from dataclasses import replace
+from itertools import accumulate, cycle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-import orthosolver
-from benchmarks import study
-from benchmarks.leaderboard import cost, protocol, runs, timing, tuning
-from benchmarks.leaderboard.page import Board, page_text
-from benchmarks.leaderboard.plot import cost_figure
+from benchmarks import records, study
+from benchmarks.leaderboard import clock, protocol, runs, tuning
+from benchmarks.leaderboard.page import section
 from benchmarks.leaderboard.protocol import Entry
-from benchmarks.leaderboard.ranking import at_equal_time, rank
-from benchmarks.leaderboard.runs import Outcome, Record
+from benchmarks.leaderboard.ranking import rank
+from benchmarks.leaderboard.runs import Outcome, Result
 from orthosolver.config.architectures import ARCHITECTURES
 from orthosolver.config.params import load_params
 from orthosolver.evaluation.intervals import interval_95, ratio_interval_95
-from orthosolver.nn.modules import count_weights
+from orthosolver.report.document import Provenance
+from orthosolver.report.formats import markdown_text
+from orthosolver.training import optimizers
+from orthosolver.utils.files import write_json
 from orthosolver.utils.paths import MODEL_FILE, Run
 from stages import download, preprocess, train
 from tests.helpers import ROOT
@@ -31,7 +34,11 @@ def record(*factors, trial=1.0):
         str(seed): factor and Outcome(1.0, tuple(factor * DIFFICULTY * rng.uniform(0.95, 1.05, 40)))
         for seed, factor in enumerate(factors)
     }
-    return Record("", "lr", {"0.1": None, "0.01": Outcome(trial)}, seeds)
+    return Result("lr", {"0.1": None, "0.01": Outcome(trial)}, seeds)
+
+
+def page_of(results):
+    return " ".join(markdown_text(section("burgers", results, Provenance(*"abcde"))).split())
 
 
 def test_pairing_tells_apart_what_separate_intervals_cannot():
@@ -48,7 +55,7 @@ def test_the_spread_over_seeds_widens_the_interval():
 
 def test_a_model_with_a_blow_up_is_placed_below_all_that_have_none():
     def one_seed(*errors):
-        return Record("", None, {}, {"0": Outcome(1, errors)})
+        return Result(None, {}, {"0": Outcome(1, errors)})
 
     standings = rank({"orthosolver": one_seed(0.1, None, 0.3), "fno": one_seed(1, 2, 3)})
     assert [(n, s.place, s.runaways) for n, s in standings.items()] == [
@@ -56,13 +63,13 @@ def test_a_model_with_a_blow_up_is_placed_below_all_that_have_none():
         ("orthosolver", 2, 1),
     ]
     assert standings["orthosolver"].error == np.inf
-    finite = Record("", None, {}, {"0": Outcome(1, (0.1, 2.6, 0.3), runaways=1)})
+    finite = Result(None, {}, {"0": Outcome(1, (0.1, 2.6, 0.3), runaways=1)})
     standing = rank({"orthosolver": finite, "fno": one_seed(1, 2, 3)})["orthosolver"]
     assert (standing.place, standing.error) == (2, pytest.approx(1))
 
 
 def test_places_ties_and_divergence_reach_the_page():
-    records = {
+    results = {
         "fno": record(2, trial=1.5),
         "gnot": record(None),
         "orthosolver": record(0.9, 1, 1.1),
@@ -70,29 +77,24 @@ def test_places_ties_and_divergence_reach_the_page():
         "dmd": record(0.5, trial=1.5),
         "persistence": replace(record(9), tuned=None, trials={}),
     }
-    standings = rank(records)
+    standings = rank(results)
     places = {name: standing.place for name, standing in standings.items()}
     assert places == {"dmd": 1, "orthosolver": 2, "ffno": 2, "fno": 4, "persistence": 5}
     assert [name for name, standing in standings.items() if standing.improving] == ["fno"]
     assert standings["fno"].beside_ours[0] == pytest.approx(2, rel=0.03)
 
-    costs = cost.Costs({}, "CPU", "a test", 8, 4, dict.fromkeys(records, cost.Cost(1, 2, 3, 4)))
-    board = Board("burgers", records, standings, costs)
-    text = " ".join(page_text("quick", [board], ["ns2d"]).split())
-    assert "**Better than OrthoSolver: DMD.** Tied with OrthoSolver: F-FNO." in text
+    text = page_of(results)
+    assert "**Better than OrthoSolver: DMD. Tied with OrthoSolver: F-FNO.**" in text
     assert "| GNOT | | diverged | | | lr 0.01 | 0.9999 |" in text
     assert "| F-FNO | =2 |" in text
     assert ", diverged |" in text
-    assert "No results for: ns2d." in text
-    labels = {text.get_text() for text in cost_figure(board).axes[0].texts}
-    assert labels == {"DMD", "OrthoSolver", "F-FNO", "FNO", "Persistence"}
 
 
 @pytest.mark.parametrize("profile", ["quick", "paper"])
 def test_every_model_gets_the_same_training_and_rates(profile):
     tables = protocol.entries(replace(load_params(ROOT / "params.yaml"), profile=profile))
-    assert len(tables) == 7 + (profile == "quick")
-    others = {"persistence", *["compact", "paper"] * (profile == "quick")}
+    assert len(tables) == (4 if profile == "quick" else 7)
+    others = {"persistence", *["paper"] * (profile == "quick")}
     assert {entry.model for entry in tables["ns1d"]} == {*ARCHITECTURES, *others}
     for dataset, table in tables.items():
         trained = [entry for entry in table if entry.has_steps]
@@ -106,26 +108,25 @@ def test_every_model_gets_the_same_training_and_rates(profile):
 @pytest.fixture
 def tiny(project, tmp_path, monkeypatch):
     monkeypatch.setattr(study, "WORK", tmp_path / "work")
-    monkeypatch.setattr(study, "provenance", lambda: {"commit": "none"})
-    monkeypatch.setattr(protocol, "SMALL_STEPS", 8)
+    monkeypatch.setattr(protocol, "SECONDS", 0.6)
     monkeypatch.setattr(protocol, "RATE_STEP", 1e8)
-    monkeypatch.setattr(timing, "ROUNDS", 1)
     return project({"datasets": ["advection"], "data.local": {}, "data.frames_in": 5})
 
 
-def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
+def test_a_real_entry_is_tuned_on_validation_and_kept(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "FOLDER", tmp_path)
+    monkeypatch.setattr(clock, "time", ticking(0.03))
     table = [Entry(tiny, "advection", name) for name in ("orthosolver", "dmd", "persistence")]
     for entry in table:
-        runs.tune_and_train(entry, tmp_path)
-    ours, dmd, floor = (runs.read(entry, tmp_path) for entry in table)
+        write_json(records.path_of("board", str(entry)), runs.first_seed(entry) | {"code": "a"})
+    ours, dmd, floor = runs.read_table("board", table).values()
     slow, usual, diverged = (ours.trials[rate] for rate in sorted(ours.trials, key=float))
     assert diverged is None
     assert slow.test == usual.test == ()
     assert usual.validation < slow.validation
     assert ours.changes == {"lr": 0.006}
-    ranks = ["32", "128", "512"]
-    is_at_edge = min(ranks, key=lambda rank: dmd.trials[rank].validation) == "512"
-    assert list(dmd.trials) == ranks + ["2048"] * is_at_edge
+    assert ours.first.steps == pytest.approx(4 * usual.steps, abs=3)
+    assert list(dmd.trials)[:3] == ["32", "128", "512"]
 
     with study.workspace(tiny, "advection") as prepared:
         frames = np.load(prepared / "test.npy")[..., 0]
@@ -135,43 +136,36 @@ def test_a_real_entry_is_tuned_on_validation_kept_and_measured(tiny, tmp_path):
     expected = miss / np.linalg.norm(frames[:, 5:], axis=(1, 2))
     np.testing.assert_allclose(floor.first.test, expected, rtol=1e-3)
 
-    assert set(map(str, runs.leaders(table, tmp_path))) == set(map(str, table[:2]))
-    runs.add_seeds(table[0], tmp_path)
-    assert len({run.test for run in runs.read(table[0], tmp_path).seeds.values()}) == 3
-    changed = replace(tiny, model=replace(tiny.model, K=3))
-    assert runs.read(replace(table[0], params=changed), tmp_path) is None
-
-    model = orthosolver.load(next(tmp_path.glob("work/*/data/models/*/main/ortho*/*.safetensors")))
-    measured = cost.measure_alone(table[0], ours)
-    assert measured.parameters == count_weights(model)
-    assert 0.8 < measured.preconditioned < 1
-    found = {entry.model: (entry, runs.read(entry, tmp_path)) for entry in table}
-    paced = cost.with_paces(dict.fromkeys(found, cost.Cost(1, 2, 0, 4)), found)
-    assert paced["orthosolver"].training_seconds > paced["dmd"].training_seconds == 2
-    assert all(each.rollout_ms > 0 for each in paced.values())
-
-    runs.add_equal_time(table[0], 3, tmp_path)
-    shorter = runs.read(table[0], tmp_path).equal_time
-    assert shorter.steps == 3
-    assert shorter.outcome.test != ours.first.test
+    assert runs.leaders(runs.read_table("board", table)) == ["orthosolver"]
+    later = runs.later_seeds(table[0], ours.changes)
+    for code, count in (("a", 3), ("of another commit", 1)):
+        write_json(records.path_of("board", runs.later_part(table[0])), later | {"code": code})
+        seeds = runs.read_table("board", table)["orthosolver"].seeds
+        assert len({run.test for run in seeds.values()}) == count
 
 
-def test_a_machine_that_slows_down_does_not_favour_the_first_model():
-    slowness = iter(np.linspace(1, 2, 2 * (1 + timing.ROUNDS)))
-    seconds = timing.in_rounds({"a": lambda: next(slowness), "b": lambda: 3 * next(slowness)})
-    assert seconds["b"] / seconds["a"] == pytest.approx(3, rel=0.05)
+def ticking(*lengths):
+    """A clock that moves at each reading, by those lengths in turn."""
+    readings = accumulate(cycle(lengths))
+    return SimpleNamespace(process_time=lambda: next(readings))
 
 
-def test_the_compact_form_is_an_entry_like_any_other(tiny, tmp_path):
-    entry = Entry(tiny, "advection", "compact")
-    settings = entry.settings()
-    assert orthosolver.load(
-        study.train(settings, "advection", entry.architecture).path
-    ).config.is_compact
-    assert entry.fingerprint() != Entry(tiny, "advection", "orthosolver").fingerprint()
-    measured = cost.measure_alone(entry, Record("", None, {}, {}))
-    assert measured.training_seconds > 0
-    assert 0.5 < measured.preconditioned < 1
+def test_a_run_keeps_to_its_time_and_its_schedule_on_a_machine_that_slows_down(tiny, monkeypatch):
+    with study.workspace(tiny, "advection") as prepared:
+        run = study.run_config(tiny, "advection", "orthosolver", prepared)
+    prepare, rates = optimizers.Optimizers.prepare, []
+
+    def noting(self, step):
+        prepare(self, step)
+        rates.append(self.parts["soap"].param_groups[0]["lr"].item())
+
+    monkeypatch.setattr(optimizers.Optimizers, "prepare", noting)
+    monkeypatch.setattr(clock, "time", ticking(*[0.01] * 10, *[0.02] * 100))
+    timed = clock.train_by_the_clock(run, prepared, seconds=1)
+    assert timed.seconds == pytest.approx(1, rel=0.05)
+    assert timed.steps == len(rates)
+    assert max(rates) == pytest.approx(run.training.lr, rel=0.05)
+    assert rates[-1] < 0.03 * run.training.lr
 
 
 @pytest.mark.parametrize(
@@ -198,30 +192,17 @@ def test_a_full_run_that_is_worse_than_its_trial_is_made_again_at_lower_rates():
     assert list(left) == [-2]
 
 
-def test_equal_time_and_second_attempts_reach_the_page():
-    def timed(steps, factor):
-        return runs.EqualTime(steps, record(factor).first)
-
-    records = {
-        "orthosolver": replace(record(1), equal_time=timed(8, 1)),
-        "ffno": replace(record(2), equal_time=timed(16, 0.5), attempts={"0.01": 4, "0.003": 0.5}),
-        "dmd": replace(record(0.7), tuned="rank", trials={"8": Outcome(2), "32": Outcome(1)}),
-    }
-    assert list(at_equal_time(records)) == ["ffno", "dmd", "orthosolver"]
-    assert at_equal_time(records | {"fno": record(0.1)}) == {}  # it is yet to run at equal time
-    seconds = {"orthosolver": 2, "ffno": 1, "dmd": 1}
-    each = {name: cost.Cost(1, time, 3, 4, 0.5) for name, time in seconds.items()}
-    costs = cost.Costs({}, "CPU", "a test", 8, 4, each)
-    assert costs.steps_in_our_time("ffno") == 16
-    text = " ".join(page_text("quick", [Board("ks", records, rank(records), costs)], []).split())
+def test_second_attempts_and_searches_that_end_at_their_edge_reach_the_page():
+    text = page_of(
+        {
+            "orthosolver": record(1),
+            "ffno": replace(record(2), attempts={"0.01": 4, "0.003": 0.5}),
+            "dmd": replace(record(0.7), tuned="rank", trials={"8": Outcome(2), "32": Outcome(1)}),
+        }
+    )
     assert "F-FNO's full run did not beat its shorter trial" in text
-    at_equal_steps, later = text.split("### At equal time")
-    assert "**Better than OrthoSolver: DMD.**" in at_equal_steps
-    assert "**Better than OrthoSolver: F-FNO, DMD.**" in later
     assert "DMD's best trial was at rank 32, where the search ends." in text
     assert "| lr 0.003 |" in text
-    assert "| F-FNO | 1 |" in text
-    assert "| 50.0% |" in text
 
 
 def test_a_study_and_the_stage_give_the_same_weights(tiny):

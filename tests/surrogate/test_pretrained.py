@@ -8,10 +8,9 @@ import pytest
 import torch
 
 import orthosolver
-from benchmarks import study
-from benchmarks.apebench.runs import MOST_WEIGHTS
+from benchmarks import records, study
 from benchmarks.apebench.scenarios import PROBLEMS, channels_last, scenario_of
-from benchmarks.extrapolation import resample
+from benchmarks.apebench.training import MOST_WEIGHTS
 from orthosolver.config.architectures import FORMS
 from orthosolver.config.schema import Encoding
 from orthosolver.datasets.benchmarks import PUBLISHED
@@ -20,17 +19,13 @@ from orthosolver.datasets.simulators.run import simulate
 from orthosolver.evaluation.summary import summarize_file
 from orthosolver.models.registry import defaults_of, shipped_class
 from orthosolver.nn.modules import count_weights
-from tests.helpers import ROOT, sample, training_of
+from tests.helpers import sample, training_of
 
 BARS = {"advection": 0.0002, "burgers": 0.001, "reaction1d": 0.0001, "reaction2d": 0.0012}
 
 
 def pretrained(name):
     return orthosolver.load(name)
-
-
-def record(name):
-    return json.loads((ROOT / "reports" / "studies" / "full" / f"{name}.json").read_text())
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -43,7 +38,7 @@ def test_a_pretrained_model_is_small_and_the_full_profile_remakes_it(name):
     settings = defaults_of(shipped_class(config.architecture)) | stated.network
     assert (config.encoding, config.settings) == (Encoding(**stated.encoding), settings)
     assert config.symmetries == training.symmetries
-    trained_with = record(name)["params"]["train"]
+    trained_with = records.read("pretrained", name)["params"]["train"]
     assert trained_with == json.loads(
         json.dumps({key: vars(training)[key] for key in trained_with})
     )
@@ -63,15 +58,9 @@ def test_a_pretrained_model_passes_its_bar_on_new_trajectories(tmp_path, name, c
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_the_recorded_error_on_pdebenchs_generators_is_the_models(name):
     metrics = summarize_file(pretrained(name).surrogate, sample(PUBLISHED[name].name))
-    assert metrics["rel_l2"] == pytest.approx(record(name)["file_test"]["rel_l2"], rel=0.02)
-
-
-@pytest.mark.parametrize("points", [32, 64, 128])
-def test_resampling_follows_a_smooth_wave(points):
-    def wave(count):
-        return torch.sin(2 * torch.pi * (torch.arange(count) + 0.5) / count).view(1, 1, -1, 1)
-
-    torch.testing.assert_close(resample(wave(64), points), wave(points), atol=1e-5, rtol=0)
+    assert metrics["rel_l2"] == pytest.approx(
+        records.read("accuracy", name)["file"]["rel_l2"], rel=0.02
+    )
 
 
 @pytest.mark.filterwarnings("error::orthosolver.OrthoSolverWarning")
@@ -104,10 +93,8 @@ def test_the_recorded_score_on_apebench_is_the_models(name):
     pytest.importorskip("apebench")
     runs = channels_last(scenario_of(PROBLEMS[name]).get_test_data())[:, :101]
     errors = orthosolver.evaluate(f"apebench_{name}", runs, steps=100)["rel_l2_by_frame"]
-    kept = ROOT / "reports" / "studies" / "apebench" / name / "orthosolver-0.json"
-    assert geometric_mean(errors.values()) == pytest.approx(
-        json.loads(kept.read_text())["score"], 0.1
-    )
+    recorded = records.read("apebench", name)["score"]
+    assert geometric_mean(errors.values()) == pytest.approx(recorded, 0.1)
 
 
 @pytest.mark.parametrize("name", ["diffusion_sorption", "reaction1d"])
