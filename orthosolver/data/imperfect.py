@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 from jaxtyping import Float
+from numpy.lib.stride_tricks import sliding_window_view
 
 from orthosolver.data import restoring
 from orthosolver.data.io import Segment, Trajectory
@@ -22,6 +23,7 @@ MEDIAN_OF_A_NORMAL = 0.6745  # of its magnitude
 # Of a channel's deviation. A field that is rougher than this in space and in time is just that.
 MOST_NOISE = 0.5
 LEAST_NOISE, LEAST_OF_THE_CHANGE = 0.003, 0.15  # that is worth taking out
+LEAST_UNFORESEEN = 0.7  # of the noise; a forecast misses all of it, or more
 VALUES_FOR_NOISE = 2**20
 MOST_FRAMES, MOST_VALUES, CHUNK = 1024, 2**23, 256  # that a restorer learns from
 FEWEST_FRAMES, LARGEST_FRAME = 40, 2**18  # in which noise is looked for, unless it is stated
@@ -139,7 +141,31 @@ def _noise(train: Sequence[Segment], stated: float | None) -> Float[np.ndarray, 
     std, change = (e.reshape(-1, e.shape[-1]).std(axis=0).filled(0) for e in (values, changes))
     shares = noise_shares(windows / np.where(std > 0, std, 1), source.mesh)
     matters = (shares > LEAST_NOISE) & (shares * std > LEAST_OF_THE_CHANGE * change)
+    if matters.any():
+        matters &= _unforeseen(windows, source.mesh) > LEAST_UNFORESEEN * shares * std
     return np.where(matters, shares * std, 0)
+
+
+def _unforeseen(
+    windows: Float[np.ndarray, "window time *space channel"], mesh: Mesh | None
+) -> Float[np.ndarray, " channel"]:
+    """The deviation of the fine detail in a window's last frame that a stencil on the frame before
+    does not predict. A rough state that smooths out changes as much as noise, but follows a law."""
+    windows = windows if mesh is None else windows[:, :, mesh.path]
+    axes = [axis for axis in range(2, windows.ndim - 1) if windows.shape[axis] > 2 * ORDER]
+    if not axes:
+        return np.full(windows.shape[-1], np.inf)
+    fine = np.diff(windows[:, -2:], ORDER, axes[0]) / math.sqrt(math.comb(2 * ORDER, ORDER))
+    around = sliding_window_view(fine, [3] * len(axes), axes)  # type: ignore[call-overload]
+    around = around.reshape(*around.shape[: fine.ndim], -1)
+    found = []
+    for own in np.moveaxis(around, -2, 0):
+        before, after = own[:, 0].reshape(-1, own.shape[-1]), own[:, 1, ..., own.shape[-1] // 2]
+        known = np.isfinite(before).all(axis=1) & np.isfinite(after.ravel())
+        before, after = before[known], after.ravel()[known]
+        missed = after - before @ np.linalg.lstsq(before.T @ before, before.T @ after)[0]
+        found.append(np.median(np.abs(missed)) / MEDIAN_OF_A_NORMAL if known.any() else np.inf)
+    return np.array(found)
 
 
 def _blows_up(segment: Segment, mask: np.ndarray) -> bool:

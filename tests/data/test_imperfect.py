@@ -109,8 +109,20 @@ def test_noise_is_taken_out_of_the_training_data_and_of_a_history():
     assert miss(model.fill(noisy(NEW)).frames, NEW) < 0.05
 
 
+def smoothing(*grid, growth=0.0):
+    """From states of white noise, which a diffusion has not yet smoothed."""
+    frames, axes = [np.random.default_rng(0).normal(size=(12, *grid))], range(1, 1 + len(grid))
+    for _ in range(5):
+        u = frames[-1]
+        around = np.mean([np.roll(u, n, axis) for n in (-1, 1) for axis in axes], axis=0)
+        frames.append(0.6 * u + 0.4 * around + growth * (u - u**3))
+    return np.stack(frames, axis=1)[..., None]
+
+
 @pytest.mark.parametrize(
-    "runs", [RUNS, RUNS + noisy(0 * RUNS).cumsum(axis=1)], ids=["smooth", "walk"]
+    "runs",
+    [RUNS, RUNS + noisy(0 * RUNS).cumsum(axis=1), smoothing(32), smoothing(12, 16, growth=0.05)],
+    ids=["smooth", "walk", "rough", "rough in 2D"],
 )
 def test_what_is_part_of_the_state_is_not_taken_for_noise(runs):
     with warnings.catch_warnings():

@@ -281,5 +281,6 @@ def test_every_stage_runs_with_a_mask_a_forcing_dates_and_padding(project):
     params, data = prepare(project, dataset, entry, small)
     metrics, report = run_stages(params)
     assert (data.mask, data.doubles) == ("fixed", True)
+    assert metrics["mine"]["climatology"].pop("anomaly_correlation") is None  # it has no anomaly
     assert all(np.isfinite(list(each.values())).all() for each in metrics["mine"].values())
     assert "nan" not in report.lower().split()
