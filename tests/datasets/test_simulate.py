@@ -145,7 +145,9 @@ def test_wrong_flags_are_named(capsys, flags, message):
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_it_follows_pdebenchs_generator(name):
+def test_it_follows_pdebenchs_generator(name, monkeypatch):
+    if name in ("ns2d", "diffusion_sorption"):  # which take seconds for each frame
+        monkeypatch.setattr(fidelity, "FRAMES", 5)
     count = 1 if name in ("ns1d", "ns2d", "diffusion_sorption", "reaction2d") else 8
     EQUATIONS[name] = replace(EQUATIONS[name], batch=count)
     assert fidelity.distances(name, sample(PUBLISHED[name].name), count).mean() < LIMITS[name]

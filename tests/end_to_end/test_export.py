@@ -27,9 +27,9 @@ def export(model, out, *flags):
     main(["export", MODEL, "--out", out, *flags])
 
 
-@pytest.mark.parametrize("architecture", ["orthosolver", "fno"])
-def test_a_pt2_file_runs_without_this_package(project, architecture):
-    model = forecaster(architecture, inputs=INPUTS, depth=1)
+@pytest.mark.parametrize(("architecture", "size"), [("orthosolver", {"K": 2}), ("fno", {})])
+def test_a_pt2_file_runs_without_this_package(project, architecture, size):
+    model = forecaster(architecture, inputs=INPUTS, depth=1, **size)
     export(model, "mon modèle.pt2", "--steps", "2")
     history, nu, mask = torch.randn(1, 2, 8, 2), torch.rand(1), torch.rand(1, 8)
     torch.save((history, nu, mask), "arguments.pt")
@@ -42,8 +42,8 @@ def test_a_pt2_file_runs_without_this_package(project, architecture):
 @pytest.mark.parametrize(
     ("architecture", "form"),
     [
-        ("orthosolver", {"fourier_modes": 0, "patch": 2, "headroom": 2}),
-        ("paper", TUNED),
+        ("orthosolver", {"fourier_modes": 0, "patch": 2, "headroom": 2, "K": 2}),
+        ("paper", TUNED | {"K": 2}),
         ("ffno", {}),
     ],
 )

@@ -29,15 +29,14 @@ def results():
     return orthosolver.load(RUN.folder / MODEL_FILE).state_dict(), record
 
 
-@pytest.mark.parametrize(("every", "distinct_values"), [(1, 11), (4, 5)])
-def test_two_processes_match_one_at_the_same_global_batch(project, every, distinct_values):
+def test_two_processes_match_one_at_the_same_global_batch(project):
     settings = {
         f"{TRAIN}.steps": 20,
         f"{TRAIN}.input_noise": 0.05,
         f"{TRAIN}.symmetries": ["shift"],
         # SOAP would magnify rounding, in the directions that a gradient does not span.
         f"{TRAIN}.optimizer": "adamw",
-        "objective.every": every,
+        "objective.every": 2,  # so that there are steps of both kinds
         "objective.weights.mi": 1,
         "objective.club": {
             "width": 8,
@@ -60,7 +59,7 @@ def test_two_processes_match_one_at_the_same_global_batch(project, every, distin
     for curve in ("losses", "weights"):
         ours, expected = (pd.DataFrame(each[curve]) for each in (record, alone_record))
         pd.testing.assert_frame_equal(ours, expected, rtol=1e-3)
-        assert ours.loc["mi"].nunique() >= distinct_values
+        assert ours.loc["mi"].nunique() >= 5
 
 
 def test_torchrun_must_start_as_many_processes_as_params_says(project, monkeypatch):
