@@ -133,13 +133,11 @@ def apebench() -> Rows:
 
 
 @table
-def trust() -> Rows:
-    frames = ("1", "10", "50")
-    yield "Model", "Blew up", "Left the range", *(f"Inside at frame {n}" for n in frames)
+def stability() -> Rows:
+    yield "Model", "Blew up", "Left the range"
     for name in PUBLISHED:
-        rollouts, bars = read("stability", name), read("error_bars", name)["by_frame"]
-        counts = (str(rollouts[key]) for key in ("runaways", "past_the_tolerance"))
-        yield f"`{name}`", *counts, *(f"{bars[n]['coverage']:.0%}" for n in frames)
+        record = read("stability", name)
+        yield f"`{name}`", str(record["runaways"]), str(record["past_the_tolerance"])
 
 
 @table
@@ -197,7 +195,7 @@ def leaderboard() -> Rows:
         ("orthosolver", "paper", "resnet", "ffno"),
         entries(load_params(ROOT / paths.PARAMS)),
     )
-    yield "Benchmark", *map(title, shown), "The best of the rest"
+    yield "Benchmark", "Lean form", "Paper's form", "ResNet", "F-FNO", "The best of the rest"
     for name in SMALL_DATASETS:
         if len(results := read_table("leaderboard", tables[name])) == len(tables[name]):
             errors = {model: short(each.error) for model, each in rank(results).items()}
