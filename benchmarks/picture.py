@@ -1,5 +1,7 @@
 """Draw the README's picture: a flow on a mesh, followed from a few probes and then forecast."""
 
+from typing import Any
+
 import h5py
 import numpy as np
 from matplotlib.tri import Triangulation
@@ -23,7 +25,7 @@ def main() -> None:
         points=points,
         cells=cells,
         parameters={"Re": REYNOLDS[:KNOWN]},
-        **COMPACT | {"steps": 1500},
+        **dict[str, Any](COMPACT, steps=1500),
     )
     truth, at = runs[-1], model.sensors(PROBES, noise=NOISE)
     readings = np.random.default_rng(0).normal(truth[:READ, at[:, 0]], NOISE)
@@ -32,9 +34,9 @@ def main() -> None:
         "A new flow on a mesh": truth[READ - 1],
         f"Ours, from {PROBES} noisy probes": followed.frames[-1],
         f"The flow {AHEAD} frames later": truth[READ - 1 + AHEAD],
-        "Our forecast": model.rollout(followed.state, AHEAD)[0, -1],
+        "Our forecast": model.rollout(followed.state, AHEAD)[-1],
     }
-    figure, mesh = new_figure(2.9, 10.5), Triangulation(*points.T, cells)
+    figure, mesh = new_figure(2.9, 10.5), Triangulation(points[:, 0], points[:, 1], cells)
     panels, limit = figure.subplots(2, 2).ravel(), np.abs(truth).max()
     for axes, (title, field) in zip(panels, fields.items(), strict=True):
         values = np.ravel(field)

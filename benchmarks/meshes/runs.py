@@ -26,7 +26,7 @@ from orthosolver.utils.errors import DivergedError
 PEERS = ("meshgraphnets", "transolver", "gnot")
 REYNOLDS = (70, 85, 100, 115, 130, 145, 160, 122, 93, 138)  # train, then validation and two tests
 FRAMES, PROBE = 211, (4, 2)  # over ten periods
-COMPACT = {"model": "compact", "K": 8, "steps": 3000, "lr": 0.003, "input_noise": 0.001}
+COMPACT = dict[str, Any](model="compact", K=8, steps=3000, lr=0.003, input_noise=0.001)
 
 
 def trained(data: Any, **settings: Any) -> tuple[Any, dict[str, Any]]:
