@@ -109,6 +109,12 @@ def test_noise_is_taken_out_of_the_training_data_and_of_a_history():
     assert miss(model.fill(noisy(NEW)).frames, NEW) < 0.05
 
 
+def test_frames_unlike_the_record_lose_no_signal_with_their_noise():
+    model = orthosolver.fit(noisy(RUNS, 0.1), noise=0.1, **QUICK)
+    finer = np.tile(NEW[:, :, ::8], (1, 1, 8, 1)) + NEW[:, ::-1]
+    assert miss(model.fill(noisy(finer, 0.1)).frames, finer) < 0.11
+
+
 def smoothing(*grid, growth=0.0):
     """From states of white noise, which a diffusion has not yet smoothed."""
     frames, axes = [np.random.default_rng(0).normal(size=(12, *grid))], range(1, 1 + len(grid))

@@ -19,6 +19,7 @@ Known: TypeAlias = Bool[np.ndarray, "time value"]
 Estimator: TypeAlias = Callable[[Rows], Rows]
 
 MOST_UNKNOWNS, MOST_FRAMES = 384, 12  # in a window
+MOST_TAKEN = 1.3  # of the noise's variance, by chance
 FAINTEST = 1e-10  # of a channel's variance
 
 
@@ -83,9 +84,8 @@ class Restorer:
     def _physical(self, frames: Frames) -> tuple[Frames, Frames]:
         """Within the range of the record and of these frames, so that what is positive stays so."""
         anomalies = self.anomalies(frames.reshape(len(frames), -1))
-        mean, variance = (
-            e.reshape(frames.shape) for e in averaged(self.estimates(anomalies), self.doubt)
-        )
+        found = self._held_to(anomalies, *averaged(self.estimates(anomalies), self.doubt))
+        mean, variance = (each.reshape(frames.shape) for each in found)
         known = np.vstack([self.ends, frames.reshape(-1, len(self.std))])
         usual = self.mean.reshape(frames.shape[1:])
         values = (usual + self.std * mean).clip(np.nanmin(known, axis=0), np.nanmax(known, axis=0))
@@ -93,6 +93,16 @@ class Restorer:
         return np.where(is_exact, frames, values), np.where(
             is_exact, 0, self.std * np.sqrt(variance)
         )
+
+    def _held_to(self, anomalies: Rows, mean: Rows, variance: Rows) -> tuple[Rows, Rows]:
+        """An estimate that takes out more than the noise has met frames unlike the record's, and
+        takes out signal too. The best share of it is then the noise over what it takes out."""
+        taken = np.ma.masked_invalid(anomalies - mean).reshape(-1, len(self.std))
+        taken = (taken**2).mean(axis=0).filled(0) + FAINTEST
+        share = self._by_value(np.where(taken > MOST_TAKEN * self.noise, self.noise / taken, 1))
+        share = np.where(np.isnan(anomalies), 1, share)
+        kept = (1 - share) * np.nan_to_num(anomalies)
+        return share * mean + kept, share * variance + (1 - share) * self._by_value(self.noise)
 
     def _solved(self, known: Known) -> list[tuple[Estimator, Rows]]:
         """The last is kept, since windows without gaps are all solved alike."""
