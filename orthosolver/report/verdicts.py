@@ -32,7 +32,7 @@ RULE = (
 
 HOLDS, FAILS, OPEN, UNTESTED = "holds", "does not hold", "no clear answer", "not tested"
 BOUNDED = "tied"  # stands for every other verdict, each of which gives its bound
-WIDEST_TIE = 0.5  # as a share; a looser bound says nothing
+WIDEST_TIE = 1  # as a share; a bound past a factor of two says nothing
 BEST_K, SWEEP = 4, range(1, 7)
 COLLAPSED = 0.5  # the paper calls correlations from 0.65 a collapse, and those to 0.47 not one
 LEAST_INFORMATION = 0.05  # nats; below it, an estimate is mostly its own scatter
