@@ -43,7 +43,7 @@ def settings(form: str, dataset: str) -> Params:
     )
     if form == PAPER:
         return study.in_form(replace(params, **SHORTENED), PAPER)  # type: ignore[arg-type]
-    return replace(params, baselines=("fno", "ffno", "resnet"))
+    return replace(params, baselines=(*params.baselines, "resnet"))
 
 
 def judged(params: Params, reports: Path) -> Record:

@@ -18,10 +18,11 @@ def run_table(board: str, table: list[Entry], flags: Namespace) -> None:
         pass  # the data is made once, before any job reads it
     runner.run(board, {str(entry): partial(runs.first_seed, entry) for entry in table}, flags)
     results = runs.read_table(board, table)
+    leaders = runs.leaders(results)
     later = {
         runs.later_part(entry): partial(runs.later_seeds, entry, results[entry.model].changes)
         for entry in table
-        if entry.model in runs.leaders(results)
+        if entry.model in leaders
     }
     runner.run(board, later, flags)
 

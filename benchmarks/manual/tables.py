@@ -4,7 +4,6 @@ import csv
 import io
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import wraps
 from statistics import median
 from typing import Any, TypeAlias
 
@@ -30,14 +29,15 @@ NOT_RUN = "not run"
 FORMS = {"paper": "The paper's architecture", "lean": "The lean form"}
 
 
-def table(rows: Callable[[], Rows]) -> Callable[[], str]:
-    @wraps(rows)
+def table(rows: Callable[[], Rows]) -> Callable[[], Rows]:
+    """Offer these rows to the pages, under the function's name."""
+
     def text() -> str:
         header, *body = rows()
         return markdown_table(header, body)
 
     TABLES[rows.__name__] = text
-    return text
+    return rows
 
 
 def short(value: float | None) -> str:
@@ -296,7 +296,8 @@ def filling() -> Rows:
     yield *map(short, record["filling_rmse"].values()), f"{record['coverage']:.0%}"
 
 
-def _verdicts() -> Rows:
+@table
+def claims() -> Rows:
     every = dict(sorted(read_all("claims").items(), key=lambda each: "lean" in each[0]))
     parts = (name.split("_", 1) for name in every)
     yield "Claim", *(f"{FORMS[form]}, on {dataset}" for form, dataset in parts)
@@ -304,12 +305,7 @@ def _verdicts() -> Rows:
         yield claim.text, *(record["claims"][claim.text]["verdict"] for record in every.values())
 
 
-@table
-def claims() -> Rows:
-    return _verdicts()
-
-
 def verdicts_as_csv() -> str:
     """Every report cites these beside a claim that its own run does not settle."""
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(_verdicts())
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(claims())
     return text.getvalue()
