@@ -68,6 +68,7 @@ class Run:
         self._model, self._stream, self._steps, self._lag = model, stream, steps, lag
         self._ensembles = Ensembles(model, unknown_inputs(data, stream.unknown), size)
         self._filter = Filter(model, self._ensembles, stream.filter)
+        self._unresolved = unresolved(model)
         dates = {
             name: (stream.inputs[name] + step * np.arange(1, steps + 1)) % 1
             for name, step in zip(
@@ -120,7 +121,7 @@ class Run:
             return members.mean(dim=0) + sides.view(-1, *[1] * spread.ndim) * spread
 
         model, ensembles, time = self._model, self._ensembles, len(found.left_out)
-        frames = ends(ensembles.frames(estimate.members), unresolved(model))
+        frames = ends(ensembles.frames(estimate.members), self._unresolved)
         found.fields[:, time] = model.to_physical(frames)
         if ensembles.unknown:
             found.parameters[:, time] = ensembles.parameters(ends(estimate.members.unknowns))

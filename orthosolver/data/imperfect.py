@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
 from jaxtyping import Float
@@ -18,6 +19,8 @@ from orthosolver.data.metadata.restorer import Restorer, windows_over
 from orthosolver.data.values import read_frames
 from orthosolver.utils.memory import require_memory
 
+Windows: TypeAlias = Float[np.ndarray, "window time *space channel"]
+
 ORDER = 4  # of the differences, which leave little of a smooth signal
 MEDIAN_OF_A_NORMAL = 0.6745  # of its magnitude
 # Of a channel's deviation. A field that is rougher than this in space and in time is just that.
@@ -31,18 +34,25 @@ BYTES_PER_VALUE = 120
 MOSTLY_LASTING = 0.8  # of the missing values, which are then each run's own mask
 
 
-def noise_shares(
-    values: Float[np.ndarray, "window time *space channel"], mesh: Mesh | None
-) -> Float[np.ndarray, " channel"]:
+def noise_shares(values: Windows, mesh: Mesh | None) -> Float[np.ndarray, " channel"]:
     """The deviation of what is new at each point and frame, in `values` whose own is 1."""
-    values = values if mesh is None else values[:, :, mesh.path]
-    for axis in (1, 2 + int(np.argmax(values.shape[2:-1]))):
-        order = min(ORDER, values.shape[axis] - 1)
-        values = np.diff(values, order, axis) / math.sqrt(math.comb(2 * order, order))
+    values = _in_order(values, mesh)
+    values = _fine(_fine(values, 1), 2 + int(np.argmax(values.shape[2:-1])))
     sizes = (each[~np.isnan(each)] for each in np.abs(values).reshape(-1, values.shape[-1]).T)
     # A median, so that a few sharp fronts do not count.
     shares = np.array([np.median(each) if len(each) else 0 for each in sizes]) / MEDIAN_OF_A_NORMAL
     return np.where(shares < MOST_NOISE, shares, 0)
+
+
+def _in_order(values: Windows, mesh: Mesh | None) -> Windows:
+    """A mesh's points along a path, so that those beside each other are neighbours."""
+    return values if mesh is None else values[:, :, mesh.path]
+
+
+def _fine(values: Windows, axis: int) -> Windows:
+    """A difference of high order, scaled so that white noise keeps its deviation."""
+    order = min(ORDER, values.shape[axis] - 1)
+    return np.diff(values, order, axis) / math.sqrt(math.comb(2 * order, order))
 
 
 def for_noise(train: Sequence[Segment], stated: float | None) -> Restorer | None:
@@ -146,16 +156,14 @@ def _noise(train: Sequence[Segment], stated: float | None) -> Float[np.ndarray, 
     return np.where(matters, shares * std, 0)
 
 
-def _unforeseen(
-    windows: Float[np.ndarray, "window time *space channel"], mesh: Mesh | None
-) -> Float[np.ndarray, " channel"]:
+def _unforeseen(windows: Windows, mesh: Mesh | None) -> Float[np.ndarray, " channel"]:
     """The deviation of the fine detail in a window's last frame that a stencil on the frame before
     does not predict. A rough state that smooths out changes as much as noise, but follows a law."""
-    windows = windows if mesh is None else windows[:, :, mesh.path]
+    windows = _in_order(windows, mesh)
     axes = [axis for axis in range(2, windows.ndim - 1) if windows.shape[axis] > 2 * ORDER]
     if not axes:
         return np.full(windows.shape[-1], np.inf)
-    fine = np.diff(windows[:, -2:], ORDER, axes[0]) / math.sqrt(math.comb(2 * ORDER, ORDER))
+    fine = _fine(windows[:, -2:], axes[0])
     around = sliding_window_view(fine, [3] * len(axes), axes)  # type: ignore[call-overload]
     around = around.reshape(*around.shape[: fine.ndim], -1)
     found = []

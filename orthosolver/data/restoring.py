@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from orthosolver.data.metadata.restorer import (
     MOST_FRAMES,
+    MOST_OF_NOISE,
     Frames,
     Restorer,
     Rows,
@@ -22,7 +23,6 @@ MOST_MODES, FRAMES_PER_MODE, MOST_STORED = 64, 4, 2**22
 HIDDEN_WINDOWS, HIDDEN_SHARE, SUREST = 8, 0.02, 0.5
 DOUBTS = tuple(4.0**n for n in range(-3, 8))
 LEAST_FLOOR = 0.4  # of the noise's variance; by Marchenko and Pastur, it is at least 0.65
-MOST_MISSED = 1.3  # of the noise's variance, in a hidden value, if the rest is to count as signal
 
 
 def learnt(
@@ -57,7 +57,7 @@ def learnt(
             np.where(np.isnan(run), averaged(own, restorer.doubt)[0] * live, run)
             for run, own in zip(seen, estimates, strict=True)
         ]
-    return replace(restorer, noise=shares * (is_sure | (missed < MOST_MISSED * shares)))
+    return replace(restorer, noise=shares * (is_sure | (missed < MOST_OF_NOISE * shares)))
 
 
 def _floors(runs: Sequence[Rows], live: np.ndarray, channels: int) -> Float[np.ndarray, " channel"]:
@@ -66,8 +66,7 @@ def _floors(runs: Sequence[Rows], live: np.ndarray, channels: int) -> Float[np.n
     rows, floors = np.concatenate([*map(_interpolated, runs)]), []
     for channel in range(channels):
         own = rows[:, channel::channels][:, live[channel::channels]]
-        gram = own @ own.T if len(own) < own.shape[1] else own.T @ own
-        floors.append(np.median(np.linalg.eigvalsh(gram)) / max(own.shape))
+        floors.append(np.median(np.linalg.eigvalsh(_smaller_gram(own))) / max(own.shape))
     return np.array(floors)
 
 
@@ -123,11 +122,15 @@ def _measured(restorer: Restorer, filled: Sequence[Rows], window: int) -> Restor
 
 
 def _pod(rows: Rows) -> tuple[np.ndarray, Float[np.ndarray, "mode value"]]:
-    """The variances and the modes, by the smaller of the two Gram matrices."""
-    is_wide = len(rows) < rows.shape[1]
-    sizes, vectors = np.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
+    """The variances and the modes."""
+    sizes, vectors = np.linalg.eigh(_smaller_gram(rows))
+    is_wide = len(vectors) < rows.shape[1]
     sizes, vectors = sizes[::-1][:MOST_MODES].clip(1e-30), vectors.T[::-1][:MOST_MODES]
     return sizes / len(rows), vectors @ rows / np.sqrt(sizes)[:, None] if is_wide else vectors
+
+
+def _smaller_gram(rows: Rows) -> Float[np.ndarray, "side side"]:
+    return np.asarray(rows @ rows.T if len(rows) < rows.shape[1] else rows.T @ rows)
 
 
 def _covariances(

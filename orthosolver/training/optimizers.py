@@ -37,12 +37,6 @@ class Optimizers:
             shares.setdefault(self._choose(name, parameter), []).append(parameter)
         self.parts = {name: self._make(name, share) for name, share in shares.items()}
 
-    @property
-    def preconditioned_share(self) -> float:
-        """Of the weights that are trained, those that SOAP or Muon takes."""
-        plain = self.parts["adamw"].param_groups[0]["params"] if "adamw" in self.parts else []
-        return 1 - sum(each.nbytes for each in plain) / sum(e.nbytes for e in self._parameters)
-
     def prepare(self, step: int) -> None:
         """Set the rates of step `step`, from 1. They are tensors, so that a graph sees them
         change."""

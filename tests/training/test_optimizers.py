@@ -107,14 +107,22 @@ def test_soap_trains_a_kernel_of_one_tap_as_it_does_the_matrix():
     assert matrix.all()
 
 
+def share_left_to_adamw(network, settings):
+    sizes = {
+        name: sum(each.nbytes for group in part.param_groups for each in group["params"])
+        for name, part in Optimizers(network, settings, 1).parts.items()
+    }
+    return sizes.get("adamw", 0) / sum(sizes.values())
+
+
 @pytest.mark.parametrize("name", sorted(ARCHITECTURES.keys() - {"dmd", "linear_filter"}))
 def test_soap_takes_nearly_all_of_every_architectures_weights(project, name):
     settings, kind = training_of(project(), "waves", 2), shipped_class(name)
     network = build_network(kind, 16, 16, (True, True), {"grid": (16, 16)})
-    assert Optimizers(network, settings, 1).preconditioned_share > 0.95
+    assert share_left_to_adamw(network, settings) < 0.05
 
 
 def test_without_soap_kernels_fnos_spectral_weights_are_left_to_adamw(project):
     settings = replace(training_of(project(), "waves", 2), soap_kernels=False)
     network = shipped_class("fno")(16, 16, (True, True))
-    assert Optimizers(network, settings, 1).preconditioned_share < 0.1
+    assert share_left_to_adamw(network, settings) > 0.9

@@ -19,7 +19,7 @@ Known: TypeAlias = Bool[np.ndarray, "time value"]
 Estimator: TypeAlias = Callable[[Rows], Rows]
 
 MOST_UNKNOWNS, MOST_FRAMES = 384, 12  # in a window
-MOST_TAKEN = 1.3  # of the noise's variance, by chance
+MOST_OF_NOISE = 1.3  # times its variance, by chance; a larger mean square has signal in it
 FAINTEST = 1e-10  # of a channel's variance
 
 
@@ -52,8 +52,8 @@ class Restorer:
     def filtered(self, frames: Frames) -> tuple[Frames, Frames]:
         """The same for one window, whose frames are smoothed less if they have less noise."""
         restored, deviations = self._physical(frames)
-        taken = np.ma.masked_invalid(frames - restored).reshape(-1, len(self.std)) / self.std
-        share = (2 * (taken**2).mean(axis=0).filled(1) / (self.noise + FAINTEST)).clip(0, 1)
+        taken = self._mean_squares((frames - restored) / self.std).filled(1)
+        share = (2 * taken / (self.noise + FAINTEST)).clip(0, 1)
         partly = frames + share * (restored - frames), np.sqrt(share) * deviations
         values, deviations = np.where(np.isnan(frames), (restored, deviations), partly)
         return values, deviations
@@ -97,9 +97,8 @@ class Restorer:
     def _held_to(self, anomalies: Rows, mean: Rows, variance: Rows) -> tuple[Rows, Rows]:
         """An estimate that takes out more than the noise has met frames unlike the record's, and
         takes out signal too. The best share of it is then the noise over what it takes out."""
-        taken = np.ma.masked_invalid(anomalies - mean).reshape(-1, len(self.std))
-        taken = (taken**2).mean(axis=0).filled(0) + FAINTEST
-        share = self._by_value(np.where(taken > MOST_TAKEN * self.noise, self.noise / taken, 1))
+        taken = self._mean_squares(anomalies - mean).filled(0) + FAINTEST
+        share = self._by_value(np.where(taken > MOST_OF_NOISE * self.noise, self.noise / taken, 1))
         share = np.where(np.isnan(anomalies), 1, share)
         kept = (1 - share) * np.nan_to_num(anomalies)
         return share * mean + kept, share * variance + (1 - share) * self._by_value(self.noise)
@@ -158,6 +157,11 @@ class Restorer:
             return np.sum([gains[kind, t].T * row for t, row in enumerate(rows)], axis=0)  # type: ignore[no-any-return]
 
         return solve, variance
+
+    def _mean_squares(self, values: np.ndarray) -> np.ma.MaskedArray:
+        """Of each channel's known values."""
+        squares: np.ma.MaskedArray = np.ma.masked_invalid(values).reshape(-1, len(self.std)) ** 2
+        return np.ma.asarray(squares.mean(axis=0))
 
     def _by_value(self, by_channel: np.ndarray) -> np.ndarray:
         return np.tile(by_channel, len(self.mean) // len(self.std))
