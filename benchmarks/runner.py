@@ -19,7 +19,6 @@ from benchmarks import manual, records
 from benchmarks.measure import ROOT
 from benchmarks.records import Record
 from orthosolver.training.checkpoint import TRAINING_CODE
-from orthosolver.utils.devices import describe
 from orthosolver.utils.digests import PACKAGE, digest
 from orthosolver.utils.errors import OrthoSolverError, suggest
 from orthosolver.utils.files import write_json
@@ -104,4 +103,5 @@ def _measured(part: Callable[[], Record]) -> Record:
     with without_progress():
         record = part()
     minutes = round((time.process_time() - began) / 60, 1)
-    return {"hardware": describe(torch.device("cpu")), "processor_minutes": minutes} | record
+    hardware = f"{torch.cpu.get_capabilities()['cpu_name']}, one core"
+    return {"hardware": hardware, "processor_minutes": minutes} | record

@@ -9,7 +9,7 @@ from orthosolver.config.schema import Params
 from orthosolver.datasets.benchmarks import PUBLISHED
 
 SMALL_PROFILE, SMALL_DATASETS = "quick", ("burgers", "reaction2d", "ks", "ns1d")
-SECONDS = 40  # of processor time for a run under that profile; the others have their own steps
+SECONDS = 20  # of processor time for a run under that profile; the others have their own steps
 RATE_STEP, FURTHEST_RATE = 3, 5  # a search goes on by that factor, for at most as many steps
 TRIAL_SHARE = 0.25
 # A closed form has no learning rate, so its size is searched, by dimension. The last rank and the
