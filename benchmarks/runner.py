@@ -6,8 +6,8 @@ A part is skipped if its record is of today's code, so a study that was stopped 
 import argparse
 import ast
 import functools
+import os
 import subprocess
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import as_completed
 from pathlib import Path
@@ -99,9 +99,15 @@ def keep(study: str, part: str, record: Record) -> None:
 def _measured(part: Callable[[], Record]) -> Record:
     torch.set_num_threads(1)
     keep_freed_memory()
-    began = time.process_time()
+    began = _processor_seconds()
     with without_progress():
         record = part()
-    minutes = round((time.process_time() - began) / 60, 1)
+    minutes = round((_processor_seconds() - began) / 60, 1)
     hardware = f"{torch.cpu.get_capabilities()['cpu_name']}, one core"
     return {"hardware": hardware, "processor_minutes": minutes} | record
+
+
+def _processor_seconds() -> float:
+    """With those of the processes that a part starts."""
+    spent = os.times()
+    return spent.user + spent.system + spent.children_user + spent.children_system
