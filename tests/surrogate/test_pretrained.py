@@ -63,6 +63,12 @@ def test_the_recorded_error_on_pdebenchs_generators_is_the_models(name):
     )
 
 
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_the_recorded_intervals_hold_about_nine_tenths_of_the_values(name):
+    shares = [each["coverage"] for each in records.read("error_bars", name)["by_frame"].values()]
+    assert shares == pytest.approx([0.9] * 3, abs=0.05), "run `benchmarks.pretrain --calibrate`"
+
+
 @pytest.mark.filterwarnings("error::orthosolver.OrthoSolverWarning")
 @pytest.mark.parametrize(("name", "frames"), [("advection", 500), ("ns1d", 500), ("ns2d", 200)])
 def test_a_long_rollout_from_an_initial_state_stays_in_range(name, frames):
