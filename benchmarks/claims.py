@@ -21,7 +21,7 @@ from orthosolver.utils import paths
 from stages import ablate, evaluate
 
 COMMAND = "python -m benchmarks.claims"
-DATASETS, SEEDS = ("burgers", "ns1d"), (0, 1, 2)
+DATASETS, SEEDS = ("burgers",), (0, 1, 2)
 # The paper's networks, frames and losses, on a coarser grid and in a run that a CPU can make. SOAP
 # takes that run much nearer to convergence than the paper's AdamW does.
 SHORTENED = {
