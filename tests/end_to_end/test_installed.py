@@ -59,7 +59,7 @@ def test_the_tutorial_from_the_wheel(tmp_path, install):
     install("wheel")
     folder, text = tmp_path / "tutorial", (ROOT / "docs/tutorials/array.md").read_text()
     folder.mkdir()
-    printed, text = "", text.replace("exp run -S", "exp run -S train.steps=90 -S")
+    printed, text = "", text.replace("exp run -S", "exp run -S train.steps=300 -S")
     text = text.replace("size=(320,", "size=(64,").replace("300", "60")
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         printed += run(folder, *{"python": ["python"], "sh": ["sh", "-e"]}[language], "-c", code)
@@ -68,8 +68,8 @@ def test_the_tutorial_from_the_wheel(tmp_path, install):
     assert "DecompressionStream" in (folder / "reports" / "index.html").read_text()
     metrics = json.loads((folder / "reports" / "metrics.json").read_text())["ks"]
     floor = metrics["persistence"]["rel_l2"]
-    assert metrics["orthosolver"]["rel_l2"] < floor / 3
-    assert float(re.search(r"Error: (\S+)", printed)[1]) < floor / 3
+    assert metrics["orthosolver"]["rel_l2"] < floor / 5
+    assert float(re.search(r"Error: (\S+)", printed)[1]) < floor / 5
     assert (folder / "modes.png").stat().st_size > 10_000
     later = read_all(folder / "later.nc")
     np.testing.assert_allclose(np.load(folder / "tenth.npy")[:, 0], later[:, 9], atol=1e-3)
