@@ -59,8 +59,8 @@ def test_the_tutorial_from_the_wheel(tmp_path, install):
     install("wheel")
     folder, text = tmp_path / "tutorial", (ROOT / "docs/tutorials/array.md").read_text()
     folder.mkdir()
-    printed, text = "", text.replace("exp run -S", "exp run -S train.steps=300 -S")
     text = text.replace("size=(320,", "size=(64,").replace("300", "60")
+    printed, text = "", text.replace("exp run -S", "exp run -S train.steps=300 -S")
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         printed += run(folder, *{"python": ["python"], "sh": ["sh", "-e"]}[language], "-c", code)
 
