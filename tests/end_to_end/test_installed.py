@@ -59,8 +59,16 @@ def test_the_tutorial_from_the_wheel(tmp_path, install):
     install("wheel")
     folder, text = tmp_path / "tutorial", (ROOT / "docs/tutorials/array.md").read_text()
     folder.mkdir()
-    text = text.replace("size=(320,", "size=(64,").replace("300", "60")
-    printed, text = "", text.replace("exp run -S", "exp run -S train.steps=300 -S")
+    shortened = {
+        "size=(320,": "size=(64,",
+        "u[:300]": "u[:60]",
+        "u[300:]": "u[60:]",
+        "exp run -S": "exp run -S train.steps=300 -S",
+    }
+    for written, run_here in shortened.items():
+        assert text.count(written) == 1
+        text = text.replace(written, run_here)
+    printed = ""
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL):
         printed += run(folder, *{"python": ["python"], "sh": ["sh", "-e"]}[language], "-c", code)
 
